@@ -1,0 +1,1 @@
+weft = declare_dependency(include_directories: '../include')

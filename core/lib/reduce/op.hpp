@@ -1,0 +1,20 @@
+// A reduction, as programs hold it and as collective plugins apply it.
+#pragma once
+
+#include <weft/plugin/coll.h>
+#include <weft/weft.h>
+
+struct weft_op {
+    weft_reducer reducer; ///< First, so that `apply` finds the rest from its own argument.
+    weft_op_function function = nullptr;
+    void *context = nullptr;
+};
+
+namespace weft {
+
+/// Null if the operator is not defined for the type, or if either is out of range.
+const weft_op *builtin_op(weft_operator op, weft_type type);
+
+weft_op user_op(weft_op_function function, void *context, size_t element, bool commutative);
+
+} // namespace weft

@@ -1,0 +1,12 @@
+fmt = dependency('fmt')
+cli11 = dependency('CLI11')
+json = dependency('nlohmann_json')
+hwloc = dependency('hwloc')
+threads = dependency('threads')
+sodium = dependency('libsodium')
+
+subdir('site')
+subdir('lib')
+subdir('launcher')
+subdir('mpi')
+subdir('tools')

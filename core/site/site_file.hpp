@@ -1,0 +1,53 @@
+// The site's defaults: NAME=value lines in etc/weft.conf under the prefix.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <fstream>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace weft {
+
+struct Assignment {
+    std::string value;
+    std::string origin; ///< For people: "environment", "default", or a file and line.
+};
+
+inline std::string_view trim(std::string_view text) {
+    constexpr std::string_view blanks = " \t\r\n";
+    const size_t first = text.find_first_not_of(blanks);
+    if (first == std::string_view::npos) { return {}; }
+    return text.substr(first, text.find_last_not_of(blanks) - first + 1);
+}
+
+/// A missing file is an empty one. Lines may be written as for a shell, with `export` and quotes.
+inline std::map<std::string, Assignment> read_site_file(const std::string &prefix) {
+    const std::string path = prefix + "/etc/weft.conf";
+    std::map<std::string, Assignment> assignments;
+    std::ifstream file(path);
+    std::string text;
+    for (int number = 1; std::getline(file, text); ++number) {
+        std::string_view line = text;
+        if (line.starts_with("\xEF\xBB\xBF")) { line.remove_prefix(3); }
+        line = trim(line.substr(0, line.find('#')));
+        if (line.starts_with("export ")) { line.remove_prefix(7); }
+        if (line.empty()) { continue; }
+
+        const std::string origin = fmt::format("{}:{}", path, number);
+        const size_t equals = line.find('=');
+        if (equals == std::string_view::npos) {
+            throw std::runtime_error(fmt::format("{}: expected NAME=value, found {:?}", origin, line));
+        }
+        std::string_view value = trim(line.substr(equals + 1));
+        if (value.size() > 1 && value[0] == value.back() && (value[0] == '"' || value[0] == '\'')) {
+            value = value.substr(1, value.size() - 2);
+        }
+        assignments[std::string(trim(line.substr(0, equals)))] = {std::string(value), origin};
+    }
+    return assignments;
+}
+
+} // namespace weft

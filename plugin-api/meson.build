@@ -1,0 +1,39 @@
+plugin_subdir = libdir / 'weft' / 'plugins'
+
+# For code that hosts or tests plugins.
+plugin_headers = declare_dependency(include_directories: 'include')
+
+# libltdl binds lazily, so an undefined symbol would load and crash later.
+bind_now = ['-Wl,-z,now', '-Wl,-z,defs']
+
+meson.override_dependency(
+  'weft-plugin-api',
+  declare_dependency(
+    dependencies: plugin_headers,
+    link_args: bind_now + ['-Wl,--version-script=' + meson.current_source_dir() / 'plugin.map'],
+    variables: {'plugindir': plugin_subdir},
+  ),
+)
+
+install_subdir('include/weft', install_dir: get_option('includedir'))
+install_subdir('template', install_dir: get_option('datadir') / 'weft')
+install_data('plugin.map', install_dir: get_option('datadir') / 'weft')
+
+# The .pc files name the prefix relative to themselves.
+pc_prefix = '${pcfiledir}/..'
+foreach _ : libdir.split('/')
+  pc_prefix = pc_prefix / '..'
+endforeach
+pc_values = {
+  'prefix': pc_prefix,
+  'libdir': libdir,
+  'includedir': get_option('includedir'),
+  'datadir': get_option('datadir'),
+  'version': meson.project_version(),
+}
+configure_file(
+  input: 'weft-plugin-api.pc.in',
+  output: '@BASENAME@',
+  configuration: pc_values,
+  install_dir: libdir / 'pkgconfig',
+)
