@@ -1,0 +1,27 @@
+project(
+  'weft-modex-pmi',
+  'cpp',
+  version: '1.0.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['cpp_std=c++20', 'debug=false', 'optimization=2', 'warning_level=3'],
+)
+
+api = dependency('weft-plugin-api', version: '>= 1.0')
+libraries = [dependency('fmt'), dependency('libsodium')]
+wire = files('wire.cpp')
+
+plugin = shared_module(
+  'weft_modex_pmi',
+  'connection.cpp',
+  'plugin.cpp',
+  wire,
+  name_prefix: '',
+  cpp_args: '-DPLUGIN_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: [api, libraries],
+  gnu_symbol_visibility: 'inlineshidden',
+  install: true,
+  install_dir: api.get_variable('plugindir'),
+)
+
+internals = declare_dependency(sources: wire, include_directories: '.', dependencies: libraries)
