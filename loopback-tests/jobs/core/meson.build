@@ -1,0 +1,25 @@
+executable(
+  'messages',
+  'handles.cpp',
+  'matching.cpp',
+  'ring_test.cpp',
+  'transfer.cpp',
+  'wrapper.cpp',
+  dependencies: [job_test, plugin_headers],
+  override_options: test_options,
+)
+executable('lifecycle', 'lifecycle.c', dependencies: weft, override_options: test_options)
+
+# The tests compile their own variants. This one puts the source under the build's warnings.
+shared_module('idle_plugin', 'idle_plugin.c', dependencies: plugin_headers)
+
+foreach name, suites : {'messages': [], 'bad_input': [], 'boundaries': ['outside']}
+  test(
+    name,
+    pytest,
+    args: files(f'test_@name@.py'),
+    env: test_env,
+    suite: ['core'] + suites,
+    timeout: 600,
+  )
+endforeach

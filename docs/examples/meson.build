@@ -1,0 +1,3 @@
+foreach source : ['ring.c', 'column.c', 'heat.cpp']
+  executable(fs.stem(source), source, dependencies: weft)
+endforeach

@@ -1,0 +1,90 @@
+"""The arrows between the parts of Weft, as includes and as symbols.
+
+plugins -> plugin-api <- core/lib <- core/mpi, core/tools
+"""
+
+import re
+
+import pytest
+from harness import PLUGINS, PREFIX, SOURCE, run
+
+API = SOURCE / "plugin-api/include"
+PUBLIC = SOURCE / "core/include"
+LIBWEFT = PREFIX / "lib/libweft.so.1"
+C_HEADERS = sorted([*API.rglob("*.h"), *PUBLIC.rglob("*.h")])
+PLUGIN_FOLDERS = sorted(path.parent for path in SOURCE.glob("plugins/*/meson.build"))
+
+# What each folder may include besides itself.
+ARROWS = {
+    "plugin-api": [],
+    "core/include": [],
+    "core/site": [],
+    "core/lib": ["plugin-api", "core/include", "core/site"],
+    "core/launcher": ["plugin-api/include/weft/kit", "core/site"],
+    "core/mpi": ["core/include"],
+    "core/tools": ["plugin-api", "core/include", "core/site", "core/lib"],
+    "docs/examples": ["core/include", "core/mpi", "plugin-api"],
+} | {f"plugins/{folder.name}": ["plugin-api"] for folder in PLUGIN_FOLDERS}
+
+
+def sources(folder):
+    return [path for path in folder.rglob("*") if path.suffix in (".c", ".h", ".cpp", ".hpp")]
+
+
+def symbols(path, which):
+    return [line.split()[-1] for line in run("nm", "-D", which, path).stdout.splitlines()]
+
+
+def needed(path):
+    return re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", path).stdout)
+
+
+@pytest.mark.parametrize("part", ARROWS)
+def test_includes_follow_the_arrows(part):
+    ours = [path for top in ("core", "plugin-api", "plugins") for path in sources(SOURCE / top)]
+    allowed = [SOURCE / folder for folder in [part, *ARROWS[part]]]
+    assert sources(SOURCE / part)
+    for path in sources(SOURCE / part):
+        for name in re.findall(r'^#\s*include ["<](.*)[">]', path.read_text(), re.MULTILINE):
+            beside = (path.parent / name).resolve()
+            meanings = [file for file in ours if file == beside or str(file).endswith(f"/{name}")]
+            inside = [file for file in meanings if any(map(file.is_relative_to, allowed))]
+            assert inside or not meanings, f"{path} includes {name}"
+
+
+@pytest.mark.parametrize("language", [["cc", "-xc", "-std=c11"], ["c++", "-xc++", "-std=c++20"]])
+@pytest.mark.parametrize("header", C_HEADERS, ids=lambda path: path.name)
+def test_each_c_header_stands_alone_in_strict_c_and_cpp(header, language):
+    root = API if header.is_relative_to(API) else PUBLIC
+    text = f"#include <{header.relative_to(root)}>\n" * 2
+    strict = ["-pedantic-errors", "-Wall", "-Wextra", "-Wundef", "-Wshadow", "-Werror"]
+    run(*language, *strict, "-fsyntax-only", "-I", root, "-", input=text)
+
+
+def test_libweft_exports_exactly_the_functions_of_its_header():
+    header = re.sub(r"/\*.*?\*/", "", (PUBLIC / "weft/weft.h").read_text(), flags=re.DOTALL)
+    exported = {name.split("@")[0] for name in symbols(LIBWEFT, "--defined-only")}
+    versions = {name for name in exported if name.startswith("WEFT_")}
+    assert exported - versions == set(re.findall(r"\b(weft_\w+)\(", header))
+
+
+def test_libweft_links_no_network_library():
+    assert not [name for name in needed(LIBWEFT) if re.search("verbs|rdma|fabric|pmi|ucp", name)]
+
+
+def test_libweft_names_no_plugin():
+    # "self" also names a communicator.
+    names = {folder.name.split("-")[1] for folder in PLUGIN_FOLDERS} - {"self"}
+    for path in sources(SOURCE / "core/lib"):
+        assert not names & set(re.findall(r'"(\w+)"', path.read_text())), path
+
+
+@pytest.mark.parametrize("plugin", sorted(PLUGINS.glob("*.so")), ids=lambda path: path.name)
+def test_plugin_exports_its_descriptor_and_takes_nothing_from_the_core(plugin):
+    assert symbols(plugin, "--defined-only") == ["weft_plugin_v1"]
+    assert not [name for name in symbols(plugin, "--undefined-only") + needed(plugin) if "weft" in name]
+    assert "NOW" in run("readelf", "-d", plugin).stdout
+
+
+def test_launcher_does_not_link_the_library():
+    assert not [name for name in needed(PREFIX / "bin/weftrun") if "weft" in name]
