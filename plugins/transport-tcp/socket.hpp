@@ -1,0 +1,45 @@
+// TCP sockets as this transport sets them up. All are nonblocking. Failures throw std::system_error.
+#pragma once
+
+#include <weft/kit/fd.hpp>
+
+#include "settings.hpp"
+
+namespace weft::tcp {
+
+/// Listens on a free port of `settings.ports`. Processes that pass different `spread`s try different
+/// ports first.
+kit::Fd listen_on(const Ip &ip, const Settings &settings, uint64_t spread);
+
+/// Starts to connect.
+kit::Fd connect_to(const Endpoint &endpoint, const Settings &settings);
+
+/// Sets a connection up for small messages, and has the kernel probe it when it is idle.
+void tune(int socket, const Settings &settings);
+
+bool can_bind(const Ip &ip);
+Endpoint local_endpoint(int socket);
+Endpoint remote_endpoint(int socket);
+
+/// Bytes written that the peer's kernel has not acknowledged. A FIN counts as one.
+size_t unacknowledged(int socket);
+
+/// Notices a host that stops answering while data waits for it, which keepalive does not cover.
+/// TCP_USER_TIMEOUT would, but it also ends a connection to a live peer that is slow to read.
+class SilenceCheck {
+public:
+    static constexpr std::chrono::seconds period{1};
+
+    /// To be called once a period.
+    bool silent(int socket, std::chrono::seconds timeout);
+
+private:
+    bool suspected_ = false;
+};
+
+/// The text for an errno, with the remedy if that is a higher limit on open files.
+std::string error_text(int error);
+bool out_of_files(int error);
+size_t file_limit();
+
+} // namespace weft::tcp
