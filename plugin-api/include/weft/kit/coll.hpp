@@ -45,6 +45,14 @@ public:
 protected:
     [[nodiscard]] Comm comm(weft_call &call) const { return {host_, team_, call}; }
 
+    /// See weft_coll_host::subteam.
+    [[nodiscard]] const weft_team &subteam(std::span<const int32_t> ranks, uint32_t label) const {
+        const auto count = static_cast<int32_t>(ranks.size());
+        const weft_team *part = host_.subteam(&team_, ranks.data(), count, label);
+        if (part == nullptr) { throw std::runtime_error("the host could not make a subteam"); }
+        return *part;
+    }
+
     /// Makes `task` the call's work, and runs it as far as it goes.
     static weft_result launch(weft_call &call, Task task) {
         new (&call.state) Task(std::move(task));
