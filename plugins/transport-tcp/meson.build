@@ -10,8 +10,8 @@ project(
 api = dependency('weft-plugin-api', version: '>= 1.0')
 fmt = dependency('fmt')
 
-# The parts that do no I/O.
-pure = files('address.cpp', 'inbox.cpp', 'ip.cpp', 'ranking.cpp')
+# The parts that need neither a host nor a network.
+pure = files('address.cpp', 'inbox.cpp', 'ip.cpp', 'outbox.cpp', 'ranking.cpp')
 
 plugin = shared_module(
   'weft_transport_tcp',
@@ -21,7 +21,6 @@ plugin = shared_module(
   'interfaces.cpp',
   'link.cpp',
   'listener.cpp',
-  'outbox.cpp',
   'plugin.cpp',
   'poller.cpp',
   'socket.cpp',
