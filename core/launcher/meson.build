@@ -1,0 +1,51 @@
+# The parts that only compute. Tests and fuzzers use them without starting a process.
+launcher_pure_sources = files(
+  'io/channel.cpp',
+  'job/hang_report.cpp',
+  'job/pmi_server.cpp',
+  'mca.cpp',
+  'options.cpp',
+  'plan/allocation.cpp',
+  'plan/cores.cpp',
+  'plan/hosts.cpp',
+  'plan/node_list.cpp',
+  'plan/placement.cpp',
+  'plan/policy.cpp',
+  'plan/topology.cpp',
+  'text.cpp',
+)
+launcher_headers = declare_dependency(include_directories: '.', dependencies: [plugin_headers, site])
+
+launcher_pure = declare_dependency(
+  link_with: static_library(
+    'launcher_pure',
+    launcher_pure_sources,
+    dependencies: launcher_headers,
+  ),
+  dependencies: launcher_headers,
+)
+
+weftrun = executable(
+  'weftrun',
+  'agent/agent.cpp',
+  'agent/descendants.cpp',
+  'agent/environment.cpp',
+  'agent/executable.cpp',
+  'io/event_loop.cpp',
+  'io/process.cpp',
+  'io/stream.cpp',
+  'job/console.cpp',
+  'job/ending.cpp',
+  'job/inquiry.cpp',
+  'job/launcher.cpp',
+  'job/link.cpp',
+  'job/spawn.cpp',
+  'main.cpp',
+  'plan/dry_run.cpp',
+  'plan/request.cpp',
+  'plan/survey.cpp',
+  cpp_args: '-DWEFT_RELEASE="@0@"'.format(meson.project_version()),
+  dependencies: [launcher_pure, hwloc, json],
+  install: true,
+)
+layout += {bindir / 'weftrun': weftrun.full_path()}

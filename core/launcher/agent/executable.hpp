@@ -1,0 +1,20 @@
+// Finds a program's file on this host, and checks that it can run.
+#pragma once
+
+#include "io/channel.hpp"
+
+namespace weft::run {
+
+/// Why a rank cannot start, with the exit status that a shell gives for the like.
+struct CannotStart : std::runtime_error {
+    static constexpr int not_runnable = 126;
+    static constexpr int not_found = 127;
+
+    CannotStart(int status, const std::string &why) : std::runtime_error(why), status(status) {}
+    int status;
+};
+
+/// An absolute path. A bare name is looked for in `search_path`, then in the program's directory.
+std::string find_executable(const Program &program, std::string_view search_path);
+
+} // namespace weft::run

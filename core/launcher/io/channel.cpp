@@ -1,0 +1,81 @@
+// On the wire, a message is its kind, process and length, its payload, and a newline: srun and its like
+// hold output back until a line is complete.
+#include "io/channel.hpp"
+
+#include <endian.h>
+
+#include <cstring>
+
+namespace weft::run {
+namespace {
+
+struct [[gnu::packed]] WireHeader {
+    Kind kind;
+    uint32_t process; // Both little-endian.
+    uint32_t length;
+};
+
+constexpr size_t largest_payload = size_t{16} << 20;
+
+} // namespace
+
+std::string pack(const Words &words) {
+    std::string payload;
+    for (const std::string &word : words) { payload.append(word.c_str(), strlen(word.c_str()) + 1); }
+    return payload;
+}
+
+Words Message::words(size_t least) const {
+    Words words;
+    for (size_t at = 0; at < payload.size(); at += words.back().size() + 1) {
+        words.emplace_back(&payload[at]);
+    }
+    if (words.size() < least) { refuse("a message with too few words"); }
+    return words;
+}
+
+std::string Message::encode() const {
+    const WireHeader header{kind, htole32(process), htole32(static_cast<uint32_t>(payload.size()))};
+    std::string bytes(reinterpret_cast<const char *>(&header), sizeof header);
+    bytes.reserve(sizeof header + payload.size() + 1);
+    return std::move(bytes) + payload + '\n';
+}
+
+std::vector<Message> Decoder::add(std::string_view bytes) {
+    partial_ += bytes;
+    std::vector<Message> messages;
+    std::string_view rest = partial_;
+    while (rest.size() >= sizeof(WireHeader)) {
+        WireHeader header{};
+        std::memcpy(&header, rest.data(), sizeof header);
+        const size_t length = le32toh(header.length);
+        const size_t end = sizeof header + length;
+        if (header.kind > Kind::exited || length > largest_payload ||
+            (end < rest.size() && rest[end] != '\n')) {
+            refuse("stray bytes on the channel, {}", quote(rest.substr(0, 40)));
+        }
+        if (end >= rest.size()) { break; }
+        messages.push_back(
+            {header.kind, le32toh(header.process), std::string(rest.substr(sizeof header, length))});
+        rest.remove_prefix(end + 1);
+    }
+    partial_.erase(0, partial_.size() - rest.size());
+    return messages;
+}
+
+Words Program::encode() const {
+    Words words = {directory, origin, std::to_string(argv.size())};
+    words.insert(words.end(), argv.begin(), argv.end());
+    for (std::string &assignment : assignments(exports)) { words.push_back(std::move(assignment)); }
+    return words;
+}
+
+Program Program::decode(const Words &words) {
+    constexpr ptrdiff_t fixed = 3;
+    if (std::ssize(words) <= fixed) { refuse("a program without a name"); }
+    const auto argv = words.begin() + fixed;
+    const auto exports = argv + number(words[2], "the count of arguments", 1, words.end() - argv);
+    return {Words(argv, exports), words[0], words[1], parse_environment(Words(exports, words.end()))};
+}
+
+} // namespace weft::run

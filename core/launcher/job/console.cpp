@@ -1,0 +1,108 @@
+#include "job/console.hpp"
+
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <climits>
+
+namespace weft::run {
+
+Output::Output(EventLoop &loop) : loop_(loop) {
+    struct stat out{};
+    struct stat err{};
+    fstat(STDOUT_FILENO, &out);
+    fstat(STDERR_FILENO, &err);
+    sinks_.push_back({STDOUT_FILENO, S_ISREG(out.st_mode)});
+    if (out.st_dev != err.st_dev || out.st_ino != err.st_ino) {
+        sinks_.push_back({STDERR_FILENO, S_ISREG(err.st_mode)});
+    }
+}
+
+void Output::set_tag(uint32_t process, const std::string &tag) {
+    sources_[{process, STDOUT_FILENO}].tag = tag;
+    sources_[{process, STDERR_FILENO}].tag = tag;
+}
+
+void Output::write(uint32_t process, int fd, std::string_view bytes) {
+    const Writer writer{process, fd};
+    Source &source = sources_[writer];
+    source.partial += bytes;
+    const size_t newline = bytes.rfind('\n');
+    size_t ready = newline == bytes.npos ? 0 : source.partial.size() - bytes.size() + newline + 1;
+    if (bytes.empty() || process == interactive_ || source.partial.size() - ready > longest_line) {
+        ready = source.partial.size();
+    }
+    emit(writer, source.tag, std::string_view(source.partial).substr(0, ready));
+    source.partial.erase(0, ready);
+    if (bytes.empty()) { sources_.erase(writer); }
+}
+
+void Output::flush_all() {
+    for (const auto &[writer, source] : std::exchange(sources_, {})) {
+        emit(writer, source.tag, source.partial);
+    }
+}
+
+void Output::say(std::string_view text) {
+    emit({0, STDERR_FILENO}, "", fmt::format("weftrun: {}\n", text));
+}
+
+void Output::emit(Writer writer, std::string_view tag, std::string_view text) {
+    if (text.empty()) { return; }
+    Sink &sink = writer.second == STDOUT_FILENO ? sinks_.front() : sinks_.back();
+    std::string bytes = sink.open_line && sink.open_line != writer ? "\n" : "";
+    bool continues = sink.open_line == writer;
+    sink.open_line = text.ends_with('\n') ? std::nullopt : std::optional(writer);
+    while (!text.empty()) {
+        const size_t length =
+            tag.empty() ? text.size() : std::min(text.find('\n'), text.size() - 1) + 1;
+        if (!std::exchange(continues, false)) { bytes += tag; }
+        bytes += text.substr(0, length);
+        text.remove_prefix(length);
+    }
+    queued_ += bytes.size();
+    sink.queue.push_back(std::move(bytes));
+    if (sink.queue.size() == 1) { send(sink); }
+}
+
+// Other processes share these descriptors, so we may not make them nonblocking. But one that polls as
+// writable takes PIPE_BUF bytes without waiting.
+void Output::send(Sink &sink) {
+    pollfd writable{sink.fd, POLLOUT, 0};
+    while (!sink.queue.empty() && (sink.is_file || poll(&writable, 1, 0) > 0)) {
+        const std::string_view rest = std::string_view(sink.queue.front()).substr(sink.sent);
+        const ssize_t taken = ::write(
+            sink.fd, rest.data(), sink.is_file ? rest.size() : std::min<size_t>(rest.size(), PIPE_BUF));
+        if (taken < 0 && (errno == EAGAIN || errno == EINTR)) { break; }
+        if (taken < 0) { error_ = errno; }
+        const size_t done = taken < 0 ? rest.size() : taken;
+        queued_ -= done;
+        sink.sent = done == rest.size() ? 0 : sink.sent + done;
+        if (done == rest.size()) { sink.queue.pop_front(); }
+    }
+    loop_.on_writable(sink.fd, sink.queue.empty() ? nullptr : Action([this, &sink] { send(sink); }));
+}
+
+void Input::request() {
+    loop_.on_readable(STDIN_FILENO, [this] { read_piece(); });
+}
+
+void Input::stop() {
+    loop_.on_readable(STDIN_FILENO, nullptr);
+    retry_.cancel();
+}
+
+void Input::read_piece() {
+    stop();
+    // What is typed while we are in the background is for the shell, and reading it would stop us.
+    if (const pid_t foreground = tcgetpgrp(STDIN_FILENO); foreground > 0 && foreground != getpgrp()) {
+        return retry_.set(std::chrono::milliseconds(200), [this] { request(); });
+    }
+    std::array<char, 65536> buffer;
+    const ssize_t got = read(STDIN_FILENO, buffer.data(), buffer.size());
+    if (got < 0 && (errno == EAGAIN || errno == EINTR)) { return request(); }
+    receiver_(std::string(buffer.data(), std::max<ssize_t>(got, 0)));
+}
+
+} // namespace weft::run

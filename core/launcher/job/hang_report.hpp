@@ -1,0 +1,29 @@
+// Merges what each rank says it waits for into one account of a hang. Pure.
+#pragma once
+
+#include "text.hpp"
+
+namespace weft::run {
+
+struct Testimony {
+    enum class State {
+        unknown, ///< Its host has not answered.
+        running,
+        sleeping,
+        stopped,
+        ended,
+    };
+
+    std::string host{};
+    int pid = 0;
+    State state = State::unknown;
+    bool in_weft = false; ///< Between `hello` and `finalized`.
+    bool finalized = false;
+    bool answered = false;
+    Words lines{}; ///< Its `wait` and `unmatched` lines.
+};
+
+/// The lines of the report on one job, whose ranks index `ranks`.
+Words hang_report(const std::vector<Testimony> &ranks);
+
+} // namespace weft::run
