@@ -1,0 +1,45 @@
+// Starts the processes of one trial, relays their meetings, and turns their fate into an outcome.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "options.hpp"
+
+namespace conform {
+
+/// In rising order of weight: a rule's verdict is the weightiest among its trials.
+enum class Verdict { not_offered, passed, untested, failed };
+
+struct Finding {
+    int rank; ///< -1 if it concerns the whole job.
+    std::string expected;
+    std::string seen;
+};
+
+struct Outcome {
+    Verdict verdict = Verdict::passed;
+    std::string reason{}; ///< For `not_offered` and `untested`.
+    std::vector<Finding> findings{};
+    std::string output{}; ///< What the processes printed.
+    std::map<std::string, std::string> facts{};
+};
+
+/// A command that starts ranks, to which the program and its arguments are added.
+struct Launcher {
+    std::vector<std::string> command{};
+    int ranks = 0;         ///< 0 if unknown.
+    bool isolated = false; ///< It runs in a network of its own.
+};
+
+/// One process for each rank: forked, or with --hosts started by weftrun.
+Outcome run_peers(const Options &options, Role role);
+
+/// One job, whose ranks do not meet.
+Outcome run_job(const Options &options, const Role &role, const Launcher &launcher);
+
+/// weftrun, for a job that is dealt round `hosts` or, if there are none, runs here.
+Launcher weftrun(int ranks, const std::vector<std::string> &hosts);
+
+} // namespace conform

@@ -1,0 +1,48 @@
+// The trials of transport.h.
+#pragma once
+
+#include "transport/device.hpp"
+
+namespace conform {
+
+// opening.cpp
+void survey_device(Rank &rank);
+void check_open_reasons(Rank &rank);
+void check_info(Rank &rank);
+void check_reach(Rank &rank);
+void check_expose(Rank &rank);
+
+// messages.cpp
+void check_sizes(Rank &rank);
+void check_order(Rank &rank);
+void check_busy(Rank &rank);
+void check_flood(Rank &rank);
+void check_flush(Rank &rank);
+void check_upcalls(Rank &rank);
+void check_reentry(Rank &rank);
+
+// links.cpp
+void check_fan_in(Rank &rank);
+void check_crossing(Rank &rank);
+void check_unknown(Rank &rank);
+void check_identity(Rank &rank);
+void check_secret(Rank &rank);
+void check_disconnect(Rank &rank);
+void check_reconnect(Rank &rank);
+void check_death(Rank &rank);
+void check_patience(Rank &rank);
+
+// sleep.cpp
+void check_wake(Rank &rank);
+void check_wake_for_room(Rank &rank);
+void check_quiet(Rank &rank);
+
+// bulk.cpp
+void check_bulk_data(Rank &rank);
+void check_bulk_once(Rank &rank);
+void check_bulk_death(Rank &rank);
+void check_bulk_landed(Rank &rank);
+void check_bulk_edges(Rank &rank);
+void check_bulk_trespass(Rank &rank);
+
+} // namespace conform

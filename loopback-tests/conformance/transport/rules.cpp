@@ -1,0 +1,62 @@
+#include "rule.hpp"
+#include "transport/checks.hpp"
+
+namespace conform {
+namespace {
+
+/// Every other round leaves its link to `close`.
+void exercise_transport(Rank &rank, const std::function<void()> &while_open) {
+    static int round = 0;
+    Device device(rank);
+    device.link_up();
+    device.exchange(50);
+    while_open();
+    if (round++ % 2 == 0) { device.hang_up(); }
+    device.close();
+}
+
+} // namespace
+
+const Kind &transport_kind() {
+    using Play = void (*)(Rank &);
+    const auto any = [](Play play, int ranks = 2) { return Trial{play, Start::peers_or_self, ranks}; };
+    const auto apart = [](Play play, int ranks = 2) { return Trial{play, Start::peers, ranks}; };
+    static const Kind kind{
+        .survey = {survey_device},
+        .reasons = {check_open_reasons},
+        .ordinary = any(nullptr),
+        .exercise = exercise_transport,
+        .repeated = any(nullptr),
+        .cycle = exercise_transport,
+        .rules = {
+            {"T-INFO", "each device describes itself within the limits", {any(check_info, 1)}},
+            {"T-SIZES", "messages of any size and alignment arrive whole", {any(check_sizes)}},
+            {"T-ORDER", "messages arrive once and in order", {any(check_order)}},
+            {"T-BUSY", "a busy send changes nothing, and room comes", {any(check_busy)}},
+            {"T-FLOOD", "both ends can flood at once", {any(check_flood)}},
+            {"T-FLUSH", "what is sent or flushed arrives with no further call", {apart(check_flush)}},
+            {"T-UPCALL", "upcalls come only from inside progress", {any(check_upcalls)}},
+            {"T-REENTER", "an upcall may send", {any(check_reentry, 3)}},
+            {"T-FANIN", "many can dial and flood one", {apart(check_fan_in, 6)}},
+            {"T-CROSS", "simultaneous dials leave one link", {apart(check_crossing)}},
+            {"T-UNKNOWN", "a process of an unknown job can dial", {apart(check_unknown, 3)}},
+            {"T-IDENTITY", "a process of another name never connects", {apart(check_identity)}},
+            {"T-SECRET", "a dialler without the secret never connects", {apart(check_secret)}},
+            {"T-DISCONNECT", "disconnect delivers what was accepted", {any(check_disconnect)}},
+            {"T-RECONNECT", "two processes can connect again", {any(check_reconnect)}},
+            {"T-DEATH", "a death ends that link once, and no other", {apart(check_death, 3)}},
+            {"T-PATIENT", "a stopped peer is not taken for dead", {apart(check_patience, 3)}},
+            {"T-REACH", "reach is pure and symmetric", {any(check_reach)}},
+            {"T-EXPOSE", "expose opens the network and keeps the links", {apart(check_expose, 3)}},
+            {"T-WAKE", "work wakes a sleeping host", {any(check_wake)}},
+            {"T-WAKE-ROOM", "room to send wakes a sleeping host", {any(check_wake_for_room)}},
+            {"T-QUIET", "an idle device lets the host sleep", {any(check_quiet)}},
+            {"T-BULK-DATA", "get and put copy the right bytes", {any(check_bulk_data)}},
+            {"T-BULK-ONCE", "each transfer completes exactly once", {any(check_bulk_once), apart(check_bulk_death)}},
+            {"T-BULK-LANDED", "the target of a put learns when its bytes are there", {apart(check_bulk_landed)}},
+            {"T-BULK-BOUNDS", "transfers stay within their range", {any(check_bulk_edges), apart(check_bulk_trespass)}},
+        }};
+    return kind;
+}
+
+} // namespace conform
