@@ -1,0 +1,252 @@
+#include "port.hpp"
+
+#include <fmt/core.h>
+#include <glob.h>
+#include <hwloc.h>
+#include <hwloc/linux.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "queues.hpp"
+
+namespace weft::openib {
+namespace {
+
+bool host_has_adapters() {
+    glob_t found{};
+    const bool any = glob("/sys/class/infiniband/*", GLOB_NOSORT, nullptr, &found) == 0;
+    globfree(&found);
+    return any;
+}
+
+struct Hwloc {
+    kit::Import library{"libhwloc.so.15"};
+    WEFT_IMPORT(library, hwloc_, bitmap_alloc);
+    WEFT_IMPORT(library, hwloc_, bitmap_free);
+    WEFT_IMPORT(library, hwloc_, bitmap_isset);
+    WEFT_IMPORT(library, hwloc_, linux_read_path_as_cpumask);
+};
+
+/// Asks hwloc for the adapter's CPUs alone, since a whole topology takes longer than a job's start.
+bool is_near(const ibv_device &adapter) {
+    const std::string path = fmt::format("/sys/class/infiniband/{}/device/local_cpus", adapter.name);
+    cpu_set_t mine;
+    if (access(path.c_str(), R_OK) != 0 || sched_getaffinity(0, sizeof mine, &mine) != 0) {
+        return false;
+    }
+
+    static const Hwloc hwloc;
+    const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> local(hwloc.bitmap_alloc(),
+                                                                          hwloc.bitmap_free);
+    if (!local || hwloc.linux_read_path_as_cpumask(path.c_str(), local.get()) != 0) { return false; }
+    for (unsigned cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+        if (CPU_ISSET(cpu, &mine) && hwloc.bitmap_isset(local.get(), cpu) != 0) { return true; }
+    }
+    return false;
+}
+
+ibv_port_attr query_port(ibv_context *context, uint8_t number) {
+    ibv_port_attr attributes{};
+    require(verbs().query_port(context, number, reinterpret_cast<_compat_ibv_port_attr *>(&attributes)),
+            "ibv_query_port");
+    return attributes;
+}
+
+std::vector<GidEntry> gid_table(const Port &port) {
+    // The call returns the entries of all ports, and fails unless there is room for them.
+    size_t room = 0;
+    for (unsigned number = 1; number <= port.limits.phys_port_cnt; ++number) {
+        room += query_port(port.context.get(), number).gid_tbl_len;
+    }
+    std::vector<ibv_gid_entry> entries(room);
+    const ssize_t count =
+        verbs().query_gid_table(port.context.get(), entries.data(), room, 0, sizeof(ibv_gid_entry));
+    require(count < 0 ? static_cast<int>(-count) : 0, "ibv_query_gid_table");
+    entries.resize(count);
+
+    std::vector<GidEntry> table;
+    for (const ibv_gid_entry &entry : entries) {
+        if (entry.port_num != port.number) { continue; }
+        const Fabric fabric = port.attributes.link_layer != IBV_LINK_LAYER_ETHERNET ? Fabric::infiniband
+                              : entry.gid_type == IBV_GID_TYPE_ROCE_V2              ? Fabric::roce_v2
+                                                                                    : Fabric::roce_v1;
+        table.push_back({std::bit_cast<Gid>(entry.gid), fabric, entry.gid_index, entry.ndev_ifindex});
+    }
+    return table;
+}
+
+void join_partition(Port &port, std::optional<uint16_t> wanted) {
+    for (uint16_t index = 0; index < port.attributes.pkey_tbl_len; ++index) {
+        __be16 entry = 0;
+        if (verbs().query_pkey(port.context.get(), port.number, index, &entry) != 0) { continue; }
+        const uint16_t pkey = ntohs(entry);
+        const uint16_t partition = pkey & ~full_member;
+        if (partition == 0 || partition != wanted.value_or(partition)) { continue; }
+        wanted = partition;
+        port.pkey = pkey;
+        port.pkey_index = index;
+        // A table may hold a partition twice, and full membership is the better.
+        if ((pkey & full_member) != 0) { break; }
+    }
+    if (port.pkey == 0) {
+        throw kit::Declined(wanted ? fmt::format("{} is not in partition {:#06x}", port.label, *wanted)
+                                   : fmt::format("{} is in no partition", port.label));
+    }
+}
+
+/// Gathers the usable ports, and for each of the others a reason.
+class Survey {
+public:
+    explicit Survey(const Settings &settings)
+        : settings_(settings), filter_(settings.devices), partition_(parse_partition(settings.pkey)) {}
+
+    void visit(ibv_device &adapter, bool one_of_several) {
+        noting(adapter.name, [&] {
+            if (adapter.transport_type != IBV_TRANSPORT_IB) {
+                throw kit::Declined(fmt::format("{} is neither InfiniBand nor RoCE", adapter.name));
+            }
+            Port port;
+            port.context = own(verbs().open_device(&adapter), "ibv_open_device");
+            require(verbs().query_device(port.context.get(), &port.limits), "ibv_query_device");
+            port.merit.near = one_of_several && is_near(adapter);
+            for (unsigned number = 1; number <= port.limits.phys_port_cnt; ++number) {
+                noting(adapter.name, [&] { usable.push_back(examine(port, adapter.name, number)); });
+            }
+        });
+    }
+
+    std::vector<Port> usable;
+    std::string reasons;
+
+private:
+    template <class Body> void noting(const char *adapter, Body body) {
+        const char *separator = reasons.empty() ? "" : "; ";
+        try {
+            body();
+        } catch (const kit::Declined &reason) {
+            reasons += fmt::format("{}{}", separator, reason.what());
+        } catch (const std::system_error &error) {
+            reasons += fmt::format("{}{}: {}", separator, adapter, error.what());
+        }
+    }
+
+    Port examine(Port port, const char *adapter, uint8_t number) const {
+        port.number = number;
+        port.label = fmt::format("{}:{}", adapter, number);
+        const auto place = filter_.place(adapter, number);
+        if (!place) {
+            throw kit::Declined(port.label + " is not selected by WEFT_TRANSPORT_OPENIB_DEVICES");
+        }
+        if (const std::string why = port.trouble(); !why.empty()) { throw kit::Declined(why); }
+        if (port.limits.max_srq == 0 || port.limits.max_qp_rd_atom == 0) {
+            throw kit::Declined(port.label + " lacks shared receive queues or RDMA reads");
+        }
+        port.attributes = query_port(port.context.get(), number);
+        const auto gid = choose_gid(gid_table(port), settings_.gid_index);
+        if (!gid) {
+            throw kit::Declined(settings_.gid_index < 0 ? port.label + " has no GID"
+                                                        : fmt::format("{} has no GID at index {}",
+                                                                      port.label, settings_.gid_index));
+        }
+        port.gid = *gid;
+        join_partition(port, partition_);
+        port.merit.place = *place;
+        port.merit.rate = link_rate(port.attributes.active_width, port.attributes.active_speed);
+        return port;
+    }
+
+    const Settings &settings_;
+    PortFilter filter_;
+    std::optional<uint16_t> partition_;
+};
+
+} // namespace
+
+Port Port::open(const Settings &settings, uint32_t index) {
+    Survey survey(settings);
+    if (!host_has_adapters()) { throw kit::Declined("this host has no RDMA device"); }
+    check_memory_can_be_locked(settings);
+
+    int count = 0;
+    const Owned<ibv_device *> list(verbs().get_device_list(&count));
+    if (!list || count == 0) {
+        throw kit::Declined("libibverbs can use none of this host's RDMA devices; it needs their "
+                            "providers, and access to /dev/infiniband");
+    }
+    // Before Linux 5.12, a fork could move the parent's registered pages away from the adapter.
+    if (verbs().is_fork_initialized() == IBV_FORK_DISABLED) { verbs().fork_init(); }
+
+    const std::span adapters(list.get(), count);
+    std::sort(adapters.begin(), adapters.end(), [](const ibv_device *a, const ibv_device *b) {
+        return strverscmp(a->name, b->name) < 0;
+    });
+    for (ibv_device *adapter : adapters) { survey.visit(*adapter, count > 1); }
+
+    std::vector<Port> &ports = survey.usable;
+    if (ports.empty()) { throw kit::Declined(fmt::format("no usable port ({})", survey.reasons)); }
+    if (index >= ports.size()) { throw kit::Declined("there is no further port"); }
+    std::stable_sort(ports.begin(), ports.end(),
+                     [](const Port &a, const Port &b) { return better(a.merit, b.merit); });
+    return std::move(ports[index]);
+}
+
+std::string Port::trouble() const {
+    const ibv_port_state state = query_port(context.get(), number).state;
+    if (state == IBV_PORT_ACTIVE || state == IBV_PORT_ACTIVE_DEFER) { return {}; }
+    if (state == IBV_PORT_DOWN) { return label + " is down"; }
+    return fmt::format("{} is {}, and waits for a subnet manager", label,
+                       verbs().port_state_str(state));
+}
+
+std::vector<InterfaceAddress> interface_addresses() {
+    const auto as_gid = [](const sockaddr *address) {
+        if (address->sa_family == AF_INET6) {
+            return std::bit_cast<Gid>(reinterpret_cast<const sockaddr_in6 *>(address)->sin6_addr);
+        }
+        Gid gid{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+        std::memcpy(&gid[12], &reinterpret_cast<const sockaddr_in *>(address)->sin_addr, 4);
+        return gid;
+    };
+    ifaddrs *first = nullptr;
+    kit::check(getifaddrs(&first), "getifaddrs");
+    const std::unique_ptr<ifaddrs, void (*)(ifaddrs *)> list(first, freeifaddrs);
+
+    std::vector<InterfaceAddress> addresses;
+    for (const ifaddrs *entry = first; entry != nullptr; entry = entry->ifa_next) {
+        const int family = entry->ifa_addr != nullptr ? entry->ifa_addr->sa_family : AF_UNSPEC;
+        if ((family != AF_INET && family != AF_INET6) || (entry->ifa_flags & IFF_LOOPBACK) != 0) {
+            continue;
+        }
+        uint8_t prefix = family == AF_INET ? 80 : 0; // The mapping's own ones add 16.
+        for (const uint8_t byte : as_gid(entry->ifa_netmask)) { prefix += std::popcount(byte); }
+        addresses.push_back({as_gid(entry->ifa_addr), prefix, if_nametoindex(entry->ifa_name)});
+    }
+    return addresses;
+}
+
+Address address_of(const Port &port, Manager manager) {
+    const bool roce = port.gid.fabric != Fabric::infiniband;
+    // On InfiniBand, a GID other than the port's first can only be named in the routing header.
+    const bool global =
+        roce || port.gid.index != 0 || (port.attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
+    Address address{.manager = manager,
+                    .fabric = port.gid.fabric,
+                    .global = global,
+                    .lid = port.attributes.lid,
+                    .pkey = port.pkey,
+                    .gid = port.gid.gid};
+    if (roce) {
+        for (const InterfaceAddress &local : interface_addresses()) {
+            if (local.ip == address.gid) { address.prefix = local.prefix; }
+        }
+    }
+    return address;
+}
+
+} // namespace weft::openib

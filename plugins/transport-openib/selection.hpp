@@ -1,0 +1,53 @@
+// Which ports and GIDs to use, as pure decisions.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "address.hpp"
+
+namespace weft::openib {
+
+/// The DEVICES parameter.
+class PortFilter {
+public:
+    explicit PortFilter(std::string_view text); ///< Throws std::invalid_argument.
+
+    /// The port's place in the user's order, or nothing if it is not to be used.
+    [[nodiscard]] std::optional<size_t> place(std::string_view adapter, unsigned port) const;
+
+private:
+    struct Entry {
+        std::string adapter;
+        unsigned port; ///< 0 for all.
+    };
+    std::vector<Entry> entries_;
+    bool excludes_ = false;
+};
+
+/// The PKEY parameter without its membership bit; nothing if empty. Throws std::invalid_argument.
+std::optional<uint16_t> parse_partition(std::string_view text);
+
+struct GidEntry {
+    Gid gid{};
+    Fabric fabric = Fabric::infiniband;
+    unsigned index = 0;
+    unsigned interface = 0; ///< The index of the network interface, on RoCE.
+};
+
+/// The entry at `index`, or for -1 the best: RoCE v2, then routable, then IPv4, then the first.
+std::optional<GidEntry> choose_gid(std::span<const GidEntry> table, int index);
+
+/// Bytes a second, from the codes in ibv_port_attr.
+uint64_t link_rate(unsigned width, unsigned speed);
+
+struct Merit {
+    size_t place = 0;
+    bool near = false; ///< Attached to a CPU on which this rank may run.
+    uint64_t rate = 0;
+};
+
+bool better(const Merit &a, const Merit &b);
+
+} // namespace weft::openib
