@@ -1,0 +1,105 @@
+// One reliable-datagram endpoint, with its address vector, buffers and registered memory.
+#pragma once
+
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+
+#include <deque>
+#include <map>
+
+#include "provider.hpp"
+#include "wire.hpp"
+
+namespace weft::libfabric {
+
+struct Close {
+    template <class Object> void operator()(Object *object) const { fi_close(&object->fid); }
+};
+template <class Object> using Owned = std::unique_ptr<Object, Close>;
+
+/// ofi_rxm sends this much in one piece.
+inline constexpr size_t buffer_size = 16384;
+
+/// A send, receive or read that the provider holds or can be given.
+struct Operation {
+    enum class Type : uint8_t { send, receive, read };
+
+    fi_context2 scratch{}; ///< The provider's, under FI_CONTEXT and FI_CONTEXT2.
+    Type type = Type::send;
+    std::byte *buffer = nullptr;
+    void *descriptor = nullptr;
+    uint64_t link = 0;       ///< By token, since the provider may hold this for longer than it lives.
+    void *context = nullptr; ///< The host's, for a read.
+};
+
+class Endpoint {
+public:
+    Endpoint(const Provider &provider, const weft_host &host, size_t receive_depth);
+
+    [[nodiscard]] fid_ep *get() const { return endpoint_.get(); }
+    [[nodiscard]] fid_cq *completions() const { return completions_.get(); }
+
+    /// Fills in the provider's part.
+    void name(Address &address) const;
+
+    /// The handle for a peer, until as many calls of `forget`. Throws if the provider refuses it.
+    fi_addr_t resolve(const Address &address);
+    void forget(const Address &address);
+
+    Owned<fid_mr> register_memory(void *base, size_t length, uint64_t access);
+
+    /// Null if there is no memory for another.
+    Operation *take() noexcept {
+        if (free_.empty() && !grow()) { return nullptr; }
+        Operation *operation = free_.back();
+        free_.pop_back();
+        return operation;
+    }
+    void give_back(Operation &operation) {
+        (operation.type == Operation::Type::receive ? unposted_ : free_).push_back(&operation);
+    }
+
+    /// Offers the provider the receive buffers that it does not have.
+    void post_receives() {
+        while (!unposted_.empty() &&
+               fi_recv(get(), unposted_.back()->buffer, buffer_size, unposted_.back()->descriptor,
+                       FI_ADDR_UNSPEC, unposted_.back()) == 0) {
+            unposted_.pop_back();
+        }
+    }
+
+private:
+    struct Slab {
+        std::unique_ptr<std::byte[]> memory;
+        std::vector<Operation> operations;
+    };
+    struct Peer {
+        fi_addr_t handle;
+        unsigned users;
+    };
+    using Name = decltype(Address::name);
+
+    template <class Object, class Open> Owned<Object> make(const char *what, Open open) const;
+    void check(ssize_t result, const char *what) const;
+    void add_slab(size_t count, Operation::Type type);
+    bool grow() noexcept;
+
+    const Provider &provider_;
+    const weft_host &host_;
+
+    // In the reverse of the order in which they have to go.
+    std::vector<Slab> slabs_;
+    Owned<fid_fabric> fabric_;
+    Owned<fid_domain> domain_;
+    Owned<fid_cq> completions_;
+    Owned<fid_av> vector_;
+    std::vector<Owned<fid_mr>> regions_;
+    Owned<fid_ep> endpoint_;
+
+    std::vector<Operation *> free_;
+    std::vector<Operation *> unposted_;
+    std::map<Name, Peer> peers_;
+    std::deque<Name> unused_;
+};
+
+} // namespace weft::libfabric

@@ -1,0 +1,78 @@
+// Any libfabric provider that has reliable datagrams and RMA. docs/rdma.md describes the protocol.
+#include <cstring>
+
+#include "device.hpp"
+
+namespace weft::libfabric {
+
+Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info &info)
+    : host_(host), settings_(host.base->values) {
+    const std::string wanted = wanted_provider(host, settings_);
+    {
+        const Quarantine quarantine;
+        provider_.emplace(settings_, wanted, index);
+        endpoint_.emplace(*provider_, *host.base, settings_.receive_depth);
+    }
+    const fi_info &offer = *provider_->info;
+    const size_t max_packet = std::min(buffer_size, offer.ep_attr->max_msg_size);
+    if (max_packet < WEFT_MIN_SEND + sizeof(Header)) {
+        throw kit::Declined(provider_->label + " has too small a limit on messages");
+    }
+    stream_ = provider_->is("tcp") || provider_->is("net");
+    // Any other provider may queue it in software, and would never say when it has left.
+    if (stream_ || provider_->is("shm")) { inject_size_ = offer.tx_attr->inject_size; }
+
+    address_.lifeline = random_token();
+    address_.protocol = provider_->protocol();
+    address_.host_only = provider_->host_only();
+    endpoint_->name(address_);
+    lifeline_.emplace(address_.lifeline);
+
+    info.label = provider_->label.c_str();
+    info.address = address_.bytes();
+    info.scopes = WEFT_SCOPE_HOST | (address_.host_only != 0 ? 0 : WEFT_SCOPE_NETWORK);
+    info.fd = -1;
+    info.max_send = max_packet - sizeof(Header);
+    info.bulk_threshold = settings_.bulk_threshold;
+    info.max_transfer = std::min(offer.ep_attr->max_msg_size, size_t{1} << 30);
+    if (offer.nic != nullptr && offer.nic->link_attr != nullptr) {
+        info.bandwidth = offer.nic->link_attr->speed / 8;
+    }
+}
+
+uint32_t Device::reach(weft_bytes a, weft_bytes b, uint32_t scope) {
+    const auto first = parse_address(a);
+    const auto second = parse_address(b);
+    return first && second && can_reach(*first, *second, scope) ? 1 : 0;
+}
+
+weft_region *Device::register_memory(const weft_memory &memory, weft_key &key) {
+    if (memory.kind != WEFT_MEMORY_HOST) { throw kit::Declined("only host memory can be registered"); }
+    uint64_t access = 0;
+    if ((memory.access & WEFT_ACCESS_LOCAL_WRITE) != 0) { access |= FI_READ; }
+    if ((memory.access & WEFT_ACCESS_REMOTE_READ) != 0) { access |= FI_REMOTE_READ; }
+    // WEFT_ACCESS_REMOTE_WRITE is never granted, since no peer has a `put`.
+
+    Owned<fid_mr> region =
+        endpoint_->register_memory(memory.base, memory.length, access != 0 ? access : FI_SEND);
+    const bool by_address = (provider_->info->domain_attr->mr_mode & FI_MR_VIRT_ADDR) != 0;
+    const RemoteKey remote{by_address ? reinterpret_cast<uintptr_t>(memory.base) : 0, memory.length,
+                           fi_mr_key(region.get())};
+    key.length = sizeof remote;
+    std::memcpy(key.bytes, &remote, sizeof remote);
+    ++regions_;
+    return reinterpret_cast<weft_region *>(region.release());
+}
+
+void Device::deregister_memory(weft_region *region) {
+    Close()(reinterpret_cast<fid_mr *>(region));
+    --regions_;
+}
+
+} // namespace weft::libfabric
+
+const weft_plugin weft_plugin_v1 =
+    weft::kit::transport<weft::libfabric::Device>({.name = "libfabric",
+                                                   .version = PLUGIN_VERSION,
+                                                   .priority = 50,
+                                                   .parameters = weft::libfabric::parameters});

@@ -1,0 +1,159 @@
+#include "provider.hpp"
+
+#include <fmt/core.h>
+#include <glob.h>
+#include <netinet/in.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace weft::libfabric {
+namespace {
+
+using InfoList = std::unique_ptr<fi_info, void (*)(fi_info *)>;
+
+/// Hardware that only libfabric drives, by what its driver puts in sysfs.
+constexpr std::array<std::pair<const char *, const char *>, 3> hardware{{
+    {"/sys/bus/pci/drivers/efa/*:*", "efa"},
+    {"/sys/class/cxi/*", "cxi"},
+    {"/sys/class/infiniband/hfi1*", "opx"},
+}};
+
+bool exists(const char *pattern) {
+    glob_t found{};
+    const bool any = glob(pattern, GLOB_NOSORT, nullptr, &found) == 0;
+    globfree(&found);
+    return any;
+}
+
+bool stays_on_host(const fi_info &info) {
+    if (std::string_view(info.fabric_attr->prov_name) == "shm") { return true; }
+    if (info.src_addr != nullptr && info.addr_format == FI_SOCKADDR_IN) {
+        return ntohl(static_cast<const sockaddr_in *>(info.src_addr)->sin_addr.s_addr) >> 24 == 127;
+    }
+    return info.src_addr != nullptr && info.addr_format == FI_SOCKADDR_IN6 &&
+           IN6_IS_ADDR_LOOPBACK(&static_cast<const sockaddr_in6 *>(info.src_addr)->sin6_addr);
+}
+
+/// The endpoints that can do what the plugin needs. It copes with each mode that it lists here.
+InfoList offers(const Library &fi, const std::string &provider) {
+    const InfoList hints(fi.dupinfo(nullptr), fi.freeinfo);
+    if (!hints) { throw std::bad_alloc(); }
+    hints->caps = FI_MSG | FI_RMA | FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ;
+    hints->mode = FI_CONTEXT | FI_CONTEXT2;
+    hints->ep_attr->type = FI_EP_RDM;
+    hints->domain_attr->threading = FI_THREAD_DOMAIN;
+    hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
+    hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+    hints->domain_attr->mr_mode =
+        FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+    hints->fabric_attr->prov_name = provider.empty() ? nullptr : strdup(provider.c_str());
+
+    fi_info *first = nullptr;
+    const uint32_t version =
+        std::min<uint32_t>(FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION), fi.version());
+    if (const int error = fi.getinfo(version, nullptr, nullptr, 0, hints.get(), &first)) {
+        throw kit::Declined(fmt::format(
+            "libfabric {}.{} has no provider{}{} with reliable datagrams and RMA on this host ({})",
+            FI_MAJOR(fi.version()), FI_MINOR(fi.version()), provider.empty() ? "" : " ", provider,
+            fi.strerror(-error)));
+    }
+    return {first, fi.freeinfo};
+}
+
+/// Empty if the list is shorter.
+std::string_view list_item(std::string_view list, uint32_t index) {
+    constexpr std::string_view separators = ", \t\r";
+    for (;; --index) {
+        list.remove_prefix(std::min(list.find_first_not_of(separators), list.size()));
+        const std::string_view item = list.substr(0, list.find_first_of(separators));
+        if (index == 0 || item.empty()) { return item; }
+        list.remove_prefix(item.size());
+    }
+}
+
+const fi_info &choose(const fi_info &first, std::string_view provider, std::string_view domain) {
+    // A request for "net" also brings "net;ofi_rxm", and one for "verbs" only its layered forms.
+    const auto merit = [&](const fi_info &info) {
+        return std::pair(!stays_on_host(info), provider == info.fabric_attr->prov_name);
+    };
+    const fi_info *best = nullptr;
+    for (const fi_info *info = &first; info != nullptr; info = info->next) {
+        if (!domain.empty() && domain != info->domain_attr->name) { continue; }
+        if (best == nullptr || merit(*info) > merit(*best)) { best = info; }
+    }
+    if (best == nullptr) {
+        throw kit::Declined(fmt::format("{} has no domain {}; `fi_info -t FI_EP_RDM` lists them",
+                                        first.fabric_attr->prov_name, domain));
+    }
+    return *best;
+}
+
+/// Declines before anything is loaded if there can be no such device.
+const char *library_for(const Settings &settings, uint32_t index) {
+    if (index > 0 && list_item(settings.domains, index).empty()) {
+        throw kit::Declined("there is no further domain");
+    }
+    return settings.library;
+}
+
+} // namespace
+
+Quarantine::Quarantine() {
+    for (int signal = 1; signal < NSIG; ++signal) { sigaction(signal, nullptr, &handlers_[signal]); }
+    for (const auto &[name, value] :
+         {std::pair("FI_MR_CACHE_MONITOR", "disabled"), std::pair("FI_MR_CACHE_MAX_COUNT", "0")}) {
+        if (getenv(name) == nullptr && setenv(name, value, 0) == 0) { variables_.push_back(name); }
+    }
+}
+
+Quarantine::~Quarantine() {
+    for (const char *name : variables_) { unsetenv(name); }
+    for (int signal = 1; signal < NSIG; ++signal) {
+        struct sigaction now{};
+        if (sigaction(signal, nullptr, &now) == 0 && now.sa_handler != handlers_[signal].sa_handler) {
+            sigaction(signal, &handlers_[signal], nullptr);
+        }
+    }
+}
+
+std::string wanted_provider(const weft_transport_host &host, const Settings &settings) {
+    if (!settings.provider.empty()) { return std::string(settings.provider); }
+    if (host.base->requested != 0) { return {}; }
+    if ((host.scopes & WEFT_SCOPE_NETWORK) == 0) {
+        throw kit::Declined("it was not asked for, and the job has one host");
+    }
+    for (const auto &[pattern, provider] : hardware) {
+        if (exists(pattern)) { return provider; }
+    }
+    throw kit::Declined(
+        "it was not asked for, and this host has no EFA, Slingshot or Omni-Path adapter");
+}
+
+Provider::Provider(const Settings &settings, const std::string &wanted, uint32_t index)
+    : fi(library_for(settings, index)),
+      info(fi.dupinfo(&choose(*offers(fi, wanted), wanted, list_item(settings.domains, index))),
+           fi.freeinfo) {
+    if (!info) { throw std::bad_alloc(); }
+    label = fmt::format("{}:{}", info->fabric_attr->prov_name, info->domain_attr->name);
+}
+
+bool Provider::is(std::string_view name) const {
+    const std::string_view full = info->fabric_attr->prov_name;
+    return full.substr(0, full.find(';')) == name;
+}
+
+bool Provider::host_only() const { return stays_on_host(*info); }
+
+uint32_t Provider::protocol() const {
+    // Wire formats, and shm's layout, change between releases without notice.
+    uint32_t digest = 0;
+    for (const char letter :
+         fmt::format("{} {} {} {} {}", info->fabric_attr->prov_name, fi.version(),
+                     info->ep_attr->protocol, info->ep_attr->protocol_version, info->addr_format)) {
+        digest = digest * 131 + letter;
+    }
+    return digest;
+}
+
+} // namespace weft::libfabric
