@@ -21,6 +21,7 @@ decisions = static_library(
   pic: true,
 )
 internals = declare_dependency(link_with: decisions, include_directories: '.')
+pure_sources = declare_dependency(sources: pure, include_directories: '.')
 
 plugin = shared_module(
   'weft_transport_libfabric',

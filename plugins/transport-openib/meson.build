@@ -25,6 +25,7 @@ decisions = static_library(
   pic: true,
 )
 internals = declare_dependency(link_with: decisions, include_directories: '.', dependencies: fmt)
+pure_sources = declare_dependency(sources: pure, include_directories: '.', dependencies: fmt)
 
 plugin = shared_module(
   'weft_transport_openib',

@@ -1,0 +1,32 @@
+foreach name, sources : {
+  'openib': ['openib_ports_test.cpp', 'openib_wireup_test.cpp'],
+  'libfabric': ['libfabric_wire_test.cpp'],
+}
+  if not plugins.has_key('transport-' + name)
+    continue
+  endif
+  project = plugins['transport-' + name]
+  test(
+    name + '-unit',
+    executable(
+      name + '_test',
+      sources,
+      dependencies: [project.get_variable('internals'), plugin_headers, gtest_main, rapidcheck],
+      override_options: test_options,
+    ),
+    env: test_env,
+    suite: 'rdma',
+    timeout: 120,
+  )
+
+  if get_option('fuzzers')
+    sanitize = '-fsanitize=fuzzer,address,undefined'
+    executable(
+      'fuzz_' + name,
+      'fuzz_@0@.cpp'.format(name),
+      dependencies: [project.get_variable('pure_sources'), plugin_headers],
+      cpp_args: sanitize,
+      link_args: sanitize,
+    )
+  endif
+endforeach
