@@ -35,7 +35,9 @@ int main() try {
 
     std::array heat{std::accumulate(rod.begin() + 1, rod.end() - 1, 0.0)};
     world.allreduce(heat, WEFT_SUM);
-    if (world.rank() == 0) { std::printf("%.2f of the heat's %.2f is still at the source\n", rod[1], heat[0]); }
+    if (world.rank() == 0) {
+        std::printf("%.2f of the heat's %.2f is still at the source\n", rod[1], heat[0]);
+    }
 } catch (const weft::Error &error) {
     std::fprintf(stderr, "heat: %s\n", error.what());
     return 1;

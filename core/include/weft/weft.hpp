@@ -160,7 +160,8 @@ public:
     /// In place.
     void allreduce(LastingBuffer auto &&data, weft_operator which) const {
         const weft_op *operation = op<std::remove_reference_t<decltype(*std::data(data))>>(which);
-        check(weft_allreduce(get(), WEFT_IN_PLACE, std::data(data), std::size(data), operation, nullptr));
+        check(
+            weft_allreduce(get(), WEFT_IN_PLACE, std::data(data), std::size(data), operation, nullptr));
     }
 
     /// `all` has one part for each rank, and matters only at the root.
@@ -176,7 +177,8 @@ public:
 
     void allgather(const Buffer auto &part, LastingBuffer auto &&all) const {
         require_parts(bytes(part), bytes(all));
-        check(weft_allgather(get(), std::data(part), bytes(part), std::data(all), bytes(part), nullptr));
+        check(
+            weft_allgather(get(), std::data(part), bytes(part), std::data(all), bytes(part), nullptr));
     }
 
 private:
@@ -197,7 +199,9 @@ private:
     struct Free {
         void operator()(weft_comm *handle) const {
             const bool finalized = weft_world() == nullptr;
-            if (!finalized && handle != weft_world() && handle != weft_self()) { weft_comm_free(handle); }
+            if (!finalized && handle != weft_world() && handle != weft_self()) {
+                weft_comm_free(handle);
+            }
         }
     };
     std::unique_ptr<weft_comm, Free> handle_;

@@ -113,7 +113,8 @@ TEST_F(Requests, CallbackOnAFinishedRequestRunsAtOnce) {
 
     weft_status seen{};
     ASSERT_OK(weft_request_on_complete(
-        receive, [](void *copy, const weft_status *status) { *static_cast<weft_status *>(copy) = *status; },
+        receive,
+        [](void *copy, const weft_status *status) { *static_cast<weft_status *>(copy) = *status; },
         &seen));
     EXPECT_EQ(seen.tag, 6);
     EXPECT_EQ(wait(receive).size, 5U);
@@ -198,7 +199,8 @@ TEST_F(Communicators, ListOfRanksInvolvesOnlyItsMembers) {
     const std::vector<int> members = falling(2);
     for (int round = 0; round <= rank % 2 * 3; ++round) {
         weft_comm *part = nullptr;
-        ASSERT_OK(weft_comm_from_ranks(comm, members.data(), static_cast<int>(members.size()), 0, &part));
+        ASSERT_OK(
+            weft_comm_from_ranks(comm, members.data(), static_cast<int>(members.size()), 0, &part));
         expect_members(part, members);
     }
     // The uneven history must not make the ranks disagree about the next one.
@@ -219,7 +221,8 @@ TEST_F(Communicators, EachOfManyKeepsItsMessagesToItself) {
         ASSERT_OK(i % 3 == 1 ? weft_comm_from_ranks(parent, members.data(), ranks, i % 2, &made)
                              : weft_comm_dup(parent, &made));
         numbers[i] = i;
-        ASSERT_OK(weft_isend(made, (weft_comm_rank(made) + 1) % ranks, 0, &numbers[i], sizeof(int), &sends[i]));
+        ASSERT_OK(weft_isend(made, (weft_comm_rank(made) + 1) % ranks, 0, &numbers[i], sizeof(int),
+                             &sends[i]));
     }
     for (int i = count - 1; i >= 0; --i) {
         int number = -1;

@@ -31,8 +31,13 @@ static void never(void) { __builtin_trap(); }
 #define NEVER(member) .member = (__typeof__(((weft_transport_ops *)0)->member))never
 
 static const weft_transport_ops ops = {
-    .size = sizeof ops, .open = idle_open, NEVER(close),    NEVER(connect),
-    NEVER(disconnect),  NEVER(send),       NEVER(progress),
+    .size = sizeof ops,
+    .open = idle_open,
+    NEVER(close),
+    NEVER(connect),
+    NEVER(disconnect),
+    NEVER(send),
+    NEVER(progress),
 };
 
 const weft_plugin weft_plugin_v1 = {

@@ -29,16 +29,21 @@ TEST_F(Matching, SmallMessageDoesNotOvertakeALargeOne) {
         const auto post = [&] {
             for (size_t i = 0; i < sizes.size(); ++i) {
                 requests.push_back(irecv(i % 2 == 0 ? previous : WEFT_ANY_SOURCE,
-                                         i % 3 == 0 ? 7 : WEFT_ANY_TAG, buffers.emplace_back(sizes[i])));
+                                         i % 3 == 0 ? 7 : WEFT_ANY_TAG,
+                                         buffers.emplace_back(sizes[i])));
             }
         };
         if (posted) { post(); }
         settle();
-        for (size_t i = 0; i < sizes.size(); ++i) { requests.push_back(isend(7, pattern(sizes[i], i))); }
+        for (size_t i = 0; i < sizes.size(); ++i) {
+            requests.push_back(isend(7, pattern(sizes[i], i)));
+        }
         settle();
         if (!posted) { post(); }
         wait_all(requests);
-        for (size_t i = 0; i < sizes.size(); ++i) { ASSERT_TRUE(buffers[i].holds(pattern(sizes[i], i))); }
+        for (size_t i = 0; i < sizes.size(); ++i) {
+            ASSERT_TRUE(buffers[i].holds(pattern(sizes[i], i)));
+        }
     }
 }
 
@@ -78,8 +83,9 @@ TEST_F(Matching, RandomSendsAndWildcardReceivesFollowTheTwoQueueModel) {
     const auto post = [&](int tag) {
         Receive &receive = receives.emplace_back(Receive{tag});
         receive.request = irecv(dice.roll(2) == 0 ? previous : WEFT_ANY_SOURCE, tag, receive.buffer);
-        const auto match = std::find_if(unexpected.begin(), unexpected.end(),
-                                        [&](int number) { return accepts(receive, messages[number].tag); });
+        const auto match = std::find_if(unexpected.begin(), unexpected.end(), [&](int number) {
+            return accepts(receive, messages[number].tag);
+        });
         if (match == unexpected.end()) { return posted.push_back(&receive); }
         receive.message = *match;
         unexpected.erase(match);
@@ -260,8 +266,8 @@ TEST_F(Cancel, SendIsEitherWithdrawnOrDeliveredNeverBoth) {
         Guarded buffer(size);
         weft_request *receive = dice.roll(2) == 0 ? irecv(0, buffer) : nullptr;
         weft_request *send = nullptr;
-        ASSERT_OK((dice.roll(2) == 0 ? weft_isend : weft_issend)(comm, next, 0, pattern(size).data(), size,
-                                                                 &send));
+        ASSERT_OK((dice.roll(2) == 0 ? weft_isend : weft_issend)(comm, next, 0, pattern(size).data(),
+                                                                 size, &send));
         for (int turns = dice.roll(4); turns > 0; --turns) { ASSERT_OK(weft_progress()); }
         ASSERT_OK(weft_cancel(send));
         const int cancelled = wait(send).cancelled;
@@ -308,7 +314,9 @@ using Buffered = RingTest;
 
 TEST_F(Buffered, RanksThatAllSendBeforeTheyReceiveDoNotDeadlock) {
     constexpr int count = 20'000;
-    for (int i = 0; i < count; ++i) { ASSERT_OK(weft_send(comm, next, 0, pattern(500, i).data(), 500)); }
+    for (int i = 0; i < count; ++i) {
+        ASSERT_OK(weft_send(comm, next, 0, pattern(500, i).data(), 500));
+    }
     Guarded buffer(500);
     for (int i = 0; i < count; ++i) {
         wait(irecv(0, buffer));
@@ -350,7 +358,9 @@ TEST_F(Credits, ComeBackSoThatSmallSendsAreAlwaysBuffered) {
     Guarded buffer(1000);
     Guarded too_short(10);
     for (int round = 0; round < 400; ++round) {
-        for (int i = 0; i < 10; ++i) { ASSERT_OK(weft_send(comm, next, 0, pattern(1000).data(), 1000)); }
+        for (int i = 0; i < 10; ++i) {
+            ASSERT_OK(weft_send(comm, next, 0, pattern(1000).data(), 1000));
+        }
         for (int i = 0; i < 5; ++i) {
             wait(irecv(0, buffer));
             wait(irecv(0, too_short), WEFT_ERR_TRUNCATED);

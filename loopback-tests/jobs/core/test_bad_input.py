@@ -16,7 +16,17 @@ ERR_SETTING, ERR_UNREACHABLE = 3, 5
 def build(folder, *flags):
     folder.mkdir(exist_ok=True)
     source = Path(__file__).with_name("idle_plugin.c")
-    run("cc", "-shared", "-fPIC", "-I", SOURCE / "plugin-api/include", source, *flags, "-o", folder / FILE)
+    run(
+        "cc",
+        "-shared",
+        "-fPIC",
+        "-I",
+        SOURCE / "plugin-api/include",
+        source,
+        *flags,
+        "-o",
+        folder / FILE,
+    )
     return folder / FILE
 
 
@@ -56,7 +66,10 @@ def lose_library(folder):
 
 
 BROKEN = {
-    "junk": (lambda folder: (folder / FILE).write_text("<html>404</html>\n" * 99), "not a shared object"),
+    "junk": (
+        lambda folder: (folder / FILE).write_text("<html>404</html>\n" * 99),
+        "not a shared object",
+    ),
     "empty": (lambda folder: (folder / FILE).touch(), "not a shared object"),
     "folder": (lambda folder: (folder / FILE).mkdir(), "not a shared object"),
     "dangling link": (lambda folder: (folder / FILE).symlink_to("nowhere"), "No such file"),
@@ -203,7 +216,9 @@ def site(tmp_path):
         '\nexport WEFT_TRANSPORT="self, tcp"  # no final newline',
     ],
 )
-def test_site_file_as_people_save_it_sets_defaults_that_the_environment_overrides(site, tmp_path, content):
+def test_site_file_as_people_save_it_sets_defaults_that_the_environment_overrides(
+    site, tmp_path, content
+):
     def origin(env):
         (setting,) = (s for s in info("--params", env=env)["settings"] if s["name"] == "WEFT_TRANSPORT")
         return setting["origin"]

@@ -241,7 +241,8 @@ TEST_F(Huge, PackedMessagePastFourGibibytesArrivesWhole) {
             ASSERT_EQ(offset, *static_cast<uint64_t *>(total));
             *static_cast<uint64_t *>(total) += length;
             endless(offset, length, [&](size_t at, std::string_view part) {
-                ASSERT_EQ(std::memcmp(static_cast<const char *>(piece) + at, part.data(), part.size()), 0);
+                ASSERT_EQ(std::memcmp(static_cast<const char *>(piece) + at, part.data(), part.size()),
+                          0);
             });
         }};
 
@@ -272,8 +273,9 @@ public:
         const weft::kit::Fd file(memfd_create("mirror", 0));
         EXPECT_EQ(ftruncate(file.get(), 2 * block), 0);
         for (size_t at = 0; at < size; at += block) {
-            EXPECT_NE(mmap(bytes + at, block, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE,
-                           file.get(), at < four_gibibytes ? 0 : block),
+            EXPECT_NE(mmap(bytes + at, block, PROT_READ | PROT_WRITE,
+                           MAP_SHARED | MAP_FIXED | MAP_POPULATE, file.get(),
+                           at < four_gibibytes ? 0 : block),
                       MAP_FAILED);
         }
     }
