@@ -12,11 +12,9 @@ namespace {
 
 /// A closed standard descriptor would be reused for a socket, and then get the job's output.
 void open_standard_descriptors() {
-    kit::Fd null;
-    do {
-        null.release();
-        null.reset(open("/dev/null", O_RDWR));
-    } while (null && null.get() <= STDERR_FILENO);
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        if (fcntl(fd, F_GETFD) < 0) { open("/dev/null", O_RDWR); } // It takes the lowest free number.
+    }
 }
 
 int print(std::string_view text) {

@@ -91,7 +91,7 @@ private:
             program_ = Program::decode(message.words());
             executable_.clear();
             break;
-        case Kind::start: start(message.process, message.words(2)); break;
+        case Kind::start: start(message.process, Start::decode(message.words())); break;
         case Kind::signal:
             signal(message.process, number(message.words(1)[0], "a signal", 1, SIGRTMAX));
             break;
@@ -116,10 +116,10 @@ private:
         stream.write(bytes);
     }
 
-    void start(uint32_t id, const Words &words) {
+    void start(uint32_t id, const Start &rank) {
         if (program_.argv.empty() || id == 0 || find(id)) { refuse("a start out of order"); }
         try {
-            const Child child = start_rank(id, words);
+            const Child child = start_rank(id, rank);
             send(Kind::started, id, pack({std::to_string(child.pid), format_ranges(child.cpus)}));
         } catch (const CannotStart &error) {
             send(Kind::not_started, id, pack({std::to_string(error.status), error.what()}));
@@ -133,18 +133,18 @@ private:
         }
     }
 
-    Child start_rank(uint32_t id, const Words &words) {
+    Child start_rank(uint32_t id, const Start &rank) {
         if (executable_.empty()) {
             environment_ = rank_environment(host_environment_, launcher_environment_, program_);
             executable_ = find_executable(program_, value_of(environment_, "PATH"));
         }
-        Environment environment = parse_environment({words.begin() + 2, words.end()});
+        Environment environment = rank.variables;
         environment["PMI_FD"] = std::to_string(pmi_number_.get());
         environment["WEFT_CONTROL_FD"] = std::to_string(control_number_.get());
         environment.insert(environment_.begin(), environment_.end());
 
-        Pipe in = words[1] == "input" ? Pipe::to_child() : Pipe();
-        Pipe out = Pipe::from_child();
+        Pipe in = rank.has_input ? Pipe::to_child() : Pipe();
+        Pipe out = rank.on_terminal ? Pipe::terminal() : Pipe::from_child();
         Pipe err = Pipe::from_child();
         Pipe pmi = Pipe::both_ways();
         Pipe control = Pipe::both_ways();
@@ -158,7 +158,7 @@ private:
                                            {pmi.theirs.get(), pmi_number_.get()},
                                            {control.theirs.get(), control_number_.get()}},
                            .directory = program_.directory,
-                           .cpus = parse_ranges(words[0], max_cpus),
+                           .cpus = rank.cpus,
                            .is_rank = true});
 
         Process &process = processes_[id];

@@ -6,6 +6,8 @@
 
 #include <cstring>
 
+#include "plan/topology.hpp"
+
 namespace weft::run {
 namespace {
 
@@ -76,6 +78,19 @@ Program Program::decode(const Words &words) {
     const auto argv = words.begin() + fixed;
     const auto exports = argv + number(words[2], "the count of arguments", 1, words.end() - argv);
     return {Words(argv, exports), words[0], words[1], parse_environment(Words(exports, words.end()))};
+}
+
+Words Start::encode() const {
+    Words words = assignments(variables);
+    words.insert(words.begin(), {format_ranges(cpus), has_input ? "1" : "0", on_terminal ? "1" : "0"});
+    return words;
+}
+
+Start Start::decode(const Words &words) {
+    constexpr ptrdiff_t fixed = 3;
+    if (std::ssize(words) < fixed) { refuse("a start with too few words"); }
+    return {parse_ranges(words[0], max_cpus), words[1] == "1", words[2] == "1",
+            parse_environment(Words(words.begin() + fixed, words.end()))};
 }
 
 } // namespace weft::run

@@ -17,12 +17,12 @@ enum class Kind : uint8_t {
     survey,      ///< Asks for `topology`.
     environment, ///< Words: NAME=value, for every process.
     program,     ///< Words: a Program, which each later `start` runs.
-    start,   ///< Words: CPUs, "input" or "", then NAME=value. Answered by `started` or `not_started`.
-    signal,  ///< Words: its number. For the process and its group, or for all if the id is 0.
-    input,   ///< Bytes for standard input, or none to close it. Answered by `input_taken`.
-    credit,  ///< Words: how many more bytes of output may come.
-    inspect, ///< Asks for each process's `state`.
-    finish,  ///< The job is over: send the last output, leave no process behind, and exit.
+    start,       ///< Words: a Start. Answered by `started` or `not_started`.
+    signal,      ///< Words: its number. For the process and its group, or for all if the id is 0.
+    input,       ///< Bytes for standard input, or none to close it. Answered by `input_taken`.
+    credit,      ///< Words: how many more bytes of output may come.
+    inspect,     ///< Asks for each process's `state`.
+    finish,      ///< The job is over: send the last output, leave no process behind, and exit.
 
     // Either way: bytes on that socket of the process. None mean that the process has closed it.
     pmi,
@@ -72,6 +72,18 @@ struct Program {
     [[nodiscard]] Words encode() const;
     static Program decode(const Words &words);
     bool operator==(const Program &) const = default;
+};
+
+/// What is particular to one rank.
+struct Start {
+    std::vector<int> cpus; ///< Empty: not bound.
+    bool has_input = false;
+    bool on_terminal = false; ///< Whether its output ends up on one.
+    Environment variables;
+
+    [[nodiscard]] Words encode() const;
+    static Start decode(const Words &words);
+    bool operator==(const Start &) const = default;
 };
 
 } // namespace weft::run

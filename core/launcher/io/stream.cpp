@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <termios.h>
 
 #include <array>
 
@@ -32,6 +33,19 @@ Pipe Pipe::both_ways() {
     int ends[2];
     kit::check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), "socketpair");
     return own_ends(ends[0], ends[1]);
+}
+
+Pipe Pipe::terminal() {
+    constexpr int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+    Pipe ends{kit::Fd(posix_openpt(flags | O_NONBLOCK)), {}};
+    if (unlockpt(ends.ours.get()) == 0) {
+        ends.theirs.reset(ioctl(ends.ours.get(), TIOCGPTPEER, flags));
+    }
+    termios modes{};
+    if (tcgetattr(ends.theirs.get(), &modes) != 0) { return from_child(); } // A host has only so many.
+    cfmakeraw(&modes);
+    tcsetattr(ends.theirs.get(), TCSANOW, &modes);
+    return ends;
 }
 
 Stream::Stream(EventLoop &loop, kit::Fd fd, Receiver receiver)

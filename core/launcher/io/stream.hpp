@@ -16,6 +16,10 @@ struct Pipe {
     static Pipe from_child();
     static Pipe to_child();
     static Pipe both_ways();
+
+    /// Like `from_child`, but the child sees a terminal, and so flushes each line. Bytes pass
+    /// unchanged.
+    static Pipe terminal();
 };
 
 class Stream {

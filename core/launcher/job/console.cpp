@@ -5,6 +5,7 @@
 
 #include <array>
 #include <climits>
+#include <utility>
 
 namespace weft::run {
 

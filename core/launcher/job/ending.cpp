@@ -12,7 +12,7 @@ namespace weft::run {
 namespace {
 
 /// Between one signal and the next, stronger one.
-constexpr std::chrono::seconds grace{3};
+constexpr std::chrono::seconds grace{2};
 
 } // namespace
 
@@ -102,7 +102,7 @@ void Launcher::retire(Rank &rank) {
     rank.ended = true;
     --alive_;
     any_job_over_ = --rank.job->alive == 0 || any_job_over_;
-    if (rank.id == 1) { input_.stop(); }
+    if (rank.id == first_rank) { input_.stop(); }
     if (inquiry_) { inquiry_->awaited.erase(rank.id); }
     pmi_.remove(rank.id);
 }

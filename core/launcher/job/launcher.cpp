@@ -45,7 +45,7 @@ Launcher::Launcher(const Options &options, Request request, const Environment &e
       signals_(loop_, signals_to_handle(),
                [this](const auto &info) { on_signal(static_cast<int>(info.ssi_signo)); }),
       input_(loop_, [this](std::string bytes) {
-          if (const Rank *first = find(1)) { send(*first, Kind::input, std::move(bytes)); }
+          if (const Rank *first = find(first_rank)) { send(*first, Kind::input, std::move(bytes)); }
       }) {}
 
 int Launcher::run() {
@@ -100,7 +100,9 @@ void Launcher::start_first_job() {
         start_job(std::move(job), places, {});
     } catch (const Refusal &refusal) { return end_job({1, refusal.what()}, SIGTERM); }
 
-    if (isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0) { output_.set_interactive(1); }
+    if (isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0) {
+        output_.set_interactive(first_rank);
+    }
     input_.request();
 }
 
@@ -158,9 +160,16 @@ void Launcher::start_ranks(const Job &job) {
     std::map<uint32_t, OnHost> hosts;
     for (const Rank &rank : job.ranks) { ++hosts[rank.place.host].ranks; }
 
+    const bool on_terminal = isatty(STDOUT_FILENO) != 0;
+    Environment job_variables = {{"PMI_SIZE", std::to_string(job.ranks.size())}};
+    if (job.spawner != 0) { job_variables["PMI_SPAWNED"] = "1"; }
     // The hier modex does not use PMI, and learns its place from its parameters.
     const bool hier = job.spawner == 0 && lower(trim(setting(job.programs[0], "WEFT_MODEX"))) == "hier";
-    const std::string hier_key = hier ? random_name() : "";
+    if (hier) {
+        job_variables["WEFT_MODEX_HIER_SIZE"] = std::to_string(job.ranks.size());
+        job_variables["WEFT_MODEX_HIER_KEY"] = random_name();
+        if (hosts.size() == 1) { job_variables["WEFT_MODEX_HIER_ROOT"] = "localhost"; }
+    }
 
     for (const Rank &rank : job.ranks) {
         const Place &at = rank.place;
@@ -175,20 +184,15 @@ void Launcher::start_ranks(const Job &job) {
                                          : fmt::format("[{}.{}] ", job.number, rank.number));
         }
         const bool bind = !at.cpus.empty() && request_.hosts[at.host].topology->real;
-        Words words = {bind ? format_ranges(at.cpus) : "",
-                       rank.id == 1 ? "input" : "",
-                       fmt::format("PMI_RANK={}", rank.number),
-                       fmt::format("PMI_SIZE={}", job.ranks.size()),
-                       fmt::format("MPI_LOCALRANKID={}", host.started++),
-                       fmt::format("MPI_LOCALNRANKS={}", host.ranks)};
-        if (job.spawner != 0) { words.emplace_back("PMI_SPAWNED=1"); }
-        if (hier) {
-            words.push_back(fmt::format("WEFT_MODEX_HIER_RANK={}", rank.number));
-            words.push_back(fmt::format("WEFT_MODEX_HIER_SIZE={}", job.ranks.size()));
-            words.push_back("WEFT_MODEX_HIER_KEY=" + hier_key);
-            if (hosts.size() == 1) { words.emplace_back("WEFT_MODEX_HIER_ROOT=localhost"); }
-        }
-        link.send(Kind::start, rank.id, pack(words));
+        Start start{.cpus = bind ? at.cpus : std::vector<int>(),
+                    .has_input = rank.id == first_rank,
+                    .on_terminal = on_terminal,
+                    .variables = job_variables};
+        start.variables["PMI_RANK"] = std::to_string(rank.number);
+        start.variables["MPI_LOCALRANKID"] = std::to_string(host.started++);
+        start.variables["MPI_LOCALNRANKS"] = std::to_string(host.ranks);
+        if (hier) { start.variables["WEFT_MODEX_HIER_RANK"] = std::to_string(rank.number); }
+        link.send(Kind::start, rank.id, pack(start.encode()));
     }
 }
 
@@ -257,10 +261,6 @@ void Launcher::on_control(Rank &rank, const std::string &line) {
         rank.in_weft = word == "hello";
         rank.finalized = !rank.in_weft;
         pmi_.allow_spaces(rank.id, rank.in_weft);
-    } else if (word == "announce") {
-        for (const Rank &other : rank.job->ranks) {
-            if (&other != &rank && !other.ended) { send(other, Kind::control, line + '\n'); }
-        }
     } else if (word == "joined") {
         rank.joined = true;
     } else if (word == "wait" || word == "unmatched" || word == "end") {

@@ -23,6 +23,9 @@ public:
     int run();
 
 private:
+    /// The id of rank 0 of the first job, which gets standard input.
+    static constexpr uint32_t first_rank = 1;
+
     struct Job;
 
     struct Rank {
@@ -45,7 +48,7 @@ private:
         int number = 0; ///< 0 for the one on the command line.
         std::vector<Program> programs{};
         std::vector<Rank> ranks{};
-        uint32_t spawner = 0;
+        uint32_t spawner = 0; ///< The id of the rank that asked for it, or 0.
         size_t unstarted = 0;
         size_t alive = 0;
         bool abandoned = false; ///< Its spawn has failed, so how its ranks end does not matter.
@@ -127,7 +130,7 @@ private:
     std::set<uint32_t> owed_credit_;
 
     std::map<uint32_t, Job> jobs_; ///< By the id of rank 0; the other ranks' follow it.
-    uint32_t next_id_ = 1;
+    uint32_t next_id_ = first_rank;
     int next_job_ = 0;
     size_t alive_ = 0;
     bool any_job_over_ = false;

@@ -5,9 +5,12 @@
 
 namespace weft::run {
 
-/// Where the policy names hwthreads, each of them counts as a core here.
+/// When mapping by hwthread, each thread counts as a core here.
 class Cores {
 public:
+    /// One thread of each core that a rank has taken.
+    using Taken = std::vector<const Cpu *>;
+
     /// Without a topology, the host is one object that has no cores to give and is never full.
     Cores(const Topology *topology, const Policy &policy);
 
@@ -18,26 +21,32 @@ public:
     [[nodiscard]] bool is_open(size_t object) const;
 
     /// A rank's cores, from the object as far as it has any. Once all are taken, they are taken again.
-    std::vector<int> take(size_t object);
+    Taken take(size_t object);
 
     [[nodiscard]] bool all_taken() const { return free_ == 0; }
     [[nodiscard]] bool shared() const { return shared_; }
 
-    /// The granted CPUs of the objects of `level` that hold these cores, ascending.
-    [[nodiscard]] std::vector<int> mask(const std::vector<int> &cores, Level level) const;
+    /// The granted CPUs of the objects of `level` that hold these threads, ascending.
+    [[nodiscard]] std::vector<int> mask(const Taken &threads, Level level) const;
 
 private:
-    [[nodiscard]] bool has_room(const std::vector<int> &object) const;
-    void reuse(const std::vector<int> &cores);
+    struct Core {
+        std::vector<const Cpu *> threads{}; ///< Those that are granted.
+        size_t uses = 0;
+        bool taken = false;
+    };
+    using Group = std::vector<size_t>; ///< Indexes `cores_`.
+
+    [[nodiscard]] bool has_room(const Group &object) const;
+    void reuse(const Group &group);
 
     const Topology *topology_;
-    int per_rank_;
-    bool confined_;                          ///< The policy fixes how many ranks an object gets.
-    std::vector<const Cpu *> first_threads_; ///< One for each core, in the order of handing out.
-    std::vector<int> all_;
-    std::vector<std::vector<int>> objects_;
-    std::vector<bool> taken_;
-    int free_ = 0;
+    size_t per_rank_;
+    bool confined_;           ///< The policy fixes how many ranks an object gets.
+    std::vector<Core> cores_; ///< Fast ones first.
+    Group all_;
+    std::vector<Group> objects_;
+    size_t free_ = 0;
     bool shared_ = false;
 };
 

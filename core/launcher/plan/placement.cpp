@@ -34,7 +34,7 @@ struct Seat {
     int nth_on_host;
     int nth_on_object;
     int host_order;
-    std::vector<int> cores;
+    Cores::Taken cores;
 };
 
 void require_level(const Host &host, Level level) {
