@@ -51,7 +51,7 @@ public:
                 }
             }
         }
-        if (abandoned_) { return; }
+        if (abandoned_) { return signal(0, SIGKILL); }
         kill_descendants();
         for (auto &[id, process] : processes_) { process.drain(); }
         while (!abandoned_ && to_launcher_.queued() > 0) { loop_.turn(); }

@@ -1,11 +1,58 @@
 #include "agent/executable.hpp"
 
+#include <link.h>
 #include <unistd.h>
 
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 
 namespace weft::run {
+
+namespace {
+
+/// The shared libraries that a native ELF file names. None for a script or anything damaged.
+Words needed_libraries(const std::string &path) {
+    std::ifstream file(path, std::ios::binary);
+    const auto read_at = [&](uint64_t offset, auto &record) {
+        file.seekg(static_cast<std::streamoff>(offset));
+        return file.read(reinterpret_cast<char *>(&record), sizeof record).good();
+    };
+    ElfW(Ehdr) header{};
+    if (!read_at(0, header) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) { return {}; }
+
+    ElfW(Shdr) section{};
+    for (size_t i = 0; section.sh_type != SHT_DYNAMIC; ++i) {
+        if (i == header.e_shnum || !read_at(header.e_shoff + i * sizeof section, section)) {
+            return {};
+        }
+    }
+    ElfW(Shdr) strings{};
+    if (!read_at(header.e_shoff + section.sh_link * sizeof strings, strings)) { return {}; }
+
+    Words libraries;
+    ElfW(Dyn) entry{};
+    for (uint64_t at = section.sh_offset; read_at(at, entry) && entry.d_tag != DT_NULL;
+         at += sizeof entry) {
+        if (entry.d_tag != DT_NEEDED) { continue; }
+        file.seekg(static_cast<std::streamoff>(strings.sh_offset + entry.d_un.d_val));
+        std::getline(file, libraries.emplace_back(), '\0');
+    }
+    return libraries;
+}
+
+/// The replacing module refuses these too, even behind a script, but it does so in every rank.
+void refuse_open_mpi(const std::string &path, const std::string &name) {
+    for (const std::string &library : needed_libraries(path)) {
+        if (library != "libmpi.so.40") { continue; }
+        throw CannotStart(
+            1, fmt::format(
+                   "{} is built for Open MPI, whose ABI Weft does not have; rebuild it with weftcc",
+                   name));
+    }
+}
+
+} // namespace
 
 std::string find_executable(const Program &program, std::string_view search_path) {
     namespace fs = std::filesystem;
@@ -29,7 +76,9 @@ std::string find_executable(const Program &program, std::string_view search_path
         std::error_code error;
         const fs::file_status status = fs::status(path, error);
         exists = exists || fs::exists(status);
-        if (fs::is_regular_file(status) && access(path.c_str(), X_OK) == 0) { return path; }
+        if (!fs::is_regular_file(status) || access(path.c_str(), X_OK) != 0) { continue; }
+        if (program.replace_mpi) { refuse_open_mpi(path, name); }
+        return path;
     }
     if (exists) {
         throw CannotStart(CannotStart::not_runnable,

@@ -66,18 +66,19 @@ std::vector<Message> Decoder::add(std::string_view bytes) {
 }
 
 Words Program::encode() const {
-    Words words = {directory, origin, std::to_string(argv.size())};
+    Words words = {directory, origin, replace_mpi ? "1" : "0", std::to_string(argv.size())};
     words.insert(words.end(), argv.begin(), argv.end());
     for (std::string &assignment : assignments(exports)) { words.push_back(std::move(assignment)); }
     return words;
 }
 
 Program Program::decode(const Words &words) {
-    constexpr ptrdiff_t fixed = 3;
+    constexpr ptrdiff_t fixed = 4;
     if (std::ssize(words) <= fixed) { refuse("a program without a name"); }
     const auto argv = words.begin() + fixed;
-    const auto exports = argv + number(words[2], "the count of arguments", 1, words.end() - argv);
-    return {Words(argv, exports), words[0], words[1], parse_environment(Words(exports, words.end()))};
+    const auto exports = argv + number(words[3], "the count of arguments", 1, words.end() - argv);
+    return {Words(argv, exports), words[0], words[1], words[2] == "1",
+            parse_environment(Words(exports, words.end()))};
 }
 
 Words Start::encode() const {

@@ -67,6 +67,7 @@ struct Program {
     Words argv;
     std::string directory;
     std::string origin; ///< Where it was asked for. A relative path is tried from there too.
+    bool replace_mpi = false;
     Environment exports;
 
     [[nodiscard]] Words encode() const;

@@ -19,7 +19,7 @@ void Launcher::inquire(std::string heading) {
         return;
     }
     if (inquiry_) { return; }
-    inquiry_ = {std::move(heading)};
+    inquiry_ = {std::move(heading), next_id_};
     for (const auto &[first, job] : jobs_) {
         for (const Rank &rank : job.ranks) {
             if (rank.ended) { continue; }
@@ -65,6 +65,7 @@ void Launcher::close_inquiry() {
         lines.push_back(fmt::format("{} has not answered yet", request_.hosts[host].name));
     }
     for (const auto &[first, job] : jobs_) {
+        if (first >= inquiry.next_id) { break; }
         std::vector<Testimony> ranks;
         for (const Rank &rank : job.ranks) {
             Testimony &testimony = ranks.emplace_back(std::move(inquiry.testimony[rank.id]));

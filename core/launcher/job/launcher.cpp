@@ -112,7 +112,7 @@ std::string Launcher::setting(const Program &program, const std::string &name) c
 }
 
 Program Launcher::make_program(const Context &context, const std::string &origin) const {
-    Program program{context.argv, origin, origin, context.exports};
+    Program program{context.argv, origin, origin, options_.replace_mpi, context.exports};
     if (!context.directory.empty()) {
         program.directory = std::filesystem::path(origin) / context.directory;
     }
@@ -243,7 +243,7 @@ void Launcher::on_started(Rank &rank, const Words &words) {
 }
 
 void Launcher::on_socket(Rank &rank, const Message &message) {
-    if (message.payload.empty() && rank.hangup == 0) { rank.hangup = ++hangups_; }
+    if (message.payload.empty() && !rank.finalized && rank.hangup == 0) { rank.hangup = ++hangups_; }
     const bool pmi = message.kind == Kind::pmi;
     try {
         if (pmi) { return pmi_.receive(rank.id, message.payload); }

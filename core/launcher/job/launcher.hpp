@@ -148,6 +148,7 @@ private:
 
     struct Inquiry {
         std::string heading;
+        uint32_t next_id; ///< Ranks from this one on began too late to be asked.
         std::map<uint32_t, Testimony> testimony{}; ///< Of the ranks that were alive, by id.
         std::set<uint32_t> awaited{};
     };

@@ -16,6 +16,7 @@ namespace weft::run {
 namespace {
 
 constexpr std::chrono::seconds time_to_exit{15};
+constexpr std::chrono::seconds time_to_clean_up{3};
 constexpr size_t chatter_limit = size_t{64} << 10;
 
 /// Quotes only where it must, so that a plain path also suits a command that uses no remote shell.
@@ -163,6 +164,7 @@ std::string Link::skip_to_greeting(std::string_view bytes) {
     if (preamble_.compare(start, greeting.size(), greeting) != 0) {
         refuse("its weftrun is of another version ({})", quote(preamble_.substr(start, end - start)));
     }
+    if (errors_) { errors_->drain(); }
     greeted_ = true;
     deadline_.cancel();
     error_text_.clear(); // Banners, and notes on host keys.
@@ -207,10 +209,8 @@ void Link::cut_off(const std::string &cause) {
     if (channel_) { channel_->close(); }
     if (pid_ != 0) {
         // An agent that runs needs a moment to clean up, and the command may be the agent itself.
-        deadline_.set(std::chrono::seconds(greeted_ || !errors_ ? 3 : 0), [this] {
-            kill(-pid_, SIGKILL);
-            kill(pid_, SIGKILL);
-        });
+        if (!greeted_ && errors_) { kill(-pid_, SIGTERM); }
+        deadline_.set(time_to_clean_up, [this] { kill(-pid_, SIGKILL); });
     }
     report_loss(cause);
 }

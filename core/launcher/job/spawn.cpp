@@ -79,7 +79,7 @@ std::optional<std::vector<Place>> Launcher::place_children(const std::vector<Dem
         return place(free, demands, policy);
     } catch (const Refusal &refusal) {
         if (may_wait && any_child) { return std::nullopt; }
-        refuse("too few free slots: {}", refusal.what());
+        refuse("too few slots are free: {}", refusal.what());
     }
 }
 

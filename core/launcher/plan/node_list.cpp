@@ -40,6 +40,10 @@ Words expand_pattern(const std::string_view pattern) {
         if (names.back().size() + endings.back().size() > longest_name) {
             refuse("{} is too long for a host name", quote(pattern));
         }
+        if (endings.size() == 1) {
+            for (std::string &name : names) { name += endings[0]; }
+            return;
+        }
         Words longer;
         for (const std::string &name : names) {
             for (const std::string &ending : endings) { longer.push_back(name + ending); }

@@ -135,11 +135,11 @@ private:
         const int64_t before = demand.hosts.empty() ? std::ssize(seats_) : 0;
         const std::string ranks = count_of(before + wanted_ + later, "rank");
         if (wanted_ + later > free && !may_oversubscribe()) {
-            refuse("{} do not fit in {}; give more slots, or --oversubscribe", ranks,
+            refuse("no room for {} in {}; give more slots, or --oversubscribe", ranks,
                    count_of(before + free, "slot"));
         }
         if (wanted_ > headroom) {
-            refuse("{} do not fit in max_slots, {} in all", ranks, before + headroom);
+            refuse("no room for {} within max_slots, {} in all", ranks, before + headroom);
         }
 
         if (policy_.span) {

@@ -6,7 +6,7 @@ namespace weft::run {
 namespace {
 
 TEST(Channel, MessagesSurviveAnyCutting) {
-    const Program program{{"a b", "", "x=y\n"}, "/d", "", {{"A", "=1\n"}}};
+    const Program program{{"a b", "", "x=y\n"}, "/d", "", true, {{"A", "=1\n"}}};
     const Start start{{0, 1, 7}, true, false, {{"B", ""}}};
     const std::vector<Message> sent = {{Kind::program, 0, pack(program.encode())},
                                        {Kind::start, 70000, pack(start.encode())},
@@ -33,7 +33,7 @@ TEST(Channel, StrayBytesAreRefused) {
     EXPECT_THROW(Decoder().add("Last login: yesterday\n"), Refusal);
     std::string bytes = Message{Kind::out, 1, "text"}.encode();
     EXPECT_THROW(Decoder().add(bytes.insert(bytes.size() - 1, "\r")), Refusal);
-    EXPECT_THROW(Program::decode({"/", "/", "2", "only one"}), Refusal);
+    EXPECT_THROW(Program::decode({"/", "/", "0", "2", "only one"}), Refusal);
 }
 
 } // namespace
