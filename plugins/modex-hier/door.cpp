@@ -46,8 +46,9 @@ void Door::accept_from(const kit::Fd &listener) {
         if (!socket) {
             // Linux reports the lack of an fd even if nobody waits, so only the first try means it.
             if (i == 0 && (errno == EMFILE || errno == ENFILE) && !evict()) {
-                throw std::runtime_error("a leader needs a file descriptor for each rank of its host and "
-                                         "about 50 more; raise ulimit -n");
+                throw std::runtime_error(
+                    "a leader needs a file descriptor for each rank of its host and "
+                    "about 50 more; raise ulimit -n");
             }
             return;
         }
@@ -60,7 +61,8 @@ void Door::accept_from(const kit::Fd &listener) {
 bool Door::evict() {
     if (callers_.empty()) { return false; }
     const auto half = std::next(callers_.begin(), static_cast<long>(callers_.size() / 2));
-    const auto silent = std::find_if(callers_.begin(), half, [](auto &caller) { return !caller.greeting; });
+    const auto silent =
+        std::find_if(callers_.begin(), half, [](auto &caller) { return !caller.greeting; });
     callers_.erase(silent != half ? silent : callers_.begin());
     return true;
 }

@@ -22,7 +22,17 @@
 
 namespace weft::hier {
 
-enum class Type : uint32_t { hello = 1, challenge, answer, join, welcome, redirect, gather, release, failure };
+enum class Type : uint32_t {
+    hello = 1,
+    challenge,
+    answer,
+    join,
+    welcome,
+    redirect,
+    gather,
+    release,
+    failure
+};
 
 constexpr uint32_t magic = 0x31485757; // "WWH1"
 

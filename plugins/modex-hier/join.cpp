@@ -8,7 +8,9 @@ using namespace std::chrono_literals;
 
 kit::Task Join::run() {
     for (;;) {
-        if (const std::optional<Meeting> meeting = rendezvous_.find(problem_)) { co_await attempt(*meeting); }
+        if (const std::optional<Meeting> meeting = rendezvous_.find(problem_)) {
+            co_await attempt(*meeting);
+        }
         if (parent) { co_return; }
         co_await pause();
     }
@@ -16,8 +18,9 @@ kit::Task Join::run() {
 
 kit::Task Join::pause() {
     if (Clock::now() >= deadline_) {
-        throw std::runtime_error(fmt::format("rank 0 was not reached in {} s (WEFT_MODEX_HIER_TIMEOUT): {}",
-                                             timeout_.count(), problem_));
+        throw std::runtime_error(
+            fmt::format("rank 0 was not reached in {} s (WEFT_MODEX_HIER_TIMEOUT): {}",
+                        timeout_.count(), problem_));
     }
     const Clock::time_point end = Clock::now() + pause_;
     pause_ = std::min(pause_ * 3 / 2 + 1ms, 250ms);
@@ -45,7 +48,8 @@ kit::Task Join::attempt(const Meeting &meeting) {
 kit::Task Join::lead(const Meeting &meeting, kit::Fd seat) {
     std::vector<Attempt> attempts = dial_widely(meeting.addresses);
     kit::Fd listener;
-    if (std::any_of(attempts.begin(), attempts.end(), [](auto &attempt) { return bool(attempt.socket); })) {
+    if (std::any_of(attempts.begin(), attempts.end(),
+                    [](auto &attempt) { return bool(attempt.socket); })) {
         listener = listen_widely(0);
         own_addresses_ = addresses_of(listener);
     }
@@ -84,7 +88,8 @@ kit::Task Join::dial(const Key &key, std::vector<Attempt> attempts, Clock::time_
         call.link = std::make_unique<Link>(poller_, std::move(attempt.socket));
         call.greeting.dialler = rendezvous_.rank;
         call.greeting.dialler_nonce = Key::random_word(host_);
-        call.link->send(packet(Type::hello, encode(magic, rendezvous_.rank, call.greeting.dialler_nonce)));
+        call.link->send(
+            packet(Type::hello, encode(magic, rendezvous_.rank, call.greeting.dialler_nonce)));
     }
 
     give_up = std::min(give_up, deadline_);
@@ -122,7 +127,8 @@ void Join::hear_challenge(const Key &key, Call &call) {
             if (key.proves(Type::challenge, call.greeting, fields.text())) {
                 parent = std::move(call.link);
                 parent->trust(call.greeting.listener);
-                return parent->send(packet(Type::answer, encode(key.proof(Type::answer, call.greeting))));
+                return parent->send(
+                    packet(Type::answer, encode(key.proof(Type::answer, call.greeting))));
             }
             if (rendezvous_.fixed() && redirection_.empty()) {
                 throw std::runtime_error(

@@ -18,7 +18,8 @@ struct Reported : std::runtime_error {
 
 class Join {
 public:
-    Join(const weft_host &host, Poller &poller, const Rendezvous &rendezvous, std::chrono::seconds timeout)
+    Join(const weft_host &host, Poller &poller, const Rendezvous &rendezvous,
+         std::chrono::seconds timeout)
         : host_(host), poller_(poller), rendezvous_(rendezvous), timeout_(timeout) {}
 
     /// Tries until there is a parent, or throws at the timeout.

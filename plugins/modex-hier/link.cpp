@@ -42,7 +42,8 @@ void Poller::poll() {
 void Poller::set_timer(Clock::time_point deadline) {
     itimerspec when{};
     if (deadline != Clock::time_point::max()) {
-        const int64_t left = std::max<int64_t>(std::chrono::nanoseconds(deadline - Clock::now()).count(), 1);
+        const int64_t left =
+            std::max<int64_t>(std::chrono::nanoseconds(deadline - Clock::now()).count(), 1);
         when.it_value = {left / std::nano::den, left % std::nano::den};
     }
     ::timerfd_settime(timer_.get(), 0, &when, nullptr);
@@ -64,7 +65,9 @@ void Link::send(const Packet &frame) {
     write();
 }
 
-std::optional<Frame> Link::receive() { return take_frame(input_, trusted_ ? UINT32_MAX : max_handshake); }
+std::optional<Frame> Link::receive() {
+    return take_frame(input_, trusted_ ? UINT32_MAX : max_handshake);
+}
 
 void Link::pump() {
     write();
@@ -91,7 +94,8 @@ void Link::write() {
 void Link::read() {
     std::array<char, 16384> chunk;
     while (trusted_ || input_.size() < 2 * max_handshake) {
-        const ssize_t size = ::recv(socket_.get(), chunk.data(), trusted_ ? chunk.size() : max_handshake, 0);
+        const ssize_t size =
+            ::recv(socket_.get(), chunk.data(), trusted_ ? chunk.size() : max_handshake, 0);
         if (size < 0 && errno == EAGAIN) { return; }
         if (size <= 0) { return end(size < 0 ? errno : 0); }
         input_.append(chunk.data(), size);

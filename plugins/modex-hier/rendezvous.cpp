@@ -16,8 +16,8 @@ constexpr const char *directory_remedy = "name one that all hosts share in WEFT_
 uint32_t number_below(uint32_t limit, uint32_t least, const char *name, const std::string &text) {
     const std::optional<uint32_t> number = kit::whole_number(text);
     if (!number || *number < least || *number >= limit) {
-        throw std::runtime_error(
-            fmt::format("{} is \"{}\", and must be a number from {} to {}", name, text, least, limit - 1));
+        throw std::runtime_error(fmt::format("{} is \"{}\", and must be a number from {} to {}", name,
+                                             text, least, limit - 1));
     }
     return *number;
 }
@@ -43,7 +43,8 @@ Rendezvous::Rendezvous(const weft_host &host, const Options &options)
         take_place_from_options(options);
     }
     if (secret_given_ && secret_.size() < min_key) {
-        throw std::runtime_error(fmt::format("WEFT_MODEX_HIER_KEY needs {} characters or more", min_key));
+        throw std::runtime_error(
+            fmt::format("WEFT_MODEX_HIER_KEY needs {} characters or more", min_key));
     }
     if (!options.root.empty()) { take_root(options.root); }
     if (!secret_given_) { secret_ = Key::random_word(host); }
@@ -61,7 +62,8 @@ void Rendezvous::take_place_from_options(const Options &options) {
     ranks = number_below(max_ranks + 1, 1, "WEFT_MODEX_HIER_SIZE", options.size);
     rank = number_below(ranks, 0, "WEFT_MODEX_HIER_RANK", options.rank);
     if (!secret_given_) {
-        throw std::runtime_error("WEFT_MODEX_HIER_KEY is not set; give every rank the same random text");
+        throw std::runtime_error(
+            "WEFT_MODEX_HIER_KEY is not set; give every rank the same random text");
     }
     job = "hier-" + key().derive("job");
 }
@@ -69,13 +71,14 @@ void Rendezvous::take_place_from_options(const Options &options) {
 void Rendezvous::take_place_from_slurm(bool requested) {
     const std::string tasks = kit::variable("SLURM_STEP_NUM_TASKS");
     if (tasks.empty() || (tasks == "1" && !requested) || under_another_launcher()) {
-        throw kit::Declined("this is not one of several tasks of srun, and WEFT_MODEX_HIER_RANK is not set");
+        throw kit::Declined(
+            "this is not one of several tasks of srun, and WEFT_MODEX_HIER_RANK is not set");
     }
     ranks = number_below(max_ranks + 1, 1, "SLURM_STEP_NUM_TASKS", tasks);
     rank = number_below(ranks, 0, "SLURM_PROCID", kit::variable("SLURM_PROCID"));
     one_host = kit::variable("SLURM_STEP_NUM_NODES") == "1";
-    job = fmt::format("slurm-{}-{}.{}", kit::variable("SLURM_CLUSTER_NAME"), kit::variable("SLURM_JOB_ID"),
-                      kit::variable("SLURM_STEP_ID"));
+    job = fmt::format("slurm-{}-{}.{}", kit::variable("SLURM_CLUSTER_NAME"),
+                      kit::variable("SLURM_JOB_ID"), kit::variable("SLURM_STEP_ID"));
     std::replace(job.begin(), job.end(), '/', '-');
 }
 
@@ -111,8 +114,8 @@ void Rendezvous::announce(const std::string &addresses) {
     if (!announced_) {
         const std::string cause = std::strerror(errno);
         ::unlink(draft.c_str());
-        throw std::runtime_error(
-            fmt::format("cannot write in the directory {} ({}); {}", directory_, cause, directory_remedy));
+        throw std::runtime_error(fmt::format("cannot write in the directory {} ({}); {}", directory_,
+                                             cause, directory_remedy));
     }
 }
 
@@ -129,15 +132,18 @@ std::optional<Meeting> Rendezvous::find(std::string &problem) const {
         throw std::runtime_error(fmt::format("cannot open the directory {} ({}); {}", directory_,
                                              std::strerror(errno), directory_remedy));
     }
-    const kit::Fd fd(::openat(directory.get(), file_.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-    struct stat status {};
+    const kit::Fd fd(
+        ::openat(directory.get(), file_.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    struct stat status{};
     if (!fd || ::fstat(fd.get(), &status) < 0) {
-        problem = fmt::format("it wrote no {}/{}; if that directory is not shared, {}", directory_, file_,
-                              directory_remedy);
+        problem = fmt::format("it wrote no {}/{}; if that directory is not shared, {}", directory_,
+                              file_, directory_remedy);
         return std::nullopt;
     }
     problem = fmt::format("{}/{} is damaged, or not private to this user", directory_, file_);
-    if (status.st_uid != ::geteuid() || (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) { return std::nullopt; }
+    if (status.st_uid != ::geteuid() || (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
+        return std::nullopt;
+    }
 
     std::string content(4096, '\0');
     content.resize(std::max<ssize_t>(::read(fd.get(), content.data(), content.size()), 0));

@@ -70,8 +70,8 @@ Attempt start_connection(const addrinfo &target, const std::vector<std::string> 
         return attempt;
     }
     attempt.socket.reset(::socket(target.ai_family, stream, 0));
-    if (!attempt.socket ||
-        (::connect(attempt.socket.get(), target.ai_addr, target.ai_addrlen) < 0 && errno != EINPROGRESS)) {
+    if (!attempt.socket || (::connect(attempt.socket.get(), target.ai_addr, target.ai_addrlen) < 0 &&
+                            errno != EINPROGRESS)) {
         attempt.problem = std::strerror(errno);
         attempt.socket.reset();
     }
@@ -107,7 +107,8 @@ kit::Fd listen_widely(uint16_t port) {
     if (!both) { socket.reset(kit::check(::socket(AF_INET, stream, 0), "socket")); }
     set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
     set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
-    const auto *address = both ? reinterpret_cast<sockaddr *>(&any6) : reinterpret_cast<sockaddr *>(&any4);
+    const auto *address =
+        both ? reinterpret_cast<sockaddr *>(&any6) : reinterpret_cast<sockaddr *>(&any4);
     const std::string what = fmt::format("cannot listen on port {}", port);
     kit::check(::bind(socket.get(), address, both ? sizeof any6 : sizeof any4), what.c_str());
     kit::check(::listen(socket.get(), SOMAXCONN), what.c_str());
@@ -117,7 +118,8 @@ kit::Fd listen_widely(uint16_t port) {
 std::string addresses_of(const kit::Fd &listener) {
     sockaddr_storage bound{};
     socklen_t size = sizeof bound;
-    kit::check(::getsockname(listener.get(), reinterpret_cast<sockaddr *>(&bound), &size), "getsockname");
+    kit::check(::getsockname(listener.get(), reinterpret_cast<sockaddr *>(&bound), &size),
+               "getsockname");
     const std::string port = spell(reinterpret_cast<sockaddr *>(&bound)).port;
 
     std::vector<std::string> hosts = own_hosts();

@@ -26,7 +26,7 @@ std::string addresses_of(const kit::Fd &listener);
 
 struct Attempt {
     std::string address;
-    kit::Fd socket;      ///< Connecting, unless there is a problem.
+    kit::Fd socket; ///< Connecting, unless there is a problem.
     std::string problem;
 };
 

@@ -31,9 +31,7 @@ bool Tree::progress() {
     try {
         poller_.poll();
         return fence_.poll();
-    } catch (const Reported &report) {
-        fail(report.what());
-    } catch (const std::exception &error) {
+    } catch (const Reported &report) { fail(report.what()); } catch (const std::exception &error) {
         fail(fmt::format("rank {} reports: {}", rendezvous_.rank, error.what()));
         failure_ = error.what();
     }
@@ -111,8 +109,9 @@ void Tree::admit() {
     for (Joiner &joiner : door_->admit()) {
         Link &link = *children_.emplace_back(std::move(joiner.link));
         if (joiner.ranks != rendezvous_.ranks) {
-            throw std::runtime_error(fmt::format("rank {} has a job size of {}, and rank {} of {}", link.rank,
-                                                 joiner.ranks, rendezvous_.rank, rendezvous_.ranks));
+            throw std::runtime_error(fmt::format("rank {} has a job size of {}, and rank {} of {}",
+                                                 link.rank, joiner.ranks, rendezvous_.rank,
+                                                 rendezvous_.ranks));
         }
         size_t above = 0;
         if (rendezvous_.rank == 0 && !joiner.addresses.empty()) {
@@ -141,7 +140,9 @@ void Tree::take(std::string_view contributions) {
     for (const auto &[rank, pairs] : split_contributions(contributions, rendezvous_.ranks)) {
         ++entered_;
         if (rendezvous_.rank == 0) {
-            if (present_[rank]) { throw std::runtime_error(fmt::format("two processes are rank {}", rank)); }
+            if (present_[rank]) {
+                throw std::runtime_error(fmt::format("two processes are rank {}", rank));
+            }
             present_[rank] = true;
             if (pairs.empty()) { continue; } // It has been counted, and has nothing for the others.
         }

@@ -22,16 +22,28 @@ Connection find_launcher() {
                                    : fmt::format("PMI_FD={} is not an open socket", fd));
 }
 
+bool has_empty_argument(const weft_spawn_request &request) {
+    for (uint32_t i = 0; i < request.program_count; ++i) {
+        for (const char *const *word = request.programs[i]->argv; *word != nullptr; ++word) {
+            if (**word == '\0') { return true; }
+        }
+    }
+    return false;
+}
+
 class Client {
 public:
     Client(const weft_host & /*host*/, weft_job_info &info) : launcher_(find_launcher()) {
         find_place(info);
         kit::Launch::claim();
-        require("cmd=init pmi_version=1 pmi_subversion=1\n", "response_to_init");
+        const Reply greeting = require("cmd=init pmi_version=1 pmi_subversion=1\n", "response_to_init");
+        hydra5_ = greeting.field("pmi_subversion") == "2";
         max_value_ = number(require("cmd=get_maxes\n", "maxes"), "vallen_max").value_or(max_request);
         job_ = require("cmd=get_my_kvsname\n", "my_kvsname").field("kvsname");
         if (job_.empty()) { throw std::runtime_error("the launcher gave the job no name"); }
-        info.name = job_.c_str();
+        // Intel's Hydra names a job only by its own pid, which jobs on other hosts may share.
+        name_ = fmt::format("{} {}", job_, kit::variable("I_MPI_HYDRA_UUID"));
+        info.name = name_.c_str();
         info.fd = launcher_.fd();
         describe_job(info);
     }
@@ -96,6 +108,10 @@ public:
             kit::check_startable(*request.programs[i]);
             commands += spawn_command(request, i);
         }
+        if (hydra5_ && has_empty_argument(request)) {
+            throw std::runtime_error(
+                "this launcher ends the job if an argument is empty; weftrun does not");
+        }
         launcher_.send(commands);
         awaited_ = "spawn_result";
     }
@@ -159,7 +175,9 @@ private:
     std::string_view awaited_; ///< The reply that ends the fence or spawn under way.
     uint32_t rank_ = 0;
     size_t max_value_ = 0;
+    bool hydra5_ = false;
     std::string job_;
+    std::string name_;
     std::string parent_;
     std::vector<uint32_t> hosts_;
     std::string value_;

@@ -52,7 +52,9 @@ private:
         if (take("[")) {
             const size_t first = hosts_.size();
             uint32_t times = 0;
-            if (depth == max_depth || !items(depth + 1) || !take("]x") || !number(times)) { return false; }
+            if (depth == max_depth || !items(depth + 1) || !take("]x") || !number(times)) {
+                return false;
+            }
             repeat(first, times);
             return true;
         }
@@ -134,8 +136,8 @@ bool decode_word(std::string_view word, std::string &value) {
     size_t added = 0;
     value.resize(known + word.size());
     if (!(more || word.starts_with(last_word)) ||
-        sodium_base642bin(reinterpret_cast<unsigned char *>(&value[known]), word.size(), word.data() + 1,
-                          word.size() - 1, nullptr, &added, nullptr, alphabet) != 0 ||
+        sodium_base642bin(reinterpret_cast<unsigned char *>(&value[known]), word.size(),
+                          word.data() + 1, word.size() - 1, nullptr, &added, nullptr, alphabet) != 0 ||
         known + added > WEFT_MAX_MODEX_VALUE) {
         throw std::runtime_error("the launcher returned a damaged value");
     }

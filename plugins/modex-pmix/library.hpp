@@ -1,46 +1,27 @@
 // libpmix, loaded on demand: with hwloc and libevent, linking it would slow every job's start.
 #pragma once
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 #include <pmix.h>
 
-#include <weft/kit/plugin.hpp>
+#include <weft/kit/import.hpp>
 
 namespace weft::pmix {
 
-class Library {
-    void *handle_; // Never closed: the library keeps thread-local state past PMIx_Finalize.
+struct Library {
+    kit::Import file;
+    WEFT_IMPORT(file, PMIx_, Abort);
+    WEFT_IMPORT(file, PMIx_, Commit);
+    WEFT_IMPORT(file, PMIx_, Error_string);
+    WEFT_IMPORT(file, PMIx_, Fence_nb);
+    WEFT_IMPORT(file, PMIx_, Finalize);
+    WEFT_IMPORT(file, PMIx_, Get);
+    WEFT_IMPORT(file, PMIx_, Init);
+    WEFT_IMPORT(file, PMIx_, Put);
+    WEFT_IMPORT(file, PMIx_, Spawn_nb);
+    WEFT_IMPORT(file, PMIx_, Value_destruct);
 
-    template <class Function> Function *find(const char *name) {
-        void *symbol = handle_ != nullptr ? ::dlsym(handle_, name) : nullptr;
-        if (symbol == nullptr) {
-            throw kit::Declined(fmt::format(
-                "{}; install PMIx 4.2 or later, or name it in WEFT_MODEX_PMIX_LIBRARY", failure()));
-        }
-        return reinterpret_cast<Function *>(symbol);
-    }
-
-    static const char *failure() {
-        const char *reason = ::dlerror();
-        return reason != nullptr ? reason : "libpmix cannot be loaded";
-    }
-
-public:
-    explicit Library(const char *file) : handle_(::dlopen(file, RTLD_NOW | RTLD_LOCAL)) {}
-
-#define WEFT_PMIX_FUNCTION(name) decltype(&PMIx_##name) name = find<decltype(PMIx_##name)>("PMIx_" #name)
-    WEFT_PMIX_FUNCTION(Abort);
-    WEFT_PMIX_FUNCTION(Commit);
-    WEFT_PMIX_FUNCTION(Error_string);
-    WEFT_PMIX_FUNCTION(Fence_nb);
-    WEFT_PMIX_FUNCTION(Finalize);
-    WEFT_PMIX_FUNCTION(Get);
-    WEFT_PMIX_FUNCTION(Init);
-    WEFT_PMIX_FUNCTION(Put);
-    WEFT_PMIX_FUNCTION(Spawn_nb);
-    WEFT_PMIX_FUNCTION(Value_destruct);
-#undef WEFT_PMIX_FUNCTION
+    explicit Library(const char *name) : file(name) {}
 
     void check(pmix_status_t status, const char *what) const {
         if (status != PMIX_SUCCESS) {

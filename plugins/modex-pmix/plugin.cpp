@@ -96,14 +96,19 @@ public:
             throw std::runtime_error("this launcher's PMIx server cannot spawn; start the job with "
                                      "weftrun or Open MPI's mpirun");
         }
-        pmix_.check(*status, spawning ? "PMIx_Spawn" : "PMIx_Fence");
+        if (spawning && *status != PMIX_SUCCESS) {
+            throw std::runtime_error(fmt::format(
+                "the launcher did not start the processes (PMIx status {}); see its output", *status));
+        }
+        pmix_.check(*status, "PMIx_Fence");
         return true;
     }
 
     /// A server waits for a key that is absent, and PMIX_OPTIONAL hides keys that are present under
     /// Open MPI 5. So each rank lists its keys at each fence, and only those are asked for.
     const std::string *get(uint32_t rank, const char *key) {
-        if (fences_ == 0 || fetch(rank, index_key(fences_)).find(fmt::format(",{},", key)) == value_.npos) {
+        if (fences_ == 0 ||
+            fetch(rank, index_key(fences_)).find(fmt::format(",{},", key)) == value_.npos) {
             return nullptr;
         }
         value_ = fetch(rank, fmt::format("weft.value.{}", key));
@@ -137,7 +142,8 @@ private:
     void started(pmix_status_t status) {
         busy_ = true;
         if (status != PMIX_SUCCESS) {
-            Completion::signal(status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status, &completion_);
+            Completion::signal(status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status,
+                               &completion_);
         }
     }
 

@@ -32,6 +32,13 @@ private:
         pmix_info_t where{};
     };
 
+    /// To Open MPI 5, a bare name means one slot of that host.
+    static std::string with_all_slots(std::string_view names) {
+        std::string hosts;
+        for (const char letter : names) { hosts += letter == ',' ? ":*," : std::string(1, letter); }
+        return names.find(':') == names.npos ? hosts + ":*" : std::string(names);
+    }
+
     void add(const weft_spawn_program &given) {
         kit::check_startable(given);
         Program &program = programs_.emplace_back();
@@ -51,7 +58,7 @@ private:
             app.cwd = program.directory.data();
         }
         if (given.hosts != nullptr) {
-            program.hosts = given.hosts;
+            program.hosts = with_all_slots(given.hosts);
             program.where = text(PMIX_HOST, program.hosts);
             app.info = &program.where;
             app.ninfo = 1;

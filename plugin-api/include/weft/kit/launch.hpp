@@ -43,8 +43,8 @@ public:
         if (!marked_by_ancestor()) { return fd; }
         // A launcher that the ancestor started may set the same variables. Its socket came through
         // exec, has a peer, and was not made here.
-        const bool fresh = (::fcntl(fd, F_GETFD) & FD_CLOEXEC) == 0 && peer.uid != uid_t(-1) &&
-                           peer.pid != ::getpid();
+        const bool fresh =
+            (::fcntl(fd, F_GETFD) & FD_CLOEXEC) == 0 && peer.uid != uid_t(-1) && peer.pid != ::getpid();
         return fresh ? fd : -1;
     }
 
@@ -86,7 +86,7 @@ private:
 inline void check_startable(const weft_spawn_program &program) {
     if (program.hosts != nullptr) { return; }
     const auto is = [](mode_t type, const std::string &path) {
-        struct stat status {};
+        struct stat status{};
         return ::stat(path.c_str(), &status) == 0 && (status.st_mode & S_IFMT) == type &&
                ::access(path.c_str(), X_OK) == 0;
     };
