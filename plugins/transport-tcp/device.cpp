@@ -138,10 +138,10 @@ weft_result Device::arm() {
 bool Device::progress(uint32_t flags) {
     const bool everything =
         (flags & WEFT_PROGRESS_FULL) != 0 || shared_.dialling != 0 || listener_.busy();
-    if (!everything && shared_.due.empty() &&
-        (shared_.open.empty() ||
-         (++idle_turns_ > turns_until_idle && idle_turns_ % idle_stride != 0))) {
-        return false;
+    if (!everything && shared_.due.empty()) {
+        if (shared_.open.empty()) { return false; }
+        ++idle_turns_;
+        if (idle_turns_ > turns_until_idle && idle_turns_ % idle_stride != 0) { return false; }
     }
 
     const bool served = !shared_.due.empty() && serve_due();

@@ -35,6 +35,8 @@ public:
     /// `size` bytes have been written to the start of `space`.
     void arrived(weft_peer *peer, size_t size);
 
+    [[nodiscard]] bool inside_put() const { return put_.length != 0; }
+
 private:
     std::span<std::byte> other_space(weft_peer *peer);
     std::span<std::byte> deliver(weft_peer *peer, std::span<std::byte> bytes);

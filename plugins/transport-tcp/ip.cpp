@@ -78,9 +78,8 @@ std::string Endpoint::text() const {
 
 std::optional<unsigned> parse_number(std::string_view text, unsigned limit) {
     unsigned number = 0;
-    const char *const last = text.data() + text.size();
-    const auto [end, error] = std::from_chars(text.data(), last, number);
-    if (error != std::errc() || end != last || number > limit) { return std::nullopt; }
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+    if (error != std::errc() || end != text.end() || number > limit) { return std::nullopt; }
     return number;
 }
 
