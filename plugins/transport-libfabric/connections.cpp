@@ -208,17 +208,25 @@ bool Device::do_chores() {
         } else if (link->peer == nullptr) {
             remove(*link);
         } else if (link->state == State::failed) {
-            link->state = State::ended;
-            for (Operation *read : std::exchange(link->reads, {})) {
-                read->link = 0;
-                fi_cancel(&endpoint_->get()->fid, read);
-                host_.completed(link->peer, read->context, WEFT_FAILED);
-            }
-            host_.ended(link->peer, fmt::format("{}: {}", provider_->label, link->reason).c_str());
-            active = true;
+            end(*link);
+            active |= link->state == State::ended;
         }
     }
     return active;
+}
+
+void Device::end(Link &link) {
+    // A read cannot be taken back, so its buffer is the provider's while the peer may still answer.
+    const bool dead = link.local ? !Lifeline::is_held(link.address.lifeline) : !link.doom.empty();
+    if (!link.reads.empty() && !dead && Clock::now() - link.failed_at < settings_.timeout) {
+        return list(link);
+    }
+    link.state = State::ended;
+    for (Operation *read : std::exchange(link.reads, {})) {
+        read->link = 0;
+        host_.completed(link.peer, read->context, WEFT_FAILED);
+    }
+    host_.ended(link.peer, fmt::format("{}: {}", provider_->label, link.reason).c_str());
 }
 
 void Device::watch() {
@@ -269,6 +277,7 @@ void Device::fail(Link &link, std::string reason) {
     if (link.state >= State::failed) { return; }
     link.state = State::failed;
     link.reason = std::move(reason);
+    link.failed_at = Clock::now();
     list(link);
 }
 

@@ -47,6 +47,7 @@ struct Link {
     Clock::duration hello_interval{};
     Clock::time_point next_hello = never;
     Clock::time_point refused_since = never;
+    Clock::time_point failed_at;
     std::string doom; ///< Why it will fail at the next round, unless more arrives.
     std::string reason;
 };
@@ -105,6 +106,7 @@ private:
     void list(Link &link);
     bool do_chores();
     bool settle(Link &link);
+    void end(Link &link);
     void watch();
     void check_alive(Link &link, Clock::time_point now);
     void fail(Link &link, std::string reason);

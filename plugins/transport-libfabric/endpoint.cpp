@@ -69,6 +69,19 @@ Endpoint::Endpoint(const Provider &provider, const weft_host &host, size_t recei
     post_receives();
 }
 
+/// ofi_rxm over verbs can crash on a message that it first sees while it closes, even one of its own.
+/// Those leave no entry in our queue, so an empty queue does not show that they have all been taken.
+Endpoint::~Endpoint() {
+    constexpr int quiet_enough = 256;
+    for (int turn = 0, quiet = 0; turn < 100'000 && quiet < quiet_enough; ++turn) {
+        fi_cq_msg_entry entry;
+        fi_cq_err_entry error{};
+        const ssize_t result = fi_cq_read(completions(), &entry, 1);
+        if (result == -FI_EAVAIL) { fi_cq_readerr(completions(), &error, 0); }
+        quiet = result == -FI_EAGAIN ? quiet + 1 : 0;
+    }
+}
+
 void Endpoint::name(Address &address) const {
     size_t length = Address::max_name;
     check(fi_getname(&endpoint_->fid, address.name.data(), &length), "fi_getname");
@@ -79,6 +92,7 @@ fi_addr_t Endpoint::resolve(const Address &address) {
     auto peer = peers_.find(address.name);
     if (peer == peers_.end()) {
         fi_addr_t handle = FI_ADDR_NOTAVAIL;
+        // shm takes its name as text, not through the pointer that the man page describes.
         if (fi_av_insert(vector_.get(), address.name.data(), 1, &handle, 0, nullptr) != 1) {
             throw std::runtime_error(provider_.label + " does not accept the peer's address");
         }
@@ -120,7 +134,7 @@ void Endpoint::add_slab(size_t count, Operation::Type type) {
     Slab slab{std::make_unique_for_overwrite<std::byte[]>(count * buffer_size),
               std::vector<Operation>(count)};
     void *descriptor = nullptr;
-    if ((provider_.info->domain_attr->mr_mode & FI_MR_LOCAL) != 0) {
+    if (registers_buffers()) {
         regions_.push_back(register_memory(slab.memory.get(), count * buffer_size, FI_SEND | FI_RECV));
         descriptor = fi_mr_desc(regions_.back().get());
     }

@@ -35,6 +35,8 @@ struct Operation {
 class Endpoint {
 public:
     Endpoint(const Provider &provider, const weft_host &host, size_t receive_depth);
+    Endpoint(const Endpoint &) = delete;
+    ~Endpoint();
 
     [[nodiscard]] fid_ep *get() const { return endpoint_.get(); }
     [[nodiscard]] fid_cq *completions() const { return completions_.get(); }
@@ -47,6 +49,11 @@ public:
     void forget(const Address &address);
 
     Owned<fid_mr> register_memory(void *base, size_t length, uint64_t access);
+
+    /// What an operation on that region passes as its descriptor.
+    [[nodiscard]] void *descriptor(fid_mr *region) const {
+        return registers_buffers() ? fi_mr_desc(region) : nullptr;
+    }
 
     /// Null if there is no memory for another.
     Operation *take() noexcept {
@@ -80,6 +87,9 @@ private:
     using Name = decltype(Address::name);
 
     template <class Object, class Open> Owned<Object> make(const char *what, Open open) const;
+    [[nodiscard]] bool registers_buffers() const {
+        return (provider_.info->domain_attr->mr_mode & FI_MR_LOCAL) != 0;
+    }
     void check(ssize_t result, const char *what) const;
     void add_slab(size_t count, Operation::Type type);
     bool grow() noexcept;

@@ -16,7 +16,16 @@ using InfoList = std::unique_ptr<fi_info, void (*)(fi_info *)>;
 constexpr std::array<std::pair<const char *, const char *>, 3> hardware{{
     {"/sys/bus/pci/drivers/efa/*:*", "efa"},
     {"/sys/class/cxi/*", "cxi"},
-    {"/sys/class/infiniband/hfi1*", "opx"},
+    {"/sys/class/infiniband/hfi1*", "opx,psm2"},
+}};
+
+/// What libfabric sees of these unless the user has set them.
+constexpr std::array<std::pair<const char *, const char *>, 3> library_defaults{{
+    // Its cache of registrations hooks malloc and munmap.
+    {"FI_MR_CACHE_MONITOR", "disabled"},
+    {"FI_MR_CACHE_MAX_COUNT", "0"},
+    // Otherwise ofi_rxm over verbs posts buffers for each peer, even to a connection that it has freed.
+    {"FI_OFI_RXM_USE_SRX", "1"},
 }};
 
 bool exists(const char *pattern) {
@@ -80,6 +89,8 @@ const fi_info &choose(const fi_info &first, std::string_view provider, std::stri
     const fi_info *best = nullptr;
     for (const fi_info *info = &first; info != nullptr; info = info->next) {
         if (!domain.empty() && domain != info->domain_attr->name) { continue; }
+        // This bare form of efa sends one packet at most, whatever its max_msg_size says.
+        if (std::string_view(info->fabric_attr->name) == "efa-direct") { continue; }
         if (best == nullptr || merit(*info) > merit(*best)) { best = info; }
     }
     if (best == nullptr) {
@@ -87,6 +98,20 @@ const fi_info &choose(const fi_info &first, std::string_view provider, std::stri
                                         first.fabric_attr->prov_name, domain));
     }
     return *best;
+}
+
+/// From the first of the listed providers that this host has.
+InfoList first_offer(const Library &fi, std::string_view providers, std::string_view domain) {
+    for (uint32_t place = 0;; ++place) {
+        const std::string provider(list_item(providers, place));
+        try {
+            InfoList info(fi.dupinfo(&choose(*offers(fi, provider), provider, domain)), fi.freeinfo);
+            if (!info) { throw std::bad_alloc(); }
+            return info;
+        } catch (const kit::Declined &) {
+            if (list_item(providers, place + 1).empty()) { throw; }
+        }
+    }
 }
 
 /// Declines before anything is loaded if there can be no such device.
@@ -101,8 +126,7 @@ const char *library_for(const Settings &settings, uint32_t index) {
 
 Quarantine::Quarantine() {
     for (int signal = 1; signal < NSIG; ++signal) { sigaction(signal, nullptr, &handlers_[signal]); }
-    for (const auto &[name, value] :
-         {std::pair("FI_MR_CACHE_MONITOR", "disabled"), std::pair("FI_MR_CACHE_MAX_COUNT", "0")}) {
+    for (const auto &[name, value] : library_defaults) {
         if (getenv(name) == nullptr && setenv(name, value, 0) == 0) { variables_.push_back(name); }
     }
 }
@@ -132,11 +156,8 @@ std::string wanted_provider(const weft_transport_host &host, const Settings &set
 
 Provider::Provider(const Settings &settings, const std::string &wanted, uint32_t index)
     : fi(library_for(settings, index)),
-      info(fi.dupinfo(&choose(*offers(fi, wanted), wanted, list_item(settings.domains, index))),
-           fi.freeinfo) {
-    if (!info) { throw std::bad_alloc(); }
-    label = fmt::format("{}:{}", info->fabric_attr->prov_name, info->domain_attr->name);
-}
+      info(first_offer(fi, wanted, list_item(settings.domains, index))),
+      label(fmt::format("{}:{}", info->fabric_attr->prov_name, info->domain_attr->name)) {}
 
 bool Provider::is(std::string_view name) const {
     const std::string_view full = info->fabric_attr->prov_name;

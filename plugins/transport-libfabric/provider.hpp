@@ -28,8 +28,7 @@ struct Library {
 };
 
 /// While this lives, libfabric and the libraries beneath it may be started. They install signal
-/// handlers, which it undoes. It also stops them from hooking malloc and munmap, which they do to
-/// cache registrations.
+/// handlers, which it undoes. It also gives some of their variables safer defaults.
 class Quarantine {
 public:
     Quarantine();
@@ -41,7 +40,7 @@ private:
     std::vector<const char *> variables_;
 };
 
-/// The provider to use, or an empty string for any. Throws Declined if the job has no use for one.
+/// The providers to try, or an empty string for any. Throws Declined if the job has no use for one.
 std::string wanted_provider(const weft_transport_host &host, const Settings &settings);
 
 struct Provider {

@@ -9,7 +9,8 @@
 namespace weft::libfabric {
 
 inline constexpr std::array parameters{
-    kit::text("PROVIDER", "", "The provider, as fi_info names it; empty for libfabric's first choice"),
+    kit::text("PROVIDER", "",
+              "Providers to try, as fi_info names them; empty for libfabric's first choice"),
     kit::text("DOMAINS", "", "The provider's adapters to use, best first; empty for its first"),
     kit::text("LIBRARY", "libfabric.so.1", "The library to load, by name or by path"),
     kit::integer("RECEIVE_DEPTH", "64", 4, 65536, "Receive buffers, shared by all peers"),

@@ -113,9 +113,10 @@ weft_result Device::get(Link &link, const weft_transfer &transfer) {
     }
     Operation *operation = endpoint_->take();
     if (operation == nullptr) { return WEFT_BUSY; }
-    if (const ssize_t error = fi_read(endpoint_->get(), transfer.buffer, transfer.length,
-                                      fi_mr_desc(reinterpret_cast<fid_mr *>(transfer.region)),
-                                      link.handle, key.base + transfer.offset, key.key, operation)) {
+    if (const ssize_t error =
+            fi_read(endpoint_->get(), transfer.buffer, transfer.length,
+                    endpoint_->descriptor(reinterpret_cast<fid_mr *>(transfer.region)), link.handle,
+                    key.base + transfer.offset, key.key, operation)) {
         endpoint_->give_back(*operation);
         return refusal(link, error);
     }
@@ -146,7 +147,7 @@ bool Device::progress(uint32_t flags) {
     if ((flags & WEFT_PROGRESS_FULL) != 0) { watch(); }
     // Only when the queue is empty can a link's end be known to follow its last message.
     if (!chores_.empty()) [[unlikely]] {
-        for (size_t turn = 0; active && turn < settings_.receive_depth && poll(); ++turn) {}
+        for (size_t turn = 0; active && turn < window && poll(); ++turn) {}
         active |= do_chores();
     }
     return active;

@@ -125,7 +125,8 @@ void Device::on_request(const Message &request, std::unique_ptr<Call> caller) {
         renew(link, Kind::reply, std::move(caller));
         link.sent.proof = prove(nullptr, {link.sent, link.name, request.proof});
         connect_pair(link, request);
-        follow(link, Step::repeat);
+        link.call->send(link.sent);
+        schedule(link.wireup.due());
     } catch (const Lapsed &) {
         follow(link, link.wireup.on_loss(moment()));
     } catch (const std::exception &error) {

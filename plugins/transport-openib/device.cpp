@@ -130,6 +130,11 @@ void Device::handle_async_event() {
             if (link.state == State::connecting) { fail(link, "the port went down"); }
         }
         break;
+    case IBV_EVENT_LID_CHANGE:
+        if (event.element.port_num == port_.number) {
+            log(WEFT_LOG_WARNING, "the LID has changed, so peers may no longer reach this port");
+        }
+        break;
     default: break;
     }
     verbs().ack_async_event(&event);

@@ -63,9 +63,16 @@ Queues::Queues(const Port &port, const Settings &settings)
             port.label, port.limits.max_srq_wr, port.limits.max_qp_wr, port.limits.max_cqe));
     }
     never_block(channel_->fd);
-    const int entries = std::min<int64_t>(completions_needed(8), port.limits.max_cqe);
-    completions_ = own(verbs().create_cq(port.context.get(), entries, nullptr, channel_.get(), 0),
-                       "ibv_create_cq");
+    const auto entries = [&](size_t pairs) {
+        return static_cast<int>(std::min<int64_t>(completions_needed(pairs), port.limits.max_cqe));
+    };
+    const auto create = [&](size_t pairs) {
+        return own(verbs().create_cq(port.context.get(), entries(pairs), nullptr, channel_.get(), 0),
+                   "ibv_create_cq");
+    };
+    // The queue grows with the peers. An adapter that cannot resize it gets a large one now.
+    completions_ = create(1);
+    if (verbs().resize_cq(completions_.get(), entries(4)) != 0) { completions_ = create(1024); }
 
     ibv_srq_init_attr shared{};
     shared.attr.max_wr = settings.receive_depth;

@@ -78,8 +78,7 @@ public:
         message_ = message;
         if (!dialler_) {
             rdma_conn_param offer = parameters();
-            // If the dialler has given up, an event says so.
-            cma().accept(id_.get(), &offer);
+            if (cma().accept(id_.get(), &offer) != 0) { throw Lapsed(); }
         }
     }
 
@@ -173,8 +172,8 @@ public:
     std::optional<Incoming> readable() override {
         rdma_cm_event *next = nullptr;
         if (cma().get_cm_event(channel_.get(), &next) != 0) { return {}; }
-        // It is acknowledged on return, before any id is destroyed: that would wait for it.
-        const CmaOwned<rdma_cm_event> event(next);
+        // It is acknowledged before any id is destroyed: that would wait for it.
+        CmaOwned<rdma_cm_event> event(next);
         const rdma_conn_param &offer = event->param.conn;
 
         Incoming incoming;
@@ -187,7 +186,13 @@ public:
             return incoming;
         }
         auto *call = static_cast<CmCall *>(event->id->context);
-        if (call == nullptr) { return {}; }
+        if (call == nullptr) {
+            // The kernel cannot finish removing a device while an id refers to it.
+            const bool removed = event->event == RDMA_CM_EVENT_DEVICE_REMOVAL;
+            event.reset();
+            if (removed) { listener_.reset(); }
+            return {};
+        }
         incoming.link = call->link;
         try {
             if (!interpret(*event, *call, incoming)) { return {}; }

@@ -21,14 +21,17 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         const Wireup::Moment moment{Clock::time_point(std::chrono::seconds(at)), message->nonce};
         if (message->kind == Kind::request) { listener.on_request(message->dial, moment); }
         if (message->kind == Kind::reply) { listener.on_reply(message->dial, message->nonce); }
-        if (message->kind > Kind::reply) { listener.on_rejection(message->kind, message->nonce, moment); }
+        if (message->kind > Kind::reply) {
+            listener.on_rejection(message->kind, message->nonce, moment);
+        }
         listener.on_timer(moment);
         if (listener.phase() == Wireup::Phase::connected) { std::abort(); }
     }
 
     const std::string_view text(reinterpret_cast<const char *>(data), size);
     try {
-        if (text.starts_with('0') ? parse_partition(text) == 0 : PortFilter(text).place("a", 1) > size) {
+        if (text.starts_with('0') ? parse_partition(text) == 0
+                                  : PortFilter(text).place("a", 1) > size) {
             std::abort();
         }
     } catch (const std::invalid_argument &error) {

@@ -47,7 +47,7 @@ TEST(Ports, TheUsersOrderThenNearnessThenRateDecide) {
     EXPECT_TRUE(better({0, true, 1}, {0, false, 9}));
     EXPECT_TRUE(better({0, true, 9}, {0, true, 1}));
     EXPECT_FALSE(better({0, true, 9}, {0, true, 9}));
-    EXPECT_EQ(link_rate(2, 32), 12'500'000'000U); // 4x EDR
+    EXPECT_EQ(link_rate(2, 32), 12'500'000'000U);  // 4x EDR
     EXPECT_EQ(link_rate(16, 64), 12'500'000'000U); // 2x HDR
     EXPECT_EQ(link_rate(2, 0), 0U);
 }
@@ -87,12 +87,14 @@ TEST(Reach, ASubnetBeatsARouterWhichOnlySomeFabricsHave) {
     EXPECT_EQ(affinity(here, port(Fabric::roce_v1, "::ffff:10.0.1.6", 118)), 0U);
     EXPECT_EQ(affinity(port(Fabric::roce_v2, "fe80::1"), port(Fabric::roce_v2, "2001:db8::1")), 0U);
     EXPECT_EQ(affinity(port(Fabric::infiniband, "fe80::1"), port(Fabric::infiniband, "fe80::2")), 2U);
-    EXPECT_EQ(affinity(port(Fabric::infiniband, "fec0:0:0:1::1"), port(Fabric::infiniband, "fec0::2")), 0U);
+    EXPECT_EQ(affinity(port(Fabric::infiniband, "fec0:0:0:1::1"), port(Fabric::infiniband, "fec0::2")),
+              0U);
 }
 
 TEST(Reach, APartitionNeedsOneFullMember) {
     const auto meet = [](uint16_t a, uint16_t b) {
-        return affinity(port(Fabric::infiniband, "fe80::1", 64, a), port(Fabric::infiniband, "fe80::2", 64, b));
+        return affinity(port(Fabric::infiniband, "fe80::1", 64, a),
+                        port(Fabric::infiniband, "fe80::2", 64, b));
     };
     EXPECT_EQ(meet(0x8001, 0x0001), 2U);
     EXPECT_EQ(meet(0x0001, 0x0001), 0U);
@@ -101,9 +103,10 @@ TEST(Reach, APartitionNeedsOneFullMember) {
 
 TEST(Reach, IsSymmetric) {
     const auto any = [] {
-        Address address = port(*rc::gen::element(Fabric::infiniband, Fabric::roce_v2),
-                               *rc::gen::element("fe80::1", "2001:db8::1", "::ffff:10.0.1.5", "::ffff:10.0.2.5"),
-                               *rc::gen::element(0, 64, 117, 120, 128), *rc::gen::element(0xffff, 0x7fff));
+        Address address =
+            port(*rc::gen::element(Fabric::infiniband, Fabric::roce_v2),
+                 *rc::gen::element("fe80::1", "2001:db8::1", "::ffff:10.0.1.5", "::ffff:10.0.2.5"),
+                 *rc::gen::element(0, 64, 117, 120, 128), *rc::gen::element(0xffff, 0x7fff));
         address.manager = *rc::gen::element(Manager::udcm, Manager::rdmacm);
         return address;
     };

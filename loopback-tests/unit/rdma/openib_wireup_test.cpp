@@ -45,7 +45,8 @@ public:
             if (step == Step::answer) { end.connected_to = message.nonce; }
             step == Step::defer ? reject(side, message, Kind::not_now) : follow(side, step);
         } else if (message.kind == Kind::reply) {
-            const Step step = end.wireup ? end.wireup->on_reply(message.dial, message.nonce) : Step::cancel;
+            const Step step =
+                end.wireup ? end.wireup->on_reply(message.dial, message.nonce) : Step::cancel;
             if (step == Step::establish) { end.connected_to = message.nonce; }
             if (step == Step::cancel) { reject(side, message, Kind::no_dial); }
         } else if (end.wireup) {
