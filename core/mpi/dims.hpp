@@ -1,0 +1,10 @@
+#pragma once
+
+#include <vector>
+
+namespace weft::mpi {
+
+/// `count` factors of `product`, falling, with the least difference between the first and the last.
+std::vector<int> balanced_factors(int product, int count);
+
+} // namespace weft::mpi
