@@ -13,6 +13,7 @@
 #define MPICH_SKIP_MPICXX
 #define MPICH_SUPPRESS_PROTOTYPES
 #define MPIO_INCLUDE
+enum QMPI_Functions_enum : int;
 #include <mpi.h>
 
 // What later MPICH headers added to the ABI.

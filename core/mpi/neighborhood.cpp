@@ -16,10 +16,21 @@ public:
     }
 
     weft_request *start(weft_status &) override {
+        std::vector<weft_request *> requests;
+        try {
+            post(requests);
+            return join(requests);
+        } catch (const Error &) {
+            std::for_each(requests.begin(), requests.end(), withdraw);
+            throw;
+        }
+    }
+
+  private:
+    void post(std::vector<weft_request *> &requests) {
         // In a short periodic dimension both neighbours are one rank, so tags tell the directions
         // apart.
         const bool grid = topology_->kind == MPI_CART;
-        std::vector<weft_request *> requests;
         for (size_t i = 0; i < receive_.size(); ++i) {
             const int source = topology_->sources[i];
             if (source != MPI_PROC_NULL) {

@@ -156,9 +156,14 @@ public:
     }
 
     weft_request *start(weft_status &result) override {
-        weft_request *sending = send_.start(result);
         receiving_ = receive_.start(received_);
-        return sending ? sending : resume(result);
+        try {
+            weft_request *sending = send_.start(result);
+            return sending ? sending : resume(result);
+        } catch (const Error &) {
+            withdraw(receiving_);
+            throw;
+        }
     }
 
     weft_request *resume(weft_status &result) override {

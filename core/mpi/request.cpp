@@ -53,7 +53,7 @@ void Request_free(Out<MPI_Request> handle) {
     *handle = MPI_REQUEST_NULL;
     if (request.operation && request.operation->abandon()) { return; }
     if (request.operation && request.pending) { return adopt_orphan(request); }
-    weft_request *pending = request.pending;
+    weft_request *pending = std::exchange(request.pending, nullptr);
     request.release();
     if (pending) { check(weft_request_free(pending)); }
 }

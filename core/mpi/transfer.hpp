@@ -35,4 +35,10 @@ inline weft_request *start_receive(weft_comm *comm, int source, int tag, Buffer 
     return request;
 }
 
+/// Takes back a transfer whose partner could not be started, so that its buffer can go.
+inline void withdraw(weft_request *request) {
+    if (request) { weft_cancel(request); }
+    weft_wait(&request, nullptr);
+}
+
 } // namespace weft::mpi

@@ -1,0 +1,136 @@
+/* Bad input, error handlers, and the profiling interface. */
+#include "scenario.h"
+
+static int raised;
+static MPI_Comm raised_on;
+
+static void remember(MPI_Comm *comm, int *code, ...) { raised_on = *comm, raised = *code; }
+
+#define HANDLED(error, on, call)                                                                       \
+    (raised = 0, RAISES(error, call), CHECK(class_of(raised) == (error) && raised_on == (on)))
+
+static MPI_Comm watched_comm(void) {
+    MPI_Comm comm;
+    MPI_Errhandler handler;
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_create_errhandler(remember, &handler);
+    MPI_Comm_set_errhandler(comm, handler);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+    MPI_Errhandler_free(&handler);
+    return comm;
+}
+
+static void unwatch(MPI_Comm *comm) {
+    MPI_Comm_free(comm);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
+}
+
+SCENARIO(errors, bad_arguments_raise_their_class_on_the_communicator) {
+    MPI_Comm comm = watched_comm();
+    MPI_Datatype type;
+    MPI_Request request;
+    int data[2] = {0};
+    HANDLED(MPI_ERR_RANK, comm, MPI_Send(data, 1, MPI_INT, size, 0, comm));
+    HANDLED(MPI_ERR_RANK, comm, MPI_Isend(data, 1, MPI_INT, MPI_ANY_SOURCE, 0, comm, &request));
+    HANDLED(MPI_ERR_RANK, comm, MPI_Recv(data, 1, MPI_INT, -77, 0, comm, IGNORE));
+    HANDLED(MPI_ERR_TAG, comm, MPI_Send(data, 1, MPI_INT, 0, MPI_ANY_TAG, comm));
+    HANDLED(MPI_ERR_TAG, comm, MPI_Irecv(data, 1, MPI_INT, 0, -77, comm, &request));
+    HANDLED(MPI_ERR_COUNT, comm, MPI_Send(data, -1, MPI_INT, 0, 0, comm));
+    HANDLED(MPI_ERR_COUNT, comm, MPI_Send_c(data, 1LL << 62, MPI_INT, 0, 0, comm));
+    HANDLED(MPI_ERR_COUNT, comm, MPI_Allreduce(data, data + 1, -1, MPI_INT, MPI_SUM, comm));
+    HANDLED(MPI_ERR_BUFFER, comm, MPI_Send(NULL, 1, MPI_INT, 0, 0, comm));
+    HANDLED(MPI_ERR_BUFFER, comm, MPI_Bsend(data, 1, MPI_INT, 0, 0, comm));
+    HANDLED(MPI_ERR_ROOT, comm, MPI_Bcast(data, 1, MPI_INT, size, comm));
+    HANDLED(MPI_ERR_OP, comm, MPI_Allreduce(data, data + 1, 1, MPI_FLOAT, MPI_BAND, comm));
+    HANDLED(MPI_ERR_OP, comm, MPI_Allreduce(data, data + 1, 1, MPI_INT, MPI_OP_NULL, comm));
+    HANDLED(MPI_ERR_ARG, comm, MPI_Comm_rank(comm, NULL));
+    HANDLED(MPI_ERR_TOPOLOGY, comm, MPI_Cartdim_get(comm, data));
+    MPI_Type_contiguous(2, MPI_INT, &type);
+    HANDLED(MPI_ERR_TYPE, comm, MPI_Send(data, 1, type, 0, 0, comm));
+    HANDLED(MPI_ERR_TYPE, comm, MPI_Bcast(data, 1, type, 0, comm));
+    MPI_Type_free(&type);
+    unwatch(&comm);
+}
+
+SCENARIO(errors, null_freed_and_foreign_handles_are_refused) {
+    MPI_Comm comm = watched_comm(), other;
+    MPI_Datatype type = gapped_type(), freed = type;
+    MPI_Request request, stale;
+    int data[3] = {0};
+    HANDLED(MPI_ERR_COMM, MPI_COMM_SELF, MPI_Barrier(MPI_COMM_NULL));
+    HANDLED(MPI_ERR_COMM, MPI_COMM_SELF, MPI_Barrier((MPI_Comm)type));
+    HANDLED(MPI_ERR_TYPE, comm, MPI_Send(data, 1, MPI_DATATYPE_NULL, 0, 0, comm));
+    HANDLED(MPI_ERR_TYPE, comm, MPI_Send(data, 1, (MPI_Datatype)0x12345609, 0, 0, comm));
+    MPI_Type_free(&type);
+    HANDLED(MPI_ERR_TYPE, comm, MPI_Send(data, 1, freed, 0, 0, comm));
+    HANDLED(MPI_ERR_GROUP, comm, MPI_Comm_create(comm, MPI_GROUP_NULL, &other));
+    MPI_Ibarrier(comm, &request);
+    stale = request;
+    MPI_Wait(&request, IGNORE);
+    HANDLED(MPI_ERR_REQUEST, MPI_COMM_SELF, MPI_Wait(&stale, IGNORE));
+    other = MPI_COMM_SELF;
+    HANDLED(MPI_ERR_COMM, MPI_COMM_SELF, MPI_Comm_free(&other));
+    unwatch(&comm);
+}
+
+SCENARIO(errors, truncation_is_reported_in_the_status_of_its_request) {
+    MPI_Comm comm = watched_comm();
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    const int sent[] = {1, 2};
+    int got[2] = {0};
+    MPI_Isend(sent, 2, MPI_INT, right, 0, comm, &requests[0]);
+    MPI_Irecv(got, 1, MPI_INT, left, 0, comm, &requests[1]);
+    HANDLED(MPI_ERR_IN_STATUS, comm, MPI_Waitall(2, requests, statuses));
+    CHECK(statuses[0].MPI_ERROR == MPI_SUCCESS && class_of(statuses[1].MPI_ERROR) == MPI_ERR_TRUNCATE);
+    CHECK_INTS(got, 1, 0);
+    unwatch(&comm);
+}
+
+SCENARIO(errors, unsupported_functions_name_themselves) {
+    MPI_Comm comm = watched_comm();
+    MPI_Win window;
+    char text[MPI_MAX_ERROR_STRING];
+    int length = 0;
+    HANDLED(MPI_ERR_UNSUPPORTED_OPERATION, comm, MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &window));
+    MPI_Error_string(raised, text, &length);
+    CHECK(strstr(text, "MPI_Win_create_dynamic") != NULL);
+    HANDLED(MPI_ERR_UNSUPPORTED_OPERATION, MPI_COMM_SELF, MPI_File_delete("absent", MPI_INFO_NULL));
+    unwatch(&comm);
+}
+
+SCENARIO(errors, a_program_adds_its_own_classes) {
+    MPI_Comm comm = watched_comm();
+    int error_class = 0, code = 0, length = 0;
+    char text[MPI_MAX_ERROR_STRING];
+    MPI_Add_error_class(&error_class);
+    MPI_Add_error_code(error_class, &code);
+    MPI_Add_error_string(code, "mesh is torn");
+    MPI_Comm_call_errhandler(comm, code);
+    MPI_Error_string(raised, text, &length);
+    CHECK(class_of(raised) == error_class && error_class > MPI_ERR_LASTCODE &&
+          strcmp(text, "mesh is torn") == 0);
+    unwatch(&comm);
+}
+
+static int intercepted;
+
+int MPI_Comm_test_inter(MPI_Comm comm, int *flag) {
+    return ++intercepted, PMPI_Comm_test_inter(comm, flag);
+}
+
+SCENARIO(errors, a_profiler_reaches_the_library_through_pmpi) {
+    int inter = 1;
+    MPI_Comm_test_inter(WORLD, &inter);
+    CHECK(intercepted == 1 && !inter);
+}
+
+/* These end the job, so each is a suite of its own. */
+
+SCENARIO(fatal, sends_to_rank_99) {
+    if (rank == 1) { MPI_Send(&rank, 1, MPI_INT, 99, 0, WORLD); }
+}
+
+SCENARIO(abort, aborts_with_42) {
+    if (rank == 1) { MPI_Abort(WORLD, 42); }
+}

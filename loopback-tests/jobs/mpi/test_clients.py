@@ -1,0 +1,110 @@
+"""Binaries that were built for other MPIs, run with --replace-mpi."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import ISOLATED, PREFIX, SLURM, need_program, need_root, peer, run
+
+HERE = Path(__file__).parent
+
+# Only Weft prints statistics, which also show the transport that carried the data.
+STATS = {"WEFT_STATS": 1}
+
+
+def replaced(ranks, *command, transport="sm", **options):
+    """In a network of its own, in case the other MPI starts after all."""
+    need_root()
+    launcher = [*ISOLATED, "weftrun", "--replace-mpi", "--oversubscribe", "-n", ranks]
+    env = STATS | {"WEFT_TRANSPORT": f"self,{transport}"}
+    return run(*launcher, *command, env=env, timeout=250, **options)
+
+
+def build(compiler, folder):
+    need_program(compiler)
+    run(compiler, HERE / "hello.c", "-o", folder / "hello")
+    return folder / "hello"
+
+
+@pytest.mark.parametrize("transport", ["sm", "tcp"])
+@pytest.mark.parametrize(("benchmark", "at_least"), [("IMB-MPI1", 17), ("IMB-NBC", 12)])
+def test_intel_benchmarks_all_finish(benchmark, at_least, transport, tmp_path):
+    (tmp_path / "sizes").write_text("0\n8\n4096\n262144\n")
+    options = ["-msglen", tmp_path / "sizes", "-iter", 3, "-npmin", 3]
+    result = replaced(3, peer("intel") / "bin" / benchmark, *options, transport=transport)
+    assert len(set(re.findall(r"# Benchmarking (\w+)", result.stdout))) >= at_least
+    assert "All processes entering MPI_Finalize" in result.stdout
+    assert transport in result.stderr
+
+
+def test_netpipe_finds_its_data_intact(tmp_path):
+    need_program("NPmpich2")
+    result = replaced(2, "NPmpich2", "-i", "-n", 5, "-u", 1 << 22, "-o", tmp_path / "np.out")
+    output = result.stdout + result.stderr
+    assert output.count("Integrity check passed") > 30
+    assert "failed" not in output
+    assert "weft" in result.stderr
+
+
+def test_mpi4py_sends_objects_and_arrays():
+    result = replaced(3, peer("mpich") / "bin/python", HERE / "mpi4py_client.py")
+    assert result.stdout.startswith("Weft")
+    assert "MPI_Win_allocate" in result.stdout
+
+
+@pytest.mark.parametrize("compiler", ["mpicc.mpich", "mpicxx.mpich", "weftcc"])
+def test_replacement_reaches_through_a_script(compiler, tmp_path):
+    result = replaced(2, "sh", "-c", 'env "$0"; true', build(compiler, tmp_path))
+    assert result.stdout.startswith("2 ranks on Weft")
+
+
+def test_standard_abi_binary_leaves_its_own_rpath(tmp_path):
+    mpich = peer("mpich")
+    link = [mpich / "lib/libmpi_abi.so.1", f"-Wl,--disable-new-dtags,-rpath,{mpich / 'lib'}"]
+    run(
+        "cc",
+        "-I",
+        PREFIX / "include/weft/mpi",
+        HERE / "hello.c",
+        *link,
+        "-Wl,--allow-shlib-undefined",
+        "-o",
+        tmp_path / "hello",
+    )
+    assert replaced(2, tmp_path / "hello").stdout.startswith("2 ranks on Weft")
+
+
+def test_open_mpi_binary_is_refused_in_one_line(tmp_path):
+    result = replaced(1, build("mpicc.openmpi", tmp_path), status=1)
+    (line,) = [line for line in result.stderr.splitlines() if "Open MPI" in line]
+    assert "rebuild it with weftcc" in line
+
+
+def test_intel_benchmark_runs_in_a_slurm_allocation():
+    need_root()
+    need_program("slurmctld")
+    command = "salloc -N 2 -n 4 weftrun --replace-mpi --mca grpcomm hier --mca btl self,sm,tcp"
+    benchmark = [peer("intel") / "bin/IMB-MPI1", "Sendrecv", "-iter", 5]
+    result = run(*SLURM, *command.split(), *benchmark, env=STATS, timeout=250)
+    assert "#processes = 4" in result.stdout
+    assert "All processes entering MPI_Finalize" in result.stdout
+    assert "tcp" in result.stderr
+
+
+def test_plain_srun_replaces_mpi_with_one_variable(tmp_path):
+    need_root()
+    need_program("slurmctld")
+    audit = f"--export=ALL,LD_AUDIT={PREFIX / 'lib/weft/replace-mpi.so'}"
+    result = run(
+        *SLURM,
+        "srun",
+        "--mpi=pmi2",
+        "-N",
+        2,
+        "-n",
+        4,
+        audit,
+        build("mpicc.mpich", tmp_path),
+        timeout=250,
+    )
+    assert "4 ranks on Weft" in result.stdout
