@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #pragma GCC visibility push(default)
 #ifdef WEFT_MPICH_ABI
@@ -56,7 +57,7 @@ namespace weft::mpi {
 
 /// A handle is an int in one ABI and a pointer in the other. In both, its value fits an int.
 template <class Handle> uintptr_t bits(Handle handle) {
-    if constexpr (sizeof(Handle) == sizeof(int)) { return (unsigned)(uintptr_t)handle; }
+    if constexpr (std::is_same_v<Handle, int>) { return (unsigned)(uintptr_t)handle; }
     return (uintptr_t)handle;
 }
 

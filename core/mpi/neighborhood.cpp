@@ -26,7 +26,7 @@ public:
         }
     }
 
-  private:
+private:
     void post(std::vector<weft_request *> &requests) {
         // In a short periodic dimension both neighbours are one rank, so tags tell the directions
         // apart.
@@ -43,10 +43,8 @@ public:
                 requests.push_back(start_send(native(), dest, grid ? i : 0, send_[i]));
             }
         }
-        return join(requests);
     }
 
-private:
     std::shared_ptr<const Topology> topology_;
     std::vector<Buffer> send_, receive_;
     std::vector<Ref<Datatype>> types_;

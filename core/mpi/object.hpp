@@ -43,8 +43,6 @@ template <class T, class Handle, Kind kind> class Object {
 public:
     Handle handle;
 
-    Object() : index_(table.add(this)) { handle = from_bits<Handle>(first_handle(kind) + index_); }
-    Object(const Object &) = delete;
     ~Object() { table.remove(index_); }
 
     /// The object of a handle that is not predefined, or null.

@@ -68,7 +68,10 @@ TEST(Layout, PiecesCutAnywhereMatchTheListOfBytes) {
         std::vector<int64_t> bytes;
         RandomLayouts::append(bytes, model.bytes, reach, 3, model.layout->extent());
         ASSERT_EQ(3 * model.layout->size, std::ssize(bytes));
-        if (std::any_of(bytes.begin(), bytes.end(), [](int64_t at) { return at < 0 || at >= 2 * reach; })) { continue; }
+        if (std::any_of(bytes.begin(), bytes.end(),
+                        [](int64_t at) { return at < 0 || at >= 2 * reach; })) {
+            continue;
+        }
 
         std::vector<char> packed(bytes.size()), unpacked(memory.size()), expected(memory.size());
         for (int64_t at = 0, piece = 0; at < std::ssize(bytes); at += piece) {
