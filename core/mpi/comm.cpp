@@ -91,7 +91,7 @@ void Comm_dup(MPI_Comm comm, Out<MPI_Comm> copy) { Comm_dup_with_info(comm, MPI_
 // Duplicating does not communicate, so the request is complete at once.
 void Comm_idup_with_info(MPI_Comm comm, MPI_Info info, Out<MPI_Comm> copy, Out<MPI_Request> request) {
     Comm_dup_with_info(comm, info, copy);
-    *request = Request::track(comm, nullptr);
+    *request = Request::complete(comm);
 }
 
 void Comm_idup(MPI_Comm comm, Out<MPI_Comm> copy, Out<MPI_Request> request) {

@@ -55,7 +55,7 @@ struct Comm : Object<Comm, MPI_Comm, Kind::comm> {
     ~Comm();
 
     static Comm *find(MPI_Comm handle) {
-        if (handle == MPI_COMM_WORLD) { return world; }
+        if (handle == MPI_COMM_WORLD) [[likely]] { return world; }
         return handle == MPI_COMM_SELF ? self : Object::find(handle);
     }
 

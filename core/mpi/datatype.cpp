@@ -42,10 +42,7 @@ void Status_set_elements(Out<MPI_Status> status, MPI_Datatype type, MPI_Count co
     set_hidden(*status, size, was_cancelled(*status));
 }
 
-void Type_commit(Out<MPI_Datatype> handle) {
-    Datatype &type = Datatype::of(*handle);
-    if (!type.committed) { type.committed = true; }
-}
+void Type_commit(Out<MPI_Datatype> type) { Datatype::of(*type).commit(); }
 
 void Type_free(Out<MPI_Datatype> handle) {
     Datatype &type = Datatype::of(*handle);

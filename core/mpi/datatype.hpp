@@ -26,7 +26,8 @@ struct Datatype : Object<Datatype, MPI_Datatype, Kind::type> {
     int64_t size;
     int64_t extent;
     int64_t true_lb;
-    int64_t contiguous_up_to; ///< The longest array that is its own packed form.
+    int64_t contiguous_up_to;  ///< The longest array that is its own packed form.
+    uint64_t direct_below = 0; ///< Counts below it need no check and no packing.
     bool committed = false;
 
     /// How each predefined operator applies to it, or null. Only predefined types have any.
@@ -41,6 +42,12 @@ struct Datatype : Object<Datatype, MPI_Datatype, Kind::type> {
 
     Datatype(LayoutPtr layout, Contents contents);
 
+    void commit() {
+        if (committed) { return; }
+        committed = true;
+        if (size > 0 && layout->contiguous(2)) { direct_below = INT64_MAX / size; }
+    }
+
     /// In both ABIs, this byte tells the predefined handles apart.
     static uint8_t slot(MPI_Datatype handle) {
 #ifdef WEFT_MPICH_ABI
@@ -51,10 +58,15 @@ struct Datatype : Object<Datatype, MPI_Datatype, Kind::type> {
     }
     static inline constinit Datatype *named[256] = {};
 
-    static Datatype &of(MPI_Datatype handle) {
+    static Datatype *find(MPI_Datatype handle) {
         Datatype *type = named[slot(handle)];
-        if (type && type->handle == handle) [[likely]] { return *type; }
-        if (!(type = find(handle))) [[unlikely]] {
+        if (type && type->handle == handle) [[likely]] { return type; }
+        return Object::find(handle);
+    }
+
+    static Datatype &of(MPI_Datatype handle) {
+        Datatype *type = find(handle);
+        if (!type) [[unlikely]] {
             fail_handle(MPI_ERR_TYPE, "a datatype", bits(handle), bits(MPI_DATATYPE_NULL));
         }
         return *type;
@@ -79,7 +91,7 @@ struct Buffer {
 
     Buffer() = default;
 
-    [[gnu::always_inline]] Buffer(const void *data, int64_t count, Datatype &type)
+    Buffer(const void *data, int64_t count, Datatype &type)
         : address(reinterpret_cast<Address>(data)), count(count), type(&type) {
         if (__builtin_mul_overflow(count, type.size, &size) || count < 0) [[unlikely]] {
             fail(MPI_ERR_COUNT, "count is %lld", static_cast<long long>(count));
@@ -89,7 +101,7 @@ struct Buffer {
         }
     }
 
-    [[gnu::always_inline]] Buffer(const void *data, int64_t count, MPI_Datatype handle)
+    Buffer(const void *data, int64_t count, MPI_Datatype handle)
         // Programs pass the null datatype with a count of 0, and other MPIs let them.
         : Buffer(data, count,
                  Datatype::usable(handle == MPI_DATATYPE_NULL && count == 0 ? MPI_BYTE : handle)) {}
@@ -101,6 +113,25 @@ struct Buffer {
 
     void pack_to(void *packed) const { pack(*type->layout, address, 0, packed, size); }
     void unpack_from(const void *packed) const { unpack(*type->layout, address, 0, packed, size); }
+};
+
+/// The fast way to take (address, count, datatype). It never fails: whatever is not `valid` is left to
+/// Buffer, which finds the fault or else the way to pack it.
+struct Direct {
+    void *data = nullptr;
+    uint64_t size = 0;
+    bool valid = false;
+
+    Direct() = default;
+
+    [[gnu::always_inline]] Direct(const void *address, uint64_t count, MPI_Datatype handle) {
+        const Datatype *type = Datatype::find(handle);
+        if (type && count < type->direct_below && address) [[likely]] {
+            data = const_cast<char *>(static_cast<const char *>(address)) + type->true_lb;
+            size = count * type->size;
+            valid = true;
+        }
+    }
 };
 
 /// Memory that is not cleared.

@@ -38,7 +38,7 @@ void Type_dup(MPI_Datatype handle, Out<MPI_Datatype> result) {
     Recipe recipe(MPI_COMBINER_DUP, 0);
     Datatype &old = Datatype::of(handle);
     const Ref<Datatype> copy = recipe.make(recipe.type(handle));
-    copy->committed = old.committed;
+    if (old.committed) { copy->commit(); }
     std::copy_n(old.reductions, operator_count, copy->reductions);
     *result = MPI_DATATYPE_NULL;
     copy_attributes(old, *copy);

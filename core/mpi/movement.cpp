@@ -11,23 +11,16 @@ struct Given {
     MPI_Datatype type;
 };
 
-/// A side of equal parts. One that is unused or in place has no buffer.
-struct Equal {
-    void *data = nullptr; ///< For Weft, if `contiguous`.
-    uint64_t size = 0;    ///< Of one part.
-    bool contiguous = true;
-
-    [[gnu::always_inline]] Equal(Given given, int parts, bool is_in_place) {
-        if (is_in_place) {
-            data = WEFT_IN_PLACE;
-        } else if (parts > 0) {
-            const Buffer one(given.data, given.count, given.type);
-            data = one.data();
-            size = one.size;
-            contiguous = one.type->contiguous_up_to > 1 || (parts == 1 && one.contiguous());
-        }
+/// One of equal parts. A side that is unused or in place has no buffer.
+[[gnu::always_inline]] inline Direct direct_part(Given given, int parts, bool is_in_place) {
+    if (parts > 0 && !is_in_place) {
+        return {given.data, static_cast<uint64_t>(given.count), given.type};
     }
-};
+    Direct none;
+    none.data = is_in_place ? WEFT_IN_PLACE : nullptr;
+    none.valid = true;
+    return none;
+}
 
 Side equal_side(Given given, int parts, bool is_in_place) {
     Side side;
@@ -49,22 +42,27 @@ struct Shape {
 using EqualCall = weft_error (*)(weft_comm *, const void *send, uint64_t send_size, void *receive,
                                  uint64_t receive_size, int root, weft_request **);
 
-[[gnu::noinline]] void perform_equal(Comm &comm, Form form, const Shape &shape, uint64_t send_size,
-                                     uint64_t receive_size, int root, EqualCall call) {
-    perform(comm, form,
-            {equal_side(shape.send, shape.send_parts, shape.send_in_place),
-             equal_side(shape.receive, shape.receive_parts, shape.receive_in_place),
-             [=](weft_comm *native, Packed send, Packed receive, weft_request **request) {
-                 return call(native, send.data, send_size, receive.data, receive_size, root, request);
-             }});
+[[gnu::noinline]] void perform_equal(Comm &comm, Form form, const Shape &shape, int root,
+                                     EqualCall call) {
+    Plan plan = {equal_side(shape.send, shape.send_parts, shape.send_in_place),
+                 equal_side(shape.receive, shape.receive_parts, shape.receive_in_place)};
+    const auto each = [](const Side &side, int parts) {
+        return side.parts.empty() ? 0 : side.parts[0].size / parts;
+    };
+    plan.call = [=, send_size = each(plan.send, shape.send_parts),
+                 receive_size = each(plan.receive, shape.receive_parts)](
+                    weft_comm *native, Packed send, Packed receive, weft_request **request) {
+        return call(native, send.data, send_size, receive.data, receive_size, root, request);
+    };
+    perform(comm, form, std::move(plan));
 }
 
 template <EqualCall call>
-[[gnu::always_inline]] inline void move_equal(Comm &comm, Form form, Shape shape, int root = 0) {
-    const Equal send(shape.send, shape.send_parts, shape.send_in_place);
-    const Equal receive(shape.receive, shape.receive_parts, shape.receive_in_place);
-    if (form.persistent || !send.contiguous || !receive.contiguous) [[unlikely]] {
-        return perform_equal(comm, form, Shape(shape), send.size, receive.size, root, call);
+[[gnu::always_inline]] inline void move_equal(Comm &comm, Form form, const Shape &shape, int root = 0) {
+    const Direct send = direct_part(shape.send, shape.send_parts, shape.send_in_place);
+    const Direct receive = direct_part(shape.receive, shape.receive_parts, shape.receive_in_place);
+    if (form.persistent || !send.valid || !receive.valid) [[unlikely]] {
+        return perform_equal(comm, form, Shape(shape), root, call);
     }
     call_directly(comm, form, [&](weft_request **request) {
         return call(comm.native, send.data, send.size, receive.data, receive.size, root, request);
@@ -114,10 +112,17 @@ weft_error call_unrooted(weft_comm *comm, const void *send, uint64_t send_size, 
                                          MPI_Comm handle, auto... form) {
     Comm &comm = Comm::of(handle);
     const Role role(comm, root);
+    const Form how(form...);
+    const Direct buffer(data, count, type);
+    if (!how.persistent && buffer.valid) [[likely]] {
+        return call_directly(comm, how, [&](weft_request **request) {
+            return weft_bcast(comm.native, buffer.data, buffer.size, role.root, request);
+        });
+    }
     const Given given = {data, count, type};
-    move_equal<call_bcast>(comm, Form(form...),
-                           {given, role.is_root, false, given, !role.is_root && role.is_member, false},
-                           role.root);
+    perform_equal(comm, how,
+                  {given, role.is_root, false, given, !role.is_root && role.is_member, false},
+                  role.root, call_bcast);
 }
 
 void Gather(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,

@@ -9,12 +9,10 @@ namespace {
 
 enum class Mode { standard, synchronous, buffered, receive };
 
-[[gnu::always_inline]] inline int native_source(const Comm &comm, int source) {
+int native_source(const Comm &comm, int source) {
     return source == MPI_ANY_SOURCE ? WEFT_ANY_SOURCE : comm.valid_peer(source, "source");
 }
-[[gnu::always_inline]] inline int native_tag(int tag) {
-    return tag == MPI_ANY_TAG ? WEFT_ANY_TAG : valid_tag(tag);
-}
+int native_tag(int tag) { return tag == MPI_ANY_TAG ? WEFT_ANY_TAG : valid_tag(tag); }
 
 /// The arguments of a send or receive, as the program gave them.
 struct Envelope {
@@ -70,69 +68,78 @@ private:
     int peer_ = 0;
 };
 
-[[gnu::noinline]] void run_transfer(Mode mode, Envelope envelope, MPI_Status *status) {
-    Transfer transfer(mode, envelope);
+// These take their arguments one by one, so that the fast paths need not store them.
+template <Mode mode>
+[[gnu::noinline]] void run_transfer(const void *data, MPI_Count count, MPI_Datatype type, int peer,
+                                    int tag, MPI_Comm comm, MPI_Status *status) {
+    Transfer transfer(mode, {data, count, type, peer, tag, comm});
     run(transfer, status);
 }
 
-[[gnu::noinline]] MPI_Request start_transfer(Mode mode, Envelope envelope) {
-    return Request::start(envelope.comm, std::make_unique<Transfer>(mode, envelope));
+template <Mode mode>
+[[gnu::noinline]] MPI_Request start_transfer(const void *data, MPI_Count count, MPI_Datatype type,
+                                             int peer, int tag, MPI_Comm comm) {
+    return Request::start(
+        comm, std::make_unique<Transfer>(mode, Envelope{data, count, type, peer, tag, comm}));
+}
+
+template <Mode mode>
+[[gnu::always_inline]] inline bool is_plain(const Comm *comm, const Direct &buffer, int peer, int tag) {
+    constexpr bool wild = mode == Mode::receive;
+    return mode != Mode::buffered && comm && buffer.valid &&
+           (comm->has_peer(peer) || (wild && peer == MPI_ANY_SOURCE)) &&
+           (tag >= 0 || (wild && tag == MPI_ANY_TAG));
+}
+
+/// For a source or tag that is known to be valid.
+int or_wildcard(int value) {
+    static_assert(WEFT_ANY_SOURCE == -1 && WEFT_ANY_TAG == -1);
+    return std::max(value, -1);
 }
 
 template <Mode mode>
 [[gnu::always_inline]] inline void Send(const void *data, MPI_Count count, MPI_Datatype type, int dest,
                                         int tag, MPI_Comm handle) {
-    const Comm &comm = Comm::of(handle);
-    const Buffer buffer(data, count, type);
-    if (mode == Mode::buffered || !buffer.contiguous() || !comm.has_peer(dest) || tag < 0)
-        [[unlikely]] {
-        return run_transfer(mode, {data, count, type, dest, tag, handle}, nullptr);
+    const Comm *comm = Comm::find(handle);
+    const Direct buffer(data, count, type);
+    if (!is_plain<mode>(comm, buffer, dest, tag)) [[unlikely]] {
+        return run_transfer<mode>(data, count, type, dest, tag, handle, nullptr);
     }
-    check((mode == Mode::synchronous ? weft_ssend : weft_send)(comm.native, dest, tag, buffer.data(),
+    check((mode == Mode::synchronous ? weft_ssend : weft_send)(comm->native, dest, tag, buffer.data,
                                                                buffer.size));
-}
-
-template <Mode mode>
-[[gnu::always_inline]] inline void Isend(const void *data, MPI_Count count, MPI_Datatype type, int dest,
-                                         int tag, MPI_Comm handle, Out<MPI_Request> request) {
-    const Comm &comm = Comm::of(handle);
-    const Buffer buffer(data, count, type);
-    if (mode == Mode::buffered || !buffer.contiguous() || !comm.has_peer(dest) || tag < 0)
-        [[unlikely]] {
-        *request = start_transfer(mode, {data, count, type, dest, tag, handle});
-        return;
-    }
-    weft_request *pending;
-    check((mode == Mode::synchronous ? weft_issend : weft_isend)(comm.native, dest, tag, buffer.data(),
-                                                                 buffer.size, &pending));
-    *request = Request::track(handle, pending);
 }
 
 [[gnu::always_inline]] inline void Recv(void *data, MPI_Count count, MPI_Datatype type, int source,
                                         int tag, MPI_Comm handle, MPI_Status *status) {
-    const Comm &comm = Comm::of(handle);
-    const Buffer buffer(data, count, type);
-    if (!buffer.contiguous() || source == MPI_PROC_NULL) [[unlikely]] {
-        return run_transfer(Mode::receive, {data, count, type, source, tag, handle}, status);
+    const Comm *comm = Comm::find(handle);
+    const Direct buffer(data, count, type);
+    if (!is_plain<Mode::receive>(comm, buffer, source, tag)) [[unlikely]] {
+        return run_transfer<Mode::receive>(data, count, type, source, tag, handle, status);
     }
     weft_status result;
-    const weft_error error = weft_recv(comm.native, native_source(comm, source), native_tag(tag),
-                                       buffer.data(), buffer.size, &result);
+    const weft_error error = weft_recv(comm->native, or_wildcard(source), or_wildcard(tag), buffer.data,
+                                       buffer.size, &result);
     set_status(status, result);
     check(error);
 }
 
-[[gnu::always_inline]] inline void Irecv(void *data, MPI_Count count, MPI_Datatype type, int source,
+template <Mode mode>
+[[gnu::always_inline]] inline void Isend(const void *data, MPI_Count count, MPI_Datatype type, int peer,
                                          int tag, MPI_Comm handle, Out<MPI_Request> request) {
-    const Comm &comm = Comm::of(handle);
-    const Buffer buffer(data, count, type);
-    if (!buffer.contiguous() || source == MPI_PROC_NULL) [[unlikely]] {
-        *request = start_transfer(Mode::receive, {data, count, type, source, tag, handle});
+    const Comm *comm = Comm::find(handle);
+    const Direct buffer(data, count, type);
+    if (!is_plain<mode>(comm, buffer, peer, tag)) [[unlikely]] {
+        *request = start_transfer<mode>(data, count, type, peer, tag, handle);
         return;
     }
     weft_request *pending;
-    check(weft_irecv(comm.native, native_source(comm, source), native_tag(tag), buffer.data(),
-                     buffer.size, &pending));
+    if constexpr (mode == Mode::receive) {
+        check(weft_irecv(comm->native, or_wildcard(peer), or_wildcard(tag), buffer.data, buffer.size,
+                         &pending));
+    } else {
+        check((mode == Mode::synchronous ? weft_issend : weft_isend)(
+            comm->native, peer, tag, buffer.data, buffer.size, &pending));
+    }
     *request = Request::track(handle, pending);
 }
 
@@ -142,8 +149,6 @@ void Send_init(const void *data, MPI_Count count, MPI_Datatype type, int peer, i
     *request = Request::keep(
         comm, std::make_unique<Transfer>(mode, Envelope{data, count, type, peer, tag, comm}));
 }
-
-constexpr auto Recv_init = Send_init<Mode::receive>;
 
 // ---- Both at once ----
 

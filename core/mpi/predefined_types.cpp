@@ -19,7 +19,7 @@ struct Named {
 
 Datatype &define(Named named, LayoutPtr layout) {
     Datatype *type = (new Datatype(std::move(layout), {}))->predefine(named.handle);
-    type->committed = true;
+    type->commit();
     type->uniform = type;
     type->name = named.name;
     return *(Datatype::named[Datatype::slot(named.handle)] = type);
@@ -204,7 +204,7 @@ MPI_Datatype select_kind(std::initializer_list<FortranKind> kinds, int precision
         }
     }
     Datatype *type = made.emplace_back(new Datatype(base.layout, std::move(contents)));
-    type->committed = true;
+    type->commit();
     type->uniform = &base;
     std::copy_n(base.reductions, operator_count, type->reductions);
     return type->predefine(type->handle)->handle;

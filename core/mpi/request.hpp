@@ -45,14 +45,20 @@ struct Request {
     bool persistent = false;
     weft_status result; ///< Valid once complete.
 
-    /// A plain request. With null it is complete, as a transfer with MPI_PROC_NULL is.
+    /// A plain request.
     [[gnu::always_inline]] static MPI_Request track(MPI_Comm comm, weft_request *pending) {
         Request &request = take();
         request.pending = pending;
         request.comm = comm;
         request.state = State::active;
-        if (!pending) [[unlikely]] { request.result = proc_null_status; }
         return request.handle;
+    }
+
+    /// One that is already complete.
+    static MPI_Request complete(MPI_Comm comm) {
+        const MPI_Request handle = track(comm, nullptr);
+        find(handle)->result = empty_status;
+        return handle;
     }
 
     /// Starts an operation, or keeps it for MPI_Start.

@@ -108,7 +108,7 @@ void detach_buffer(Attachment &attachment, void *pointer, CountOut size) {
 }
 
 MPI_Request start_flush(MPI_Comm comm, const Attachment &attachment) {
-    return attachment ? Request::start(comm, attachment->flush()) : Request::track(comm, nullptr);
+    return attachment ? Request::start(comm, attachment->flush()) : Request::complete(comm);
 }
 
 void Buffer_attach(void *memory, int64_t size) { attach_buffer(process_buffer(), memory, size); }

@@ -265,9 +265,11 @@
     WEFT_MPI_SEND(Bsend, Ibsend, buffered, c, Count) \
     WEFT_MPI_AS(Recv##c, Recv, void *data, Count count, MPI_Datatype type, int source, int tag, \
         MPI_Comm comm, MPI_Status *status) \
-    WEFT_MPI_AS(Irecv##c, Irecv, void *data, Count count, MPI_Datatype type, int source, int tag, \
+    WEFT_MPI_AS(Irecv##c, Isend<Mode::receive>, \
+        void *data, Count count, MPI_Datatype type, int source, int tag, \
         MPI_Comm comm, MPI_Request *request) \
-    WEFT_MPI_AS(Recv_init##c, Recv_init, void *data, Count count, MPI_Datatype type, int source, \
+    WEFT_MPI_AS(Recv_init##c, Send_init<Mode::receive>, \
+        void *data, Count count, MPI_Datatype type, int source, \
         int tag, MPI_Comm comm, MPI_Request *request) \
     WEFT_MPI_AS(Mrecv##c, Mrecv, void *data, Count count, MPI_Datatype type, MPI_Message *message, \
         MPI_Status *status) \
