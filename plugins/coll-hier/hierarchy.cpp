@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <tuple>
 #include <unordered_map>
 
 namespace weft::hier {
@@ -67,8 +68,8 @@ Hierarchy build_hierarchy(int rank, std::span<const uint32_t> hosts,
 
     Hierarchy hierarchy;
     hierarchy.order = alone;
-    std::stable_sort(hierarchy.order.begin(), hierarchy.order.end(), [&](int a, int b) {
-        return std::pair(by_host[a], by_domain[a]) < std::pair(by_host[b], by_domain[b]);
+    std::sort(hierarchy.order.begin(), hierarchy.order.end(), [&](int a, int b) {
+        return std::tuple(by_host[a], by_domain[a], a) < std::tuple(by_host[b], by_domain[b], b);
     });
     hierarchy.place.resize(ranks);
     for (const int32_t place : alone) { hierarchy.place[hierarchy.order[place]] = place; }

@@ -14,8 +14,8 @@ template <class Start> Task pipeline(size_t stages, size_t segments, Start start
     Batch batch;
     for (size_t step = 0; step + 1 < segments + stages; ++step) {
         // Later stages first: they have the older data, which other ranks are waiting for.
-        for (size_t stage = std::min(step + 1, stages); stage-- > 0 && step - stage < segments;) {
-            start(stage, step - stage, batch);
+        for (size_t stage = std::min(step + 1, stages); stage-- > 0;) {
+            if (step - stage < segments) { start(stage, step - stage, batch); }
         }
         co_await batch;
     }

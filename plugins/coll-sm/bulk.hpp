@@ -32,6 +32,9 @@ public:
     [[nodiscard]] bool fits(const weft_call &call) const;
     kit::Task serve(kit::Comm comm);
 
+    /// Grows whenever a call advances.
+    [[nodiscard]] uint64_t marks() const { return marks_; }
+
 private:
     kit::Task bcast(kit::Comm comm);
     kit::Task reduce_whole(kit::Comm comm);
@@ -49,6 +52,7 @@ private:
 
     void mark(Flag Seat::*flag, uint64_t round) {
         board_.publish(board_.seat(team_.rank).*flag, round);
+        ++marks_;
     }
 
     // Things to await.
@@ -69,6 +73,7 @@ private:
     BulkLimits limits_;
     std::byte *segment_ = nullptr;
     uint64_t next_round_ = 1;
+    uint64_t marks_ = 0;
     uint64_t all_posted_ = 0;
     uint64_t all_drained_ = 0;
 };

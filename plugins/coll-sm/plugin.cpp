@@ -49,7 +49,7 @@ public:
     }
 
     weft_result progress(weft_call &call) {
-        if (call.state != nullptr) { return Module::progress(call); }
+        if (call.state != nullptr) { return progress_task(call); }
         return advance_short(call) ? WEFT_OK : WEFT_BUSY;
     }
 
@@ -81,6 +81,13 @@ private:
         if (!is_short(call) && !bulk_.fits(call)) { return WEFT_DECLINED; }
         if (bulk_.mapped()) { return launch(call, bulk_.serve(comm(call))); }
         return refused_ ? WEFT_DECLINED : launch(call, map_and_serve(comm(call)));
+    }
+
+    /// The host cannot see a pipeline move, and would go to sleep in the middle of a long one.
+    [[gnu::noinline]] weft_result progress_task(weft_call &call) {
+        const uint64_t before = bulk_.marks();
+        const weft_result result = Module::progress(call);
+        return result == WEFT_BUSY && bulk_.marks() != before ? WEFT_HELD : result;
     }
 
     /// Each segment is mapped by the first call that needs it. Most communicators never need the

@@ -98,8 +98,8 @@ private:
 
     /// Adds operators for a type made of `Part`s. Floating minima are not exact: NaN has no order.
     template <class Part> auto adder(weft_type type, size_t element = sizeof(Part)) {
-        const uint32_t exact = std::is_integral_v<Part> ? WEFT_REDUCER_EXACT : 0;
-        return [this, type, element, exact](weft_operator op, Apply apply) {
+        return [this, type, element](weft_operator op, Apply apply) {
+            const uint32_t exact = std::is_integral_v<Part> ? WEFT_REDUCER_EXACT : 0;
             ops_[type][op].reducer = {sizeof(weft_reducer), element, WEFT_REDUCER_COMMUTATIVE | exact,
                                       apply};
         };
