@@ -58,7 +58,7 @@ struct Birth {
 
     // posix_spawn can set neither affinity nor the death signal, and fork would copy our page tables.
     [[gnu::noinline]] pid_t start() {
-        const pid_t pid = vfork();
+        const pid_t pid = vfork(); // NOLINT(bugprone-unsafe-functions)
         if (pid == 0) { become_child(); }
         return kit::check(pid, "fork");
     }

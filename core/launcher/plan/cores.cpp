@@ -19,8 +19,9 @@ Cores::Cores(const Topology *topology, const Policy &policy)
         }
         cores_.back().threads.push_back(&cpu);
     }
-    std::stable_sort(cores_.begin(), cores_.end(), [](const Core &a, const Core &b) {
-        return a.threads[0]->speed > b.threads[0]->speed;
+    std::sort(cores_.begin(), cores_.end(), [](const Core &a, const Core &b) {
+        return std::pair(-a.threads[0]->speed, a.threads[0]) <
+               std::pair(-b.threads[0]->speed, b.threads[0]);
     });
     free_ = cores_.size();
 

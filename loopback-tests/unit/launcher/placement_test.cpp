@@ -88,7 +88,7 @@ RC_GTEST_PROP(Placement, RanksThatFitAreAllPlacedAndNoHostExceedsItsSlots, ()) {
 RC_GTEST_PROP(Placement, OneRankTooManyIsRefused, ()) {
     Case c;
     c.ask_for(c.slots + 1);
-    RC_ASSERT_THROWS_AS(c.places(), Refusal);
+    RC_ASSERT_THROWS_AS((void)c.places(), Refusal);
 }
 
 RC_GTEST_PROP(Placement, OversubscriptionUsesEverySlotAndKeepsToMaxSlots, ()) {
