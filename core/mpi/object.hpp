@@ -82,6 +82,9 @@ public:
     }
 
 private:
+    friend T;
+    Object() : index_(table.add(this)) { handle = from_bits<Handle>(first_handle(kind) + index_); }
+
     [[gnu::noinline]] void destroy() { delete static_cast<T *>(this); }
 
     static inline constinit HandleTable table;
