@@ -68,7 +68,9 @@ void create_key(OnCopy<T> on_copy, OnDelete<T> on_delete, Out<int> handle, void 
 }
 
 template <class T> void free_key(Out<int> handle) {
-    key_for<T>(*handle).take_back(MPI_ERR_KEYVAL);
+    // Libraries free a key from each attribute's delete callback, so again is no error while it is in
+    // use.
+    if (Key &key = key_for<T>(*handle); key.handed_out() > 0) { key.take_back(MPI_ERR_KEYVAL); }
     *handle = MPI_KEYVAL_INVALID;
 }
 

@@ -21,7 +21,7 @@ struct FactorSearch {
             chosen.push_back(factor);
             // The last factor is at most the mean of those to come, which falls as `factor` rises.
             const double last = left > 1 ? std::pow(rest / factor, 1.0 / (left - 1)) : factor;
-            const bool promising = chosen.front() - last < best_spread;
+            const bool promising = chosen.front() - last < best_spread + 0.5;
             if (promising) { extend(rest / factor, left - 1, factor); }
             chosen.pop_back();
             if (!promising) { return; }
@@ -29,10 +29,14 @@ struct FactorSearch {
     }
 
     void finish(int ones) {
-        const int spread = chosen.empty() ? 0 : chosen.front() - (ones > 0 ? 1 : chosen.back());
-        if (spread < best_spread) {
+        std::vector<int> factors = chosen;
+        factors.resize(chosen.size() + ones, 1);
+        const int spread = factors.empty() ? 0 : factors.front() - factors.back();
+        if (spread < best_spread ||
+            (spread == best_spread && std::lexicographical_compare(best.rbegin(), best.rend(),
+                                                                   factors.rbegin(), factors.rend()))) {
             best_spread = spread;
-            best = chosen;
+            best = std::move(factors);
         }
     }
 };
@@ -48,7 +52,6 @@ std::vector<int> balanced_factors(int product, int count) {
     }
     std::sort(search.divisors.begin(), search.divisors.end());
     search.extend(product, count, product);
-    search.best.resize(count, 1);
     return search.best;
 }
 

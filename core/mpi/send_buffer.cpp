@@ -49,7 +49,9 @@ public:
         }
         Copy copy = {allocate(data.size), data.size};
         data.pack_to(copy.bytes.get());
-        check(weft_isend(comm.native, dest, tag, copy.bytes.get(), copy.size, &copy.sending));
+        // A long message waits here for its receive, and so is not buffered a second time.
+        check((copy.size > long_message ? weft_issend : weft_isend)(
+            comm.native, dest, tag, copy.bytes.get(), copy.size, &copy.sending));
         used_ += copy.size;
         copies_.push_back(std::move(copy));
         check(weft_progress()); // The program will not wait for it, so it must not be held back.
@@ -62,6 +64,8 @@ public:
     }
 
 private:
+    static constexpr int64_t long_message = 64 << 10;
+
     bool has_room(int64_t size) const {
         return memory == MPI_BUFFER_AUTOMATIC || size <= capacity - used_;
     }

@@ -86,9 +86,9 @@ SCENARIO(communicators, grids_and_graphs_know_their_neighbors) {
 }
 
 static int count_deletion(MPI_Comm comm, int key, void *value, void *state) {
-    (void)comm, (void)key, (void)state;
+    (void)comm, (void)state;
     ++*(int *)value;
-    return MPI_SUCCESS;
+    return MPI_Comm_free_keyval(&key); /* Again, which is harmless while the key is in use. */
 }
 
 SCENARIO(communicators, attributes_follow_duplicates_and_outlive_their_key) {
