@@ -154,11 +154,36 @@ void conclude_some(int first, int count, auto *handles, int &done, int *indices,
     throw_if(wait_for(*handle, status));
 }
 
+/// Waits in one call for a run of plain requests on one communicator, and returns how many that was.
+[[gnu::always_inline]] inline int wait_for_run(int count, MPI_Request *handles, Error &outcome) {
+    constexpr int longest = 128;
+    weft_request *run[longest];
+    int length = 0;
+    for (count = std::min(count, longest); length < count; ++length) {
+        Request *request = Request::find(handles[length]);
+        if (!request || request->operation || !request->pending) { break; }
+        if (length > 0 && request->comm != outcome.comm) { break; }
+        outcome.comm = request->comm;
+        run[length] = std::exchange(request->pending, nullptr);
+        request->release_plain();
+        handles[length] = MPI_REQUEST_NULL;
+    }
+    if (const weft_error error = length > 0 ? weft_wait_all(length, run, nullptr) : WEFT_SUCCESS) {
+        outcome.code = translate(error);
+    }
+    return length;
+}
+
 // Waiting for one request advances them all, so the order does not matter.
 [[gnu::always_inline]] inline void Waitall(int count, MPI_Request *handles, MPI_Status *array) {
     check_array(count, handles);
     Statuses statuses(array);
-    for (int i = 0; i < count; ++i) { statuses.record(i, wait_for(handles[i], statuses[i])); }
+    for (int i = 0; i < count;) {
+        Error outcome = no_error;
+        const int run = wanted(array) ? 0 : wait_for_run(count - i, handles + i, outcome);
+        statuses.record(i, run > 0 ? outcome : wait_for(handles[i], statuses[i]));
+        i += std::max(run, 1);
+    }
     statuses.finish();
 }
 

@@ -84,6 +84,9 @@ SCENARIO(errors, truncation_is_reported_in_the_status_of_its_request) {
     HANDLED(MPI_ERR_IN_STATUS, comm, MPI_Waitall(2, requests, statuses));
     CHECK(statuses[0].MPI_ERROR == MPI_SUCCESS && class_of(statuses[1].MPI_ERROR) == MPI_ERR_TRUNCATE);
     CHECK_INTS(got, 1, 0);
+    MPI_Isend(sent, 2, MPI_INT, right, 0, comm, &requests[0]);
+    MPI_Irecv(got, 1, MPI_INT, left, 0, comm, &requests[1]);
+    HANDLED(MPI_ERR_IN_STATUS, comm, MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
     unwatch(&comm);
 }
 
