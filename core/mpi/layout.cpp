@@ -41,8 +41,10 @@ void set_bounds(Layout &layout, const std::vector<Part> &parts) {
         const Reach array(part.count, element.extent());
         const int64_t low = checked_sum(part.offset, checked_sum(array.below, rounds.below));
         const int64_t high = checked_sum(part.offset, checked_sum(array.above, rounds.above));
-        if (element.size > 0 || element.fixed_lb || element.fixed_ub) {
+        if (element.size > 0 || element.fixed_lb) {
             lb.add(checked_sum(low, element.lb), element.fixed_lb);
+        }
+        if (element.size > 0 || element.fixed_ub) {
             ub.add(checked_sum(high, element.ub), element.fixed_ub);
         }
         if (element.size > 0) {

@@ -118,6 +118,8 @@ foreach name, tool : {
   'mpicc': 'weftcc',
   'mpicxx': 'weftc++',
   'mpic++': 'weftc++',
+  # Meson tries this name too, and takes whichever wrapper has the highest version.
+  'mpiCC': 'weftc++',
   'mpiexec': 'weftrun',
   'mpirun': 'weftrun',
 }

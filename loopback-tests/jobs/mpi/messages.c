@@ -58,7 +58,7 @@ SCENARIO(messages, persistent_requests_outlive_their_datatype_and_communicator) 
     MPI_Request_free(&requests[1]);
 }
 
-SCENARIO(messages, large_strided_data_is_exchanged_in_place) {
+SCENARIO(weft_only, large_strided_data_is_exchanged_in_place) {
     MPI_Datatype type = gapped_type();
     int *data = malloc(3 * sizeof(int) * large);
     for (int i = 0; i < 3 * large; ++i) { data[i] = i + rank; }

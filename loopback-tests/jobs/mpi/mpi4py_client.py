@@ -15,9 +15,9 @@ assert world.bcast("text" if rank == 0 else None) == "text"
 assert world.allgather((rank, "x" * rank)) == [(r, "x" * r) for r in range(size)]
 assert world.allreduce([rank]) == list(range(size))
 
-total = np.empty(100_000)
-world.Iallreduce(np.arange(100_000.0), total).Wait()
-assert (total == size * np.arange(100_000.0)).all()
+numbers, total = np.arange(100_000.0), np.empty(100_000)
+world.Iallreduce(numbers, total).Wait()
+assert (total == size * numbers).all()
 
 matrix = np.full((4, 4), rank, dtype=np.int32)
 column = MPI.INT32_T.Create_vector(4, 1, 4).Commit()

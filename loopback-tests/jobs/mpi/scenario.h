@@ -1,5 +1,6 @@
 /* Scenarios are MPI programs for any number of ranks from two up. They use nothing of Weft's, so the
- * same binary runs on other libraries too. */
+ * same binary runs on other libraries too, except for the suite weft_only, which needs more than they
+ * all offer. */
 #ifndef SCENARIO_H
 #define SCENARIO_H
 

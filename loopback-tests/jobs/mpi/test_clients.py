@@ -21,7 +21,8 @@ def replaced(ranks, *command, transport="sm", **options):
 
 
 def build(compiler, folder):
-    need_program(compiler)
+    if compiler != "weftcc":
+        need_program(compiler)
     run(compiler, HERE / "hello.c", "-o", folder / "hello")
     return folder / "hello"
 

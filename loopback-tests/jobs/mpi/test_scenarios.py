@@ -21,7 +21,7 @@ def test_suite_passes(scenarios, suite, ranks, tmp_path):
 
 def test_suites_pass_over_tcp():
     env = {"WEFT_TRANSPORT": "self,tcp", "WEFT_TRANSPORT_TCP_IF_INCLUDE": "lo"}
-    result = job(3, "--oversubscribe", program("jobs/mpi/scenarios"), *PORTABLE, env=env)
+    result = job(3, "--oversubscribe", program("jobs/mpi/scenarios"), *PORTABLE, "weft_only", env=env)
     assert "passed" in result.stdout
 
 

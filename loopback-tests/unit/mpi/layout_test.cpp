@@ -98,6 +98,14 @@ TEST(Layout, AdjacentBlocksAreContiguousAndSoNeverCopied) {
     EXPECT_FALSE(resized(word, 0, 8)->contiguous(2));
 }
 
+TEST(Layout, AMarkerSetsOnlyItsOwnBound) {
+    Layout lower;
+    lower.fixed_lb = true;
+    const LayoutPtr marked = compose({{10, 1, std::make_shared<Layout>(lower)}});
+    EXPECT_EQ(marked->lb, 10);
+    EXPECT_EQ(marked->ub, 0);
+}
+
 TEST(Layout, SizesPast63BitsAreRefused) {
     EXPECT_THROW(compose({{0, INT64_MAX / 2, basic_layout(4, 4, {})}}), std::overflow_error);
 }
