@@ -34,7 +34,7 @@ subdir('plugin-api')
 plugins = {}
 foreach name, required : {
   'transport-self': true,
-  'transport-sm': false,
+  'transport-sm': true,
   'transport-tcp': false,
   'transport-openib': false,
   'transport-libfabric': false,

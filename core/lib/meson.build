@@ -5,6 +5,7 @@ loader_dependencies = [plugin_headers, site, fmt, ltdl, sodium, dependency('dl')
 weft_loader = declare_dependency(
   link_with: static_library(
     'weft_loader',
+    'machine.cpp',
     'settings.cpp',
     'plugins/catalog.cpp',
     'plugins/loader.cpp',
@@ -19,4 +20,68 @@ weft_loader = declare_dependency(
   dependencies: loader_dependencies,
 )
 
-weft = declare_dependency(include_directories: '../include')
+subdir('reduce')
+
+# What decides or parses without I/O, apart so that unit tests and fuzzers can have it.
+pure_sources = files(
+  'dynamic/port_name.cpp',
+  'messages/matcher.cpp',
+  'messages/request.cpp',
+  'messages/wire.cpp',
+  'peers/card.cpp',
+  'peers/routes.cpp',
+)
+
+libweft = shared_library(
+  'weft',
+  pure_sources,
+  'api/collectives.cpp',
+  'api/communicators.cpp',
+  'api/job.cpp',
+  'api/messages.cpp',
+  'api/requests.cpp',
+  'coll/agreement.cpp',
+  'coll/bell.cpp',
+  'coll/call.cpp',
+  'coll/exchange.cpp',
+  'coll/roster.cpp',
+  'coll/services.cpp',
+  'coll/team.cpp',
+  'comm.cpp',
+  'diagnosis/choices.cpp',
+  'diagnosis/control.cpp',
+  'diagnosis/hang.cpp',
+  'dynamic/join.cpp',
+  'dynamic/port.cpp',
+  'dynamic/spawn.cpp',
+  'failure.cpp',
+  'job.cpp',
+  'messages/bulk.cpp',
+  'messages/memory.cpp',
+  'messages/receive.cpp',
+  'messages/send.cpp',
+  'messages/tokens.cpp',
+  'messages/withdraw.cpp',
+  'modex.cpp',
+  'peers/device.cpp',
+  'peers/directory.cpp',
+  'peers/peer.cpp',
+  'progress.cpp',
+  cpp_args: ['-DWEFT_VERSION="@0@"'.format(meson.project_version()), '-fno-plt'],
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libweft.map',
+  link_depends: 'libweft.map',
+  link_with: reduce_lib,
+  dependencies: [weft_loader, threads],
+  gnu_symbol_visibility: 'inlineshidden',
+  version: meson.project_version(),
+  install: true,
+)
+weft = declare_dependency(link_with: libweft, include_directories: '../include')
+
+install_subdir('../include/weft', install_dir: get_option('includedir'))
+configure_file(
+  input: 'weft.pc.in',
+  output: '@BASENAME@',
+  configuration: pc_values,
+  install_dir: libdir / 'pkgconfig',
+)

@@ -81,13 +81,13 @@ template <class Device> class TransportTable {
                 return self(device).put(self(link), *what);
             };
         }
-        // weft_region *register_memory(const weft_memory &, weft_key &); may throw
+        // weft_region *register_memory(const weft_memory &, weft_key &); may throw, or decline with null
         if constexpr (requires { &Device::register_memory; }) {
             ops.register_memory = [](weft_device *device, const weft_memory *memory,
                                      weft_region **region, weft_key *key) {
                 return guarded(*self(device).host().base, [&] {
                     *region = self(device).register_memory(*memory, *key);
-                    return WEFT_OK;
+                    return *region != nullptr ? WEFT_OK : WEFT_DECLINED;
                 });
             };
             ops.deregister_memory = [](weft_device *device, weft_region *region) noexcept {

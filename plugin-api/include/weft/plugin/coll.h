@@ -160,7 +160,8 @@ typedef struct weft_coll_ops {
      * reducer and, outside the v forms, the length. */
     weft_result (*start)(weft_module *module, weft_call *call);
 
-    /* Advances a call: WEFT_OK, WEFT_BUSY or WEFT_FAILED. The host spins on this. */
+    /* Advances a call: WEFT_OK, WEFT_BUSY or WEFT_FAILED. The host spins on this. WEFT_HELD, in place
+     * of WEFT_BUSY, says that data moved outside the host's services, so that it does not sleep yet. */
     weft_result (*progress)(weft_module *module, weft_call *call);
 
     /* Frees a call that will not finish. The module gets no further call. */

@@ -50,6 +50,7 @@ typedef struct weft_device_info {
     size_t fragment;       /* The best size for the pieces of a long message. */
     size_t bulk_threshold; /* Below this, copying is cheaper than registering memory for `get`/`put`. */
     size_t max_transfer;   /* The most that one `get` or `put` takes. */
+    size_t min_fragment;   /* Cut shorter messages too, down to this, so that both ends copy at once. */
 } weft_device_info;
 
 /* What the host offers one device. It lasts until `close`. */

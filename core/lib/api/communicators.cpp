@@ -1,0 +1,161 @@
+// The API of communicators, those that reach other jobs among them.
+#include <algorithm>
+#include <cstring>
+
+#include "api/edge.hpp"
+#include "dynamic/join.hpp"
+#include "job.hpp"
+
+using namespace weft;
+
+namespace {
+
+weft_comm *&result_at(weft_comm **place) { return required(place, "the place for the new communicator"); }
+
+Comm &intracomm_rooted_at(weft_comm *handle, int root) {
+    Comm &comm = required(handle);
+    if (comm.remote) { throw Error(WEFT_ERR_ARGUMENT, "{} is an intercommunicator", comm.name); }
+    check_rank(comm, "root", root, comm.local->size());
+    return comm;
+}
+
+Comm &freeable(weft_comm *handle) {
+    Comm &comm = required(handle);
+    if (&comm == job->world || &comm == job->self) { throw Error(WEFT_ERR_ARGUMENT, "{} cannot be freed", comm.name); }
+    if (&comm == job->parent) { job->parent = nullptr; }
+    return comm;
+}
+
+weft_process process_in(const Group *group, int rank) {
+    if (group == nullptr || rank < 0 || rank >= group->size()) { return {0, UINT64_MAX}; }
+    return {group->names[rank].job, group->names[rank].rank};
+}
+
+} // namespace
+
+weft_comm *weft_world() { return job != nullptr ? job->world : nullptr; }
+weft_comm *weft_self() { return job != nullptr ? job->self : nullptr; }
+weft_comm *weft_parent() { return job != nullptr ? job->parent : nullptr; }
+
+int weft_comm_rank(const weft_comm *comm) { return comm != nullptr ? comm->rank : -1; }
+int weft_comm_size(const weft_comm *comm) { return comm != nullptr ? comm->local->size() : 0; }
+int weft_comm_remote_size(const weft_comm *comm) { return comm != nullptr && comm->remote ? comm->target_count : 0; }
+
+weft_process weft_comm_process(const weft_comm *comm, int rank) {
+    return process_in(comm != nullptr ? comm->local.get() : nullptr, rank);
+}
+
+weft_process weft_comm_remote_process(const weft_comm *comm, int rank) {
+    return process_in(comm != nullptr ? comm->remote.get() : nullptr, rank);
+}
+
+weft_error weft_comm_set_name(weft_comm *comm, const char *name) {
+    return locked([&] { required(comm).name = &required(name, "the name"); });
+}
+
+weft_error weft_comm_dup(weft_comm *comm, weft_comm **copy) {
+    return locked([&] {
+        Comm &original = required(comm);
+        weft_comm *&result = result_at(copy);
+        result = &make_communicator(original.next_child_id(), original.local, original.remote);
+    });
+}
+
+weft_error weft_comm_split(weft_comm *comm, int color, int key, weft_comm **part) {
+    return locked([&] {
+        weft_comm *&result = result_at(part);
+        if (color < 0 && color != WEFT_NO_COLOR) { throw Error(WEFT_ERR_ARGUMENT, "color {} is negative", color); }
+        result = split(required(comm), color, key);
+    });
+}
+
+weft_error weft_comm_from_ranks(weft_comm *comm, const int *ranks, int count, int tag, weft_comm **part) {
+    return locked([&] {
+        Comm &parent = required(comm);
+        weft_comm *&result = result_at(part);
+        const std::span list(&required(ranks, "the list of ranks"), static_cast<size_t>(std::max(count, 0)));
+        std::vector<bool> listed(parent.local->names.size());
+        for (const int rank : list) {
+            check_rank(parent, "rank", rank, parent.local->size());
+            if (listed[rank]) { throw Error(WEFT_ERR_ARGUMENT, "rank {} is listed twice", rank); }
+            listed[rank] = true;
+        }
+        if (!listed[parent.rank]) { throw Error(WEFT_ERR_ARGUMENT, "the caller, rank {}, is not listed", parent.rank); }
+        const std::shared_ptr<Group> group = parent.local->subset(list);
+        result = &make_communicator(parent.next_child_id(*group, tag), group);
+    });
+}
+
+weft_error weft_comm_free(weft_comm *comm) {
+    return locked([&] { release(freeable(comm)); });
+}
+
+weft_error weft_comm_disconnect(weft_comm *comm) {
+    return locked([&] { disconnect(freeable(comm)); });
+}
+
+weft_error weft_spawn(weft_comm *comm, int root, const weft_program *programs, int count, weft_comm **children) {
+    return locked([&] {
+        weft_comm *&result = result_at(children);
+        result = &join_groups(intracomm_rooted_at(comm, root), root, "spawn", [&](const std::string &ours) {
+            if (count < 1) { throw Error(WEFT_ERR_ARGUMENT, "there are {} programs to spawn", count); }
+            return spawn_children({&required(programs, "the list of programs"), static_cast<size_t>(count)}, ours);
+        });
+    });
+}
+
+weft_error weft_port_open(char name[WEFT_MAX_PORT_NAME]) {
+    return locked([&] {
+        require_job();
+        check_buffer(name, WEFT_MAX_PORT_NAME, "the place for the name");
+        const std::string text = open_port();
+        std::memcpy(name, text.c_str(), text.size() + 1);
+    });
+}
+
+weft_error weft_port_close(const char *name) {
+    return locked([&] {
+        require_job();
+        close_port(&required(name, "the port name"));
+    });
+}
+
+weft_error weft_comm_accept(weft_comm *comm, int root, const char *port, weft_comm **inter) {
+    return locked([&] {
+        weft_comm *&result = result_at(inter);
+        result = &join_groups(intracomm_rooted_at(comm, root), root, "accept", [&](const std::string &ours) {
+            return accept_at(&required(port, "the port name"), ours, {.name = "accept"});
+        });
+    });
+}
+
+weft_error weft_comm_connect(weft_comm *comm, int root, const char *port, weft_comm **inter) {
+    return locked([&] {
+        weft_comm *&result = result_at(inter);
+        result = &join_groups(intracomm_rooted_at(comm, root), root, "connect", [&](const std::string &ours) {
+            return connect_to(&required(port, "the port name"), ours);
+        });
+    });
+}
+
+weft_error weft_intercomm_create(weft_comm *comm, int leader, weft_comm *bridge, int remote_leader, int tag,
+                                 weft_comm **inter) {
+    return locked([&] {
+        weft_comm *&result = result_at(inter);
+        const auto checked_bridge = [&]() -> Comm & {
+            Comm &common = required(bridge, "the bridge");
+            check_rank(common, "remote leader", remote_leader, common.target_count);
+            if (tag < 0) { reject_tag(tag); }
+            return common;
+        };
+        result = &create_intercomm(intracomm_rooted_at(comm, leader), leader, checked_bridge, remote_leader, tag);
+    });
+}
+
+weft_error weft_intercomm_merge(weft_comm *inter, int high, weft_comm **merged) {
+    return locked([&] {
+        weft_comm *&result = result_at(merged);
+        if (!required(inter).remote) { throw Error(WEFT_ERR_ARGUMENT, "{} is not an intercommunicator", inter->name); }
+        result = &merge(*inter, high != 0);
+    });
+}

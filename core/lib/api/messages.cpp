@@ -1,0 +1,200 @@
+// The API of sends, receives and probes.
+#include "api/edge.hpp"
+#include "messages/protocol.hpp"
+
+using namespace weft;
+
+namespace {
+
+[[gnu::always_inline]] inline Peer &destination(weft_comm *handle, int rank, int tag) {
+    const Comm &comm = required(handle);
+    check_rank(comm, "rank", rank, comm.target_count);
+    if (tag < 0) [[unlikely]] { reject_tag(tag); }
+    return comm.target(rank);
+}
+
+/// Null for any source.
+[[gnu::always_inline]] inline Peer *origin(weft_comm *handle, int rank, int tag) {
+    const Comm &comm = required(handle);
+    if (tag < WEFT_ANY_TAG) [[unlikely]] { reject_tag(tag); }
+    if (rank == WEFT_ANY_SOURCE) { return nullptr; }
+    check_rank(comm, "rank", rank, comm.target_count);
+    return &comm.target(rank);
+}
+
+Buffer plain(const void *data, uint64_t size) {
+    check_buffer(data, size);
+    return {const_cast<void *>(data), size};
+}
+
+Buffer packed(const weft_packer *packer, void *context, uint64_t size, bool sending) {
+    required(packer, "the packer");
+    if (sending ? packer->pack == nullptr : packer->unpack == nullptr) { reject_null("the packer's callback"); }
+    return {context, size, packer};
+}
+
+weft_request *&handle_at(weft_request **place) { return required(place, "the place for the request"); }
+
+/// The first send to a peer since the last progress leaves at once. Later ones may share a system call.
+uint32_t burst_flags(Peer &peer) {
+    return std::exchange(peer.last_send_turn, engine.turns) == engine.turns ? WEFT_SEND_MORE : 0;
+}
+
+/// Begins a send for which the fast path answered `result`.
+void begin_send(Request &send, weft_result result, uint32_t flags) {
+    send.sending = true;
+    result == WEFT_HELD ? hold(send) : start_send(send, flags);
+}
+
+[[gnu::noinline]] weft_error send_and_wait(const Envelope &envelope, const Buffer &buffer, Peer &peer,
+                                           weft_result result, bool synchronous) {
+    Request send(envelope, buffer, &peer);
+    send.synchronous = synchronous;
+    begin_send(send, result, 0);
+    wait_for(send);
+    return outcome(send, nullptr);
+}
+
+void post_send(weft_comm *comm, int rank, int tag, const Buffer &buffer, bool synchronous, weft_request **place) {
+    Peer &peer = destination(comm, rank, tag);
+    weft_request *&handle = handle_at(place);
+    handle = &requests.make(Envelope{comm->id, tag, comm->rank}, buffer, &peer);
+    handle->synchronous = synchronous;
+    start_send(*handle, burst_flags(peer));
+}
+
+[[gnu::always_inline]] inline void begin_receive(const Comm &comm, Request &receive) {
+    start_receive(receive);
+    if (comm.failure && receive.stage == Stage::posted) [[unlikely]] { fail_wildcards(comm.id, *comm.failure); }
+}
+
+[[gnu::always_inline]] inline void post_receive(weft_comm *comm, int rank, int tag, const Buffer &buffer,
+                                                weft_request **place) {
+    Peer *peer = origin(comm, rank, tag);
+    weft_request *&handle = handle_at(place);
+    handle = &requests.make(Envelope{comm->id, tag, rank}, buffer, peer);
+    begin_receive(*comm, *handle);
+}
+
+void receive_probed(weft_message *handle, const Buffer &buffer, weft_request **place) {
+    Message &message = required(handle, "the message");
+    weft_request *&request = handle_at(place);
+    Peer *peer = message.peer;
+    request = &requests.make(message.envelope, buffer, peer);
+    deliver(*request, message);
+    if (peer != nullptr) { directory.release(*peer); }
+}
+
+/// Why no message can come any more, if that is so.
+std::optional<Error> probe_failure(const Comm &comm, const Peer *peer, bool blocking) {
+    if (peer == nullptr) { return comm.failure; }
+    if (!blocking || !peer->finished()) { return peer->failure; }
+    return Error(WEFT_ERR_PEER, "{} has finalized without sending the message probed for", peer->describe());
+}
+
+} // namespace
+
+weft_error weft_send(weft_comm *comm, int rank, int tag, const void *data, uint64_t size) {
+    return locked([&] {
+        Peer &peer = destination(comm, rank, tag);
+        const Buffer buffer = plain(data, size);
+        const weft_result result = send_directly(peer, {comm->id, tag, comm->rank}, data, size, 0);
+        if (result == WEFT_OK) [[likely]] { return WEFT_SUCCESS; }
+        return send_and_wait({comm->id, tag, comm->rank}, buffer, peer, result, false);
+    });
+}
+
+weft_error weft_ssend(weft_comm *comm, int rank, int tag, const void *data, uint64_t size) {
+    return locked([&] {
+        Peer &peer = destination(comm, rank, tag);
+        return send_and_wait({comm->id, tag, comm->rank}, plain(data, size), peer, WEFT_BUSY, true);
+    });
+}
+
+weft_error weft_isend(weft_comm *comm, int rank, int tag, const void *data, uint64_t size, weft_request **request) {
+    return locked([&] {
+        Peer &peer = destination(comm, rank, tag);
+        weft_request *&handle = handle_at(request);
+        const Buffer buffer = plain(data, size);
+        const uint32_t flags = burst_flags(peer);
+        const weft_result result = send_directly(peer, {comm->id, tag, comm->rank}, data, size, flags);
+        if (result == WEFT_OK) [[likely]] {
+            handle = &finished_request;
+            return;
+        }
+        handle = &requests.make(Envelope{comm->id, tag, comm->rank}, buffer, &peer);
+        begin_send(*handle, result, flags);
+    });
+}
+
+weft_error weft_issend(weft_comm *comm, int rank, int tag, const void *data, uint64_t size, weft_request **request) {
+    return locked([&] { post_send(comm, rank, tag, plain(data, size), true, request); });
+}
+
+weft_error weft_isend_packed(weft_comm *comm, int rank, int tag, const weft_packer *packer, void *context,
+                             uint64_t size, weft_request **request) {
+    return locked([&] { post_send(comm, rank, tag, packed(packer, context, size, true), false, request); });
+}
+
+weft_error weft_issend_packed(weft_comm *comm, int rank, int tag, const weft_packer *packer, void *context,
+                              uint64_t size, weft_request **request) {
+    return locked([&] { post_send(comm, rank, tag, packed(packer, context, size, true), true, request); });
+}
+
+weft_error weft_recv(weft_comm *comm, int rank, int tag, void *data, uint64_t capacity, weft_status *status) {
+    return locked([&] {
+        Peer *peer = origin(comm, rank, tag);
+        Request receive({comm->id, tag, rank}, plain(data, capacity), peer);
+        begin_receive(*comm, receive);
+        wait_for(receive);
+        return outcome(receive, status);
+    });
+}
+
+weft_error weft_irecv(weft_comm *comm, int rank, int tag, void *data, uint64_t capacity, weft_request **request) {
+    return locked([&] { post_receive(comm, rank, tag, plain(data, capacity), request); });
+}
+
+weft_error weft_irecv_packed(weft_comm *comm, int rank, int tag, const weft_packer *packer, void *context,
+                             uint64_t capacity, weft_request **request) {
+    return locked([&] { post_receive(comm, rank, tag, packed(packer, context, capacity, false), request); });
+}
+
+weft_error weft_probe(weft_comm *comm, int rank, int tag, int *found, weft_message **message, weft_status *status) {
+    return locked([&] {
+        Peer *peer = origin(comm, rank, tag);
+        Request probe({comm->id, tag, rank}, {}, peer);
+        if (peer != nullptr && peer->out == nullptr) { peer->await(); }
+
+        Message *match = nullptr;
+        std::optional<Error> failure;
+        const auto settled = [&] {
+            match = matcher.find_message(probe.envelope);
+            if (match == nullptr) { failure = probe_failure(*comm, peer, found == nullptr); }
+            return match != nullptr || failure;
+        };
+        if (found != nullptr) {
+            *found = test(settled) && !failure ? 1 : 0;
+        } else {
+            Request *const awaited = &probe;
+            wait({.name = "probe", .requests = {&awaited, 1}}, settled);
+        }
+        if (failure) { throw Error(*failure); }
+        if (message != nullptr) { *message = match; }
+        if (match == nullptr) { return; }
+
+        if (status != nullptr) { *status = {match->envelope.source, match->envelope.tag, WEFT_SUCCESS, 0, match->size}; }
+        if (message == nullptr) { return; }
+        matcher.withdraw(*match);
+        if (match->peer != nullptr) { ++match->peer->references; }
+    });
+}
+
+weft_error weft_imrecv(weft_message *message, void *data, uint64_t capacity, weft_request **request) {
+    return locked([&] { receive_probed(message, plain(data, capacity), request); });
+}
+
+weft_error weft_imrecv_packed(weft_message *message, const weft_packer *packer, void *context, uint64_t capacity,
+                              weft_request **request) {
+    return locked([&] { receive_probed(message, packed(packer, context, capacity, false), request); });
+}

@@ -1,0 +1,101 @@
+// What members settle before a collective. It rides on a communicator's first one, so that making a
+// communicator needs no messages and no rank fetches every card.
+#include <algorithm>
+
+#include "codec.hpp"
+#include "coll/bell.hpp"
+#include "coll/exchange.hpp"
+#include "job.hpp"
+
+namespace weft {
+namespace {
+
+struct Introduction {
+    uint64_t host;
+    uint64_t machine;
+    uint64_t bell;
+    uint64_t manifest; ///< Its fingerprint. Members seldom differ, so the text is sent only if they do.
+    uint16_t crowded;
+    uint16_t reproducible;
+    uint32_t checked;
+};
+
+std::string introduce_self() {
+    const Introduction self{job->card.host,
+                            job->card.machine,
+                            open_bell(),
+                            fingerprint(own_manifest()),
+                            static_cast<uint16_t>(engine.crowded),
+                            static_cast<uint16_t>(job->settings["COLL_REPRODUCIBLE"].number),
+                            static_cast<uint32_t>(job->settings["CHECK"].number)};
+    return Writer().raw(self).text(job->card.cpus).take();
+}
+
+kit::Task agree(Call &call) {
+    Comm &comm = call.comm;
+    std::vector<std::string> texts;
+    co_await gather_all(call, introduce_self(), texts);
+
+    auto roster = std::make_shared<Roster>();
+    std::vector<Team::Member> members;
+    std::map<uint64_t, Census> machines;
+    const uint64_t own = fingerprint(own_manifest());
+    bool uniform = true;
+    for (int index = 0; index < comm.member_count(); ++index) {
+        Reader in(texts[index]);
+        const auto member = in.raw<Introduction>();
+        const std::string_view cpus = in.text();
+        job->count(comm.member_name(index), member.machine, cpus);
+        machines[member.machine].add(comm.member_name(index), cpus);
+        uniform &= member.manifest == own;
+        roster->crowded |= member.crowded != 0;
+        roster->reproducible |= member.reproducible != 0;
+        roster->checked |= member.checked != 0;
+        const int rank = index - comm.first_local_member();
+        if (rank >= 0 && rank < comm.local->size()) { members.push_back({member.host, member.bell}); }
+    }
+    for (const auto &[machine, census] : machines) { roster->crowded |= census.crowded(); }
+
+    texts.clear();
+    if (!uniform) { co_await gather_all(call, own_manifest(), texts); }
+    agree_on_plugins(*roster, texts);
+    comm.team.settle(std::move(roster), std::move(members));
+}
+
+/// The arguments that all members must share, in words.
+std::string signature(const Call &call) {
+    std::string text = call.name();
+    if (call.own_name != nullptr || call.comm.remote) { return text; }
+    const auto is_one_of = [&](std::initializer_list<weft_operation> operations) {
+        return std::find(operations.begin(), operations.end(), call.operation) != operations.end();
+    };
+    if (!is_one_of({WEFT_COLL_BARRIER, WEFT_COLL_GATHERV, WEFT_COLL_SCATTERV, WEFT_COLL_ALLGATHERV,
+                    WEFT_COLL_ALLTOALLV})) {
+        text += fmt::format(" of {} bytes", call.length);
+    }
+    if (is_one_of({WEFT_COLL_BCAST, WEFT_COLL_REDUCE, WEFT_COLL_GATHER, WEFT_COLL_GATHERV, WEFT_COLL_SCATTER,
+                   WEFT_COLL_SCATTERV})) {
+        text += fmt::format(" with root {}", call.root);
+    }
+    return text;
+}
+
+kit::Task check(Call &call) {
+    std::vector<std::string> signatures;
+    co_await gather_all(call, signature(call), signatures);
+    for (size_t index = 1; index < signatures.size(); ++index) {
+        if (signatures[index] == signatures[0]) { continue; }
+        throw Error(WEFT_ERR_MISMATCH, "collective #{} on {}: {} called {}, but {} called {}", call.number,
+                    call.comm.name, describe(call.comm.member_name(0), ""), signatures[0],
+                    describe(call.comm.member_name(static_cast<int>(index)), ""), signatures[index]);
+    }
+}
+
+} // namespace
+
+kit::Task prepare_call(Call &call) {
+    if (!call.comm.team.roster) { co_await agree(call); }
+    if (call.comm.team.roster->checked) { co_await check(call); }
+}
+
+} // namespace weft

@@ -1,0 +1,20 @@
+// A datagram socket through which ranks of one host wake each other and pass shared memory.
+#pragma once
+
+#include <cstdint>
+#include <weft/kit/fd.hpp>
+
+namespace weft {
+
+/// The random number that names this process's bell, or 0 if it cannot have one.
+uint64_t open_bell();
+void close_bell();
+
+/// Wakes a process, and hands it `file` under `cookie` if there is one. False if it could not.
+bool ring(uint64_t bell, uint64_t cookie = 0, int file = -1);
+
+/// Anyone on the host can ring, so a file is kept only if its cookie is expected.
+void expect_file(uint64_t cookie);
+kit::Fd collect_file(uint64_t cookie);
+
+} // namespace weft

@@ -1,0 +1,161 @@
+#include "coll/call.hpp"
+
+#include "codec.hpp"
+#include "coll/exchange.hpp"
+#include "messages/protocol.hpp"
+
+namespace weft {
+namespace {
+
+size_t running_calls = 0;
+
+/// How often a blocking call that waits only on shared memory looks, before the transports get a turn.
+constexpr int close_polls = 64;
+
+} // namespace
+
+bool calls_running() { return running_calls > 0; }
+
+void Call::submit() {
+    const bool inner = parent_ != nullptr && &parent_->comm == &comm;
+    queue_ = inner ? &parent_->nested_ : &comm.team.calls;
+    number = ++queue_->started;
+    context = mix(inner ? parent_->context : comm.id, number);
+    ++running_calls;
+    if (queue_->current != nullptr) { return queue_->waiting.push_back(*this); }
+    queue_->current = this;
+    step() ? finish() : engine.schedule(*this);
+}
+
+void Call::submit_and_forget() {
+    self_owned_ = true;
+    ++comm.root->references;
+    submit();
+}
+
+void Call::submit_and_wait() {
+    submit();
+    if (module_ != nullptr && !engine.crowded) {
+        for (int poll = 0; poll < close_polls && !request.done() && request.children == 0; ++poll) {
+            if (!step()) { continue; }
+            unlink();
+            finish();
+        }
+    }
+    Request *const awaited = &request;
+    wait({.requests = {&awaited, 1}}, [&] { return request.done(); });
+}
+
+bool Call::run() {
+    if (step()) {
+        finish();
+        return true;
+    }
+    engine.keep(*this);
+    return std::exchange(advanced_, false);
+}
+
+/// True when the call is over, well or not.
+bool Call::step() {
+    if (request.status.error != WEFT_SUCCESS || comm.root->failure) [[unlikely]] { return stop(); }
+    if (phase_ == Phase::serving) { return conclude(module_->ops.progress(module_->handle, this)); }
+    const Team &team = comm.team;
+    if (team.attached && own_name == nullptr && !team.roster->checked) [[likely]] { return dispatch(); }
+    return prepare();
+}
+
+bool Call::prepare() {
+    try {
+        if (std::exchange(phase_, Phase::preparing) == Phase::queued && parent_ == nullptr) {
+            preparation_ = prepare_call(*this);
+        }
+        if (!preparation_.poll() || !own_work.poll()) { return conclude(WEFT_BUSY); }
+    } catch (const Error &error) {
+        request.set_error(error);
+        // Every member finds the same mismatch, so the communicator is still of use.
+        return error.code == WEFT_ERR_MISMATCH || stop();
+    }
+    if (own_name != nullptr) { return true; }
+    if (!comm.team.attached) { attach_plugins(comm); }
+    return dispatch();
+}
+
+bool Call::is_serving(const Module &module, weft_operation wanted) const {
+    if (module_ != nullptr && module_->view.coll == module.view.coll && operation == wanted) { return true; }
+    return parent_ != nullptr && parent_->is_serving(module, wanted);
+}
+
+bool Call::dispatch() {
+    phase_ = Phase::serving;
+    for (Module *offer : comm.team.offers[operation]) {
+        if (parent_ != nullptr && parent_->is_serving(*offer, operation)) { continue; }
+        module_ = offer;
+        state = nullptr;
+        const weft_result result = offer->ops.start(offer->handle, this);
+        if (result != WEFT_DECLINED) [[likely]] { return conclude(result); }
+    }
+    module_ = nullptr;
+    request.set_error({WEFT_ERR_UNSUPPORTED, "no collective plugin takes this {} on {}; see WEFT_COLL and weft-info",
+                       name(), comm.root->name});
+    return true;
+}
+
+bool Call::conclude(weft_result result) {
+    if (result == WEFT_OK) { return true; }
+    advanced_ = result == WEFT_HELD;
+    if (result != WEFT_BUSY && !advanced_) [[unlikely]] {
+        const Plugin &plugin = *std::exchange(module_, nullptr)->view.coll->plugin;
+        request.set_error({WEFT_ERR_RESOURCE, "{} by the plugin {} failed: {}", name(), plugin.name,
+                           plugin.services->take_reason()});
+    }
+    return request.status.error != WEFT_SUCCESS && stop();
+}
+
+/// Winds a failed call down. It is over once nothing can touch its buffers any more.
+bool Call::stop() {
+    if (std::exchange(phase_, Phase::stopping) != Phase::stopping) {
+        if (comm.root->failure) { request.set_error(*comm.root->failure); }
+        const Error &error = *request.extras->error;
+        break_communicator(*comm.root, error);
+        fail_unmatched(context, error);
+    }
+    if (request.children > 0) { return false; }
+    if (module_ != nullptr) { module_->ops.abandon(module_->handle, this); }
+    return true;
+}
+
+void Call::finish() {
+    --running_calls;
+    queue_->current = queue_->waiting.empty() ? nullptr : &queue_->waiting.pop_front();
+    if (queue_->current != nullptr) { engine.schedule(*queue_->current); }
+    request.complete();
+    if (!self_owned_) { return; }
+    Comm &root = *comm.root;
+    delete this;
+    release(root);
+}
+
+Sleep Call::arm() {
+    if (phase_ == Phase::stopping) { return Sleep::soundly; }
+    if (request.status.error != WEFT_SUCCESS || comm.root->failure) { return Sleep::never; }
+    const bool has_work = module_ != nullptr && module_->ops.arm != nullptr &&
+                          module_->ops.arm(module_->handle, this) != WEFT_OK;
+    return has_work ? Sleep::never : Sleep::soundly;
+}
+
+void Call::send_to(Peer &peer, int source, int tag, const Buffer &buffer, weft_pending &pending) {
+    const Envelope envelope{context, tag, source};
+    const weft_result result = send_directly(peer, envelope, buffer.data, buffer.size, 0);
+    if (result == WEFT_OK) { return; }
+    Request &message = requests.make(envelope, buffer, &peer);
+    request.adopt(message, &pending);
+    result == WEFT_HELD ? hold(message) : start_send(message);
+}
+
+void Call::receive_from(Peer &peer, int source, int tag, const Buffer &buffer, weft_pending &pending) {
+    Request &message = requests.make(Envelope{context, tag, source}, buffer, &peer);
+    request.adopt(message, &pending);
+    start_receive(message);
+}
+
+} // namespace weft

@@ -1,0 +1,71 @@
+// One collective call, from its place in the queue to the offer that serves it.
+#pragma once
+
+#include <span>
+#include <vector>
+#include <weft/kit/task.hpp>
+
+#include "comm.hpp"
+#include "messages/request.hpp"
+#include "progress.hpp"
+
+namespace weft {
+
+class Call final : public Chore, public weft_call {
+public:
+    Comm &comm;
+    Request &request; ///< Its children are the call's messages and nested calls.
+    uint64_t context = 0;
+    uint64_t number = 0; ///< On the communicator, from 1.
+
+    /// The core's own calls are coroutines, and need no plugin.
+    const char *own_name = nullptr;
+    kit::Task own_work;
+
+    std::vector<weft_extent> blocks; ///< For a caller that does not keep its own.
+
+    Call(Comm &on, const weft_call &arguments, Request &completion, Call *parent = nullptr)
+        : weft_call(arguments), comm(on), request(completion), parent_(parent) {}
+
+    /// Starts now, or after the calls before it. The Call stays in place until the request is complete.
+    void submit();
+
+    /// The same for a call from `new`, which then frees itself.
+    void submit_and_forget();
+
+    /// Submits it, and makes progress until it is over.
+    void submit_and_wait();
+
+    [[nodiscard]] const char *name() const { return own_name != nullptr ? own_name : operation_name(operation); }
+
+    /// Messages in the call's context. `source` is the sender's number, as the receiver knows it.
+    void send_to(Peer &peer, int source, int tag, const Buffer &buffer, weft_pending &pending);
+    void receive_from(Peer &peer, int source, int tag, const Buffer &buffer, weft_pending &pending);
+
+    bool run() override;
+    Sleep arm() override;
+
+private:
+    enum class Phase : uint8_t { queued, preparing, serving, stopping };
+
+    bool step();
+    bool prepare();
+    bool dispatch();
+    bool conclude(weft_result result);
+    bool stop();
+    void finish();
+    [[nodiscard]] bool is_serving(const Module &module, weft_operation wanted) const;
+
+    Call *parent_;
+    CallQueue *queue_ = nullptr;
+    Module *module_ = nullptr;
+    Phase phase_ = Phase::queued;
+    bool self_owned_ = false;
+    bool advanced_ = false;
+    kit::Task preparation_;
+    CallQueue nested_; ///< Those on its own communicator, which run inside its turn.
+};
+
+bool calls_running();
+
+} // namespace weft

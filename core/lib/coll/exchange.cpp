@@ -1,0 +1,59 @@
+#include "coll/exchange.hpp"
+
+#include "codec.hpp"
+
+namespace weft {
+namespace {
+
+/// Above those that plugins may use.
+constexpr int exchange_tag = 1 << 15;
+
+} // namespace
+
+// Up a binomial tree and down again, so that a member talks to log p others at most.
+kit::Task gather_all(Call &call, std::string own, std::vector<std::string> &all) {
+    const Comm &comm = call.comm;
+    const int count = comm.member_count();
+    const int self = comm.first_local_member() + comm.rank;
+    std::string bundle = Writer().text(own).take();
+    weft_pending pending = 0;
+    const auto idle = [&] { return pending == 0; };
+    const auto send = [&](int to) { call.send_to(comm.member(to), self, exchange_tag, Buffer::of(bundle), pending); };
+    const auto append = [&](int from) {
+        call.receive_from(comm.member(from), from, exchange_tag, Buffer::growing(bundle), pending);
+    };
+
+    int span = 1;
+    for (; span < count && (self & span) == 0; span *= 2) {
+        if (self + span < count) { append(self + span); }
+        co_await kit::until(idle);
+    }
+    if (self != 0) {
+        send(self - span);
+        co_await kit::until(idle);
+        bundle.clear();
+        append(self - span);
+        co_await kit::until(idle);
+    }
+    for (span /= 2; span > 0; span /= 2) {
+        if (self + span < count) { send(self + span); }
+    }
+    co_await kit::until(idle);
+
+    Reader in(bundle);
+    all.resize(static_cast<size_t>(count));
+    for (std::string &text : all) { text = in.text(); }
+}
+
+std::vector<std::string> exchange(Comm &comm, const char *name, std::string own) {
+    std::vector<std::string> all;
+    Request request;
+    Call call(comm, {}, request);
+    call.own_name = name;
+    call.own_work = gather_all(call, std::move(own), all);
+    call.submit_and_wait();
+    if (request.status.error != WEFT_SUCCESS) { throw Error(*request.extras->error); }
+    return all;
+}
+
+} // namespace weft

@@ -1,0 +1,20 @@
+// The core's own collective, with which members agree on things before any plugin is involved.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "coll/call.hpp"
+
+namespace weft {
+
+/// Gives every member, of both groups, every member's text, of any length.
+kit::Task gather_all(Call &call, std::string own, std::vector<std::string> &all);
+
+/// The same as a blocking call of its own, which reports show under `name`. Throws an Error.
+std::vector<std::string> exchange(Comm &comm, const char *name, std::string own);
+
+/// What comes before a program's call: agreeing on the plugins once, and WEFT_CHECK.
+kit::Task prepare_call(Call &call);
+
+} // namespace weft

@@ -1,0 +1,45 @@
+// The collective plugins that a communicator's members all have, and the settings that they agree on.
+#pragma once
+
+#include <list>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "plugins/catalog.hpp"
+
+namespace weft {
+
+struct CollPlugin : weft_coll_host {
+    Plugin *plugin = nullptr;
+    weft_coll_ops ops{};
+    weft_coll *handle = nullptr;
+};
+
+struct Roster {
+    struct Entry {
+        CollPlugin *coll;
+        std::vector<Setting> settings; ///< The last is its priority.
+        std::vector<weft_value> values{};
+    };
+
+    std::list<Entry> entries;                       ///< By falling priority.
+    std::map<std::string, std::string> passed_over; ///< This process's other plugins, and why.
+    bool crowded = false;
+    bool reproducible = false;
+    bool checked = false;
+};
+
+/// This process's plugins and their settings, for the other members. The first call opens them.
+const std::string &own_manifest();
+
+/// Keeps the plugins that every manifest has, with the settings of the first.
+void agree_on_plugins(Roster &roster, std::span<const std::string> manifests);
+
+void close_coll_plugins();
+
+/// The host's side of the collective ABI.
+weft_coll_host coll_services(const weft_host &base);
+
+} // namespace weft

@@ -1,0 +1,73 @@
+// A communicator as its collectives see it: who is where, and which plugin offers what.
+#pragma once
+
+#include <array>
+#include <list>
+#include <map>
+#include <memory>
+#include <vector>
+#include <weft/kit/shared_memory.hpp>
+
+#include "coll/roster.hpp"
+#include "list.hpp"
+
+struct weft_comm;
+
+namespace weft {
+
+class Call;
+
+constexpr size_t operation_count = WEFT_COLL_EXSCAN + 1;
+const char *operation_name(weft_operation operation);
+
+/// Calls that run one after another.
+struct CallQueue {
+    Call *current = nullptr;
+    List<Call> waiting;
+    uint64_t started = 0;
+};
+
+/// What a plugin holds in place of the communicator.
+struct TeamView : weft_team {
+    weft_comm *comm = nullptr;
+    const CollPlugin *coll = nullptr;
+};
+
+struct Module {
+    TeamView view;
+    const weft_coll_ops &ops;
+    weft_module *handle = nullptr;
+};
+
+struct Team {
+    struct Member {
+        uint64_t host;
+        uint64_t bell;
+    };
+
+    CallQueue calls;
+    std::array<std::vector<Module *>, operation_count> offers; ///< By falling priority.
+    bool attached = false;
+
+    std::shared_ptr<const Roster> roster; ///< Null until the members have agreed.
+    std::vector<Member> members;          ///< Of the local group.
+    std::vector<uint32_t> hosts;
+    std::list<Module> modules;
+    std::map<std::string, std::string> declined; ///< Plugins of the roster that offer nothing, and why.
+
+    std::map<uint64_t, std::unique_ptr<weft_comm>> subteams;
+    TeamView as_subteam{};
+    std::vector<kit::Mapping> segments;
+
+    Team();
+    ~Team();
+
+    void settle(std::shared_ptr<const Roster> agreed, std::vector<Member> local_members);
+};
+
+/// Collects the plugins' offers. The members must have agreed.
+void attach_plugins(weft_comm &comm);
+
+const weft_team *make_subteam(const weft_team *team, const int32_t *ranks, int32_t count, uint32_t label);
+
+} // namespace weft

@@ -1,0 +1,141 @@
+// What this process waits for. It is worked out from the queues when asked, so waiting records nothing.
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "coll/call.hpp"
+#include "diagnosis/report.hpp"
+#include "job.hpp"
+#include "messages/protocol.hpp"
+
+namespace weft {
+namespace {
+
+constexpr size_t most_findings = 32;
+
+/// One fact, as fields for the launcher and in words for people.
+struct Finding {
+    std::string fields;
+    std::string words;
+};
+
+std::string process_field(const Peer *peer) {
+    if (peer == nullptr) { return "any"; }
+    return peer->foreign() ? fmt::format("{:x}.{}", peer->name.job, peer->name.rank) : std::to_string(peer->name.rank);
+}
+
+std::string tag_text(int32_t tag) { return tag < 0 ? "any" : std::to_string(tag); }
+
+std::string context_name(uint64_t context) {
+    const auto comm = communicators().find(context);
+    return comm != communicators().end() ? comm->second->name : "a collective or an unknown communicator";
+}
+
+Finding describe_message(const Request &request, const char *kind, int64_t seconds) {
+    const std::string comm = context_name(request.envelope.context);
+    const std::string tag = tag_text(request.envelope.tag);
+    return {fmt::format("wait in={} seconds={} peer={} tag={} text={}", kind, seconds, process_field(request.peer), tag, comm),
+            fmt::format("{} {} {} with tag {} on {}", kind, request.sending ? "to" : "from",
+                        request.peer != nullptr ? request.peer->describe() : "any rank", tag, comm)};
+}
+
+Finding describe_call(const Call &call, int64_t seconds) {
+    const Comm &comm = call.comm;
+    std::vector<uint64_t> members;
+    for (int index = 0; index < comm.member_count(); ++index) {
+        const weft_name name = comm.member_name(index);
+        if (name.job == job->card.name.job) { members.push_back(name.rank); }
+    }
+    std::sort(members.begin(), members.end());
+    return {fmt::format("wait in=collective seconds={} comm={:x} number={} operation={} members={} text={}", seconds,
+                        comm.id, call.number, call.name(), format_ranges(members), comm.name),
+            fmt::format("{} #{} on {}", call.name(), call.number, comm.name)};
+}
+
+/// Every message under way. A request can be in two places.
+std::set<const Request *> open_messages() {
+    std::set<const Request *> open;
+    for (const auto &list : {matcher.receives(), requests_with_tokens()}) { open.insert(list.begin(), list.end()); }
+    directory.for_each([&](Peer &peer) {
+        for (List<Request> *list : {&peer.backlog, &peer.held, &peer.transfers}) {
+            for (const Request &request : *list) { open.insert(&request); }
+        }
+        if (peer.assembling != nullptr) { open.insert(peer.assembling); }
+    });
+    return open;
+}
+
+std::vector<Finding> find_waits(const Waiter &waiter) {
+    const Activity &activity = waiter.activity;
+    const int64_t seconds = std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - waiter.began).count();
+    if (activity.name == std::string_view("probe")) { return {describe_message(*activity.requests[0], "probe", seconds)}; }
+
+    const std::set<const Request *> awaited(activity.requests.begin(), activity.requests.end());
+    const auto is_awaited = [&](const Request *request) {
+        while (request->parent != nullptr && request->parent->joins) { request = request->parent; }
+        return *activity.name == '\0' && awaited.contains(request);
+    };
+    std::vector<Finding> findings;
+    for (const auto &[id, comm] : communicators()) {
+        CallQueue &calls = comm->team.calls;
+        bool holds_up = calls.current != nullptr && is_awaited(&calls.current->request);
+        for (const Call &later : calls.waiting) { holds_up |= is_awaited(&later.request); }
+        if (holds_up) { findings.push_back(describe_call(*calls.current, seconds)); }
+    }
+    for (const Request *request : open_messages()) {
+        if (findings.size() >= most_findings || !is_awaited(request)) { continue; }
+        findings.push_back(describe_message(*request, request->sending ? "send" : "receive", seconds));
+    }
+    if (findings.empty()) {
+        const char *name = *activity.name != '\0' ? activity.name : "request";
+        findings.push_back({fmt::format("wait in={} seconds={}", name, seconds), name});
+    }
+    return findings;
+}
+
+std::vector<Finding> find_unmatched() {
+    struct Pile {
+        const Message *sample = nullptr;
+        uint64_t count = 0;
+        uint64_t bytes = 0;
+    };
+    std::map<std::tuple<uint64_t, int32_t, int32_t>, Pile> piles;
+    for (const Message *message : matcher.messages()) {
+        const auto [context, tag, source] = message->envelope;
+        if (message->peer == nullptr || !communicators().contains(context)) { continue; }
+        Pile &pile = piles[{context, source, tag}];
+        pile = {message, pile.count + 1, pile.bytes + message->size};
+    }
+    std::vector<Finding> findings;
+    for (const auto &[key, pile] : piles) {
+        if (findings.size() == most_findings) { break; }
+        const Message &sample = *pile.sample;
+        const std::string comm = context_name(sample.envelope.context);
+        findings.push_back({fmt::format("unmatched count={} peer={} tag={} bytes={} text={}", pile.count,
+                                        process_field(sample.peer), sample.envelope.tag, pile.bytes, comm),
+                            fmt::format("{} from {} with tag {} on {}, {} bytes in all", pile.count,
+                                        sample.peer->describe(), sample.envelope.tag, comm, pile.bytes)});
+    }
+    return findings;
+}
+
+} // namespace
+
+void report_hang(const Waiter &waiter) {
+    std::string text = fmt::format("{} (pid {}) has waited {} s", describe(job->card.name, job->card.host_name),
+                                   getpid(), job->settings["HANG_SECONDS"].number);
+    for (const Finding &finding : find_waits(waiter)) { text += "\n  in " + finding.words; }
+    for (const Finding &finding : find_unmatched()) { text += "\n  unmatched: " + finding.words; }
+    print_line(text);
+}
+
+std::vector<std::string> report_for_launcher() {
+    std::vector<std::string> lines;
+    for (const Waiter &waiter : engine.waiters) {
+        for (Finding &finding : find_waits(waiter)) { lines.push_back(std::move(finding.fields)); }
+    }
+    for (Finding &finding : find_unmatched()) { lines.push_back(std::move(finding.fields)); }
+    return lines;
+}
+
+} // namespace weft

@@ -1,0 +1,35 @@
+// Registered memory. Only what the program allocated or registered through Weft is cached, since only
+// its end is known without hooking malloc or munmap.
+#pragma once
+
+#include <memory>
+
+#include "peers/device.hpp"
+
+namespace weft {
+
+class Registration {
+public:
+    weft_region *region = nullptr; ///< Null on a device that needs no registration.
+    weft_key key{};
+    const std::byte *base = nullptr;
+
+    explicit Registration(Device &device) : device_(device) {}
+    Registration(const Registration &) = delete;
+    Registration &operator=(const Registration &) = delete;
+    ~Registration();
+
+private:
+    Device &device_;
+};
+
+/// Null if the device declines, or if copying is cheaper than registering so little.
+std::shared_ptr<Registration> register_buffer(Device &device, void *data, uint64_t size, uint32_t access);
+
+/// `owned` memory came from weft_alloc. These throw an Error for a block that overlaps or is unknown.
+void add_block(void *base, uint64_t size, bool owned);
+void remove_block(void *base, bool owned);
+
+void forget_memory();
+
+} // namespace weft

@@ -1,0 +1,252 @@
+// The receiver's side: every frame that arrives, checked before it is believed.
+#include <algorithm>
+
+#include "codec.hpp"
+#include "comm.hpp"
+#include "dynamic/join.hpp"
+#include "messages/protocol.hpp"
+
+namespace weft {
+namespace {
+
+using wire::Header;
+using wire::Kind;
+
+void require(bool valid, const char *problem) {
+    if (!valid) { throw Error(WEFT_ERR_PEER, "{}", problem); }
+}
+
+[[gnu::cold]] void note_wrong_size(Request &receive, uint64_t size) {
+    const std::string sender = receive.peer != nullptr ? receive.peer->describe() : "a process that is gone";
+    if (receive.in_collective()) {
+        receive.set_error({WEFT_ERR_MISMATCH, "{} sent {} bytes in a collective where {} were expected",
+                           sender, size, receive.buffer.size});
+    } else {
+        receive.set_error({WEFT_ERR_TRUNCATED,
+                           "a message of {} bytes from {} with tag {} does not fit a buffer of {}", size,
+                           sender, receive.status.tag, receive.buffer.size});
+    }
+}
+
+bool needs_exact_size(const Request &receive) {
+    return receive.in_collective() && receive.buffer.packer == nullptr;
+}
+
+[[gnu::always_inline]] inline void match(Request &receive, Peer *peer, const Envelope &envelope,
+                                         uint64_t size) {
+    receive.peer = peer;
+    receive.status.source = envelope.source;
+    receive.status.tag = envelope.tag;
+    receive.status.size = std::min(size, receive.buffer.size);
+    if (size != receive.buffer.size && (size > receive.buffer.size || needs_exact_size(receive))) [[unlikely]] {
+        note_wrong_size(receive, size);
+    }
+}
+
+[[gnu::noinline]] void return_credit(Peer &peer) {
+    if (const uint64_t bytes = peer.window.settle(); bytes > 0 && peer.out != nullptr) {
+        peer.out->tell(Header::make(Kind::grant, bytes));
+    }
+}
+
+void consume(Peer &peer, uint64_t size) {
+    if (peer.window.consume(size)) [[unlikely]] { return_credit(peer); }
+}
+
+void assemble(Request &receive, uint64_t size, uint64_t arrived) {
+    receive.stage = Stage::assembling;
+    receive.passage = {.length = size, .moved = arrived, .token = 0, .remote_token = 0};
+    receive.peer->assembling = &receive;
+}
+
+void take_offer(Request &receive, const wire::Terms &terms) {
+    receive.passage = {.length = receive.status.size, .moved = 0, .token = 0, .remote_token = terms.token};
+    if (receive.passage.length == 0) { return enqueue(receive, Stage::finishing); }
+    if (!start_transfer(receive, terms.exposures)) { accept_rest(receive); }
+}
+
+void credit_bytes(Request &receive, uint64_t length) {
+    require(length <= receive.passage.length - receive.passage.moved, "it sent more than was accepted");
+    receive.passage.moved += length;
+    if (receive.passage.moved < receive.passage.length) { return; }
+    revoke_token(receive);
+    receive.complete();
+}
+
+void on_envelope(Peer &peer, const Header &header, std::string_view body) {
+    const Envelope envelope{header.value, static_cast<int32_t>(header.tag), header.source()};
+    require(envelope.tag >= 0 && peer.assembling == nullptr && peer.buffering == nullptr,
+            "an envelope is out of place");
+
+    if (header.kind() == Kind::offer) {
+        wire::Terms terms = wire::decode_terms(body);
+        if (Request *receive = matcher.take_receive(envelope)) {
+            match(*receive, &peer, envelope, terms.end);
+            return take_offer(*receive, terms);
+        }
+        Message &message = Message::make(envelope, peer, terms.end, 0);
+        message.offer = std::make_unique<wire::Terms>(std::move(terms));
+        return matcher.keep(message);
+    }
+
+    const bool whole = header.kind() == Kind::whole;
+    const uint64_t size = whole ? body.size() : Reader(body).raw<uint64_t>();
+    require(peer.window.covers(size) && (whole || size > 0), "it sent a message without credit");
+    if (Request *receive = whole ? nullptr : matcher.take_receive(envelope)) {
+        match(*receive, &peer, envelope, size);
+        return assemble(*receive, size, 0);
+    }
+    Message &message = Message::make(envelope, peer, size, size);
+    if (whole) {
+        copy_bytes(message.payload(), body.data(), size);
+        message.arrived = size;
+    } else {
+        peer.buffering = &message;
+    }
+    matcher.keep(message);
+}
+
+void on_next(Peer &peer, std::string_view piece) {
+    if (Message *message = peer.buffering) {
+        require(piece.size() <= message->size - message->arrived, "a piece lies outside its message");
+        copy_bytes(message->payload() + message->arrived, piece.data(), piece.size());
+        message->arrived += piece.size();
+        if (message->arrived == message->size) { peer.buffering = nullptr; }
+        return;
+    }
+    require(peer.assembling != nullptr, "a piece has no message");
+    Request &receive = *peer.assembling;
+    Passage &passage = receive.passage;
+    require(piece.size() <= passage.length - passage.moved, "a piece lies outside its message");
+    receive.buffer.write(passage.moved, piece.data(), piece.size());
+    passage.moved += piece.size();
+    if (passage.moved < passage.length) { return; }
+    peer.assembling = nullptr;
+    consume(peer, passage.length);
+    receive.complete();
+}
+
+void on_data(Peer &peer, const Header &header, std::string_view piece) {
+    Request *receive = find_token(peer, header.tag, Stage::accepted);
+    require(receive != nullptr, "it sent data that was not accepted");
+    receive->buffer.write(header.value, piece.data(), piece.size());
+    credit_bytes(*receive, piece.size());
+}
+
+void on_finish(Peer &peer, uint32_t token) {
+    Request *send = find_token(peer, token, Stage::offered);
+    require(send != nullptr, "it finished a message that was not offered");
+    revoke_token(*send);
+    send->complete();
+}
+
+void dispatch(Link &link, const Header &header, std::string_view body) {
+    Peer &peer = link.peer;
+    switch (header.kind()) {
+    case Kind::whole:
+    case Kind::first:
+    case Kind::offer: return on_envelope(peer, header, body);
+    case Kind::next: return on_next(peer, body);
+    case Kind::accept: return on_accept(peer, header.tag, wire::decode_terms(body));
+    case Kind::data: return on_data(peer, header, body);
+    case Kind::finish: return on_finish(peer, header.tag);
+    case Kind::cancel: return on_cancel(peer, header.tag);
+    case Kind::cancelled: return on_cancelled(peer, header.tag);
+    case Kind::hello:
+        require(header.tag == wire_version, "it has another wire version");
+        link.remote_device = static_cast<uint32_t>(header.value);
+        return;
+    case Kind::ask: return peer.out->tell(Header::make(Kind::grant, peer.window.answer(header.value), 1));
+    case Kind::grant: return on_grant(peer, header.value, header.tag != 0);
+    case Kind::knock: return on_knock(peer, header.value, Reader(body).raw<uint64_t>());
+    case Kind::broken:
+        require(header.tag != WEFT_SUCCESS && header.tag <= WEFT_ERR_PORT, "it names an unknown error");
+        return on_broken(header.value, {static_cast<weft_error>(header.tag), "{}", body});
+    case Kind::goodbye: link.heard_goodbye = true; return;
+    }
+    require(false, "it sent a frame of an unknown kind");
+}
+
+/// An exception may not cross the transport, and a peer that breaks the protocol is of no more use.
+template <class Body> void shielded(Link &link, Body body) noexcept {
+    try {
+        body();
+    } catch (const std::exception &error) { link.peer.on_ended(link, error.what()); }
+}
+
+[[gnu::noinline]] void on_other_frame(Link &link, const char *frame, size_t size) noexcept {
+    if (link.state != Link::State::up) { return; }
+    shielded(link, [&] {
+        Reader in({frame, size});
+        const auto header = in.raw<Header>();
+        dispatch(link, header, in.rest());
+    });
+}
+
+} // namespace
+
+void on_frame(Link *link, const void *frame, size_t size) noexcept {
+    const auto *bytes = static_cast<const char *>(frame);
+    Header header{};
+    if (size < sizeof header) [[unlikely]] { return on_other_frame(*link, bytes, size); }
+    std::memcpy(&header, bytes, sizeof header);
+
+    const Envelope envelope{header.value, static_cast<int32_t>(header.tag), header.source()};
+    const bool whole = header.kind() == Kind::whole && link->state == Link::State::up;
+    Request *receive = whole ? matcher.take_receive(envelope) : nullptr;
+    if (receive == nullptr) [[unlikely]] { return on_other_frame(*link, bytes, size); }
+
+    const size_t length = size - sizeof header;
+    receive->buffer.write(0, bytes + sizeof header, length);
+    match(*receive, &link->peer, envelope, length);
+    consume(link->peer, length);
+    receive->complete();
+}
+
+void on_landed(Link *link, uint32_t token, uint64_t length) noexcept {
+    shielded(*link, [&] {
+        Request *receive = find_token(link->peer, token, Stage::accepted);
+        require(receive != nullptr, "it put data that was not accepted");
+        credit_bytes(*receive, length);
+    });
+}
+
+void deliver(Request &receive, Message &message) {
+    Peer *peer = message.peer != nullptr && !message.peer->failure ? message.peer : nullptr;
+    match(receive, message.peer, message.envelope, message.size);
+    if (!message.offer) { receive.buffer.write(0, message.payload(), message.arrived); }
+
+    if (!message.offer && message.arrived == message.size) {
+        if (peer != nullptr) { consume(*peer, message.size); }
+        receive.complete();
+    } else if (peer == nullptr) {
+        receive.fail({WEFT_ERR_PEER, "rank {} was lost before its message had arrived",
+                      message.envelope.source});
+    } else if (message.offer) {
+        take_offer(receive, *message.offer);
+    } else {
+        peer->buffering = nullptr;
+        assemble(receive, message.size, message.arrived);
+    }
+    message.destroy();
+}
+
+void accept_rest(Request &receive) {
+    issue_token(receive);
+    receive.stage = Stage::accepted;
+    const Passage &passage = receive.passage;
+    receive.peer->out->tell(Header::make(Kind::accept, 0, passage.remote_token),
+                            encode(wire::Terms{passage.moved, passage.length, passage.token, expose(receive)}));
+}
+
+bool can_expect(Request &receive) {
+    Peer &peer = *receive.peer;
+    if (peer.failure) {
+        receive.fail(*peer.failure);
+        return false;
+    }
+    peer.await();
+    return true;
+}
+
+} // namespace weft

@@ -1,0 +1,70 @@
+// The frames that two processes exchange over a link. Each is one message of the transport.
+#pragma once
+
+#include <weft/plugin/transport.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weft::wire {
+
+constexpr uint32_t max_ranks = 1U << 27;
+
+/// What each kind puts in the header's `value` and `tag`, and after it.
+enum class Kind : uint8_t {
+    whole,     ///< An envelope; the payload.
+    first,     ///< An envelope; the message's size. `next` frames follow with no envelope between.
+    next,      ///< A piece of the message that `first` began.
+    offer,     ///< An envelope; Terms with the size and the sender's token, then exposures for `get`.
+    accept,    ///< The sender's token in `tag`; Terms with the range and the receiver's token, then
+               ///< exposures for `put`.
+    data,      ///< An offset and the receiver's token; a piece of an accepted message.
+    finish,    ///< The sender's token in `tag`: the receiver has all that it wants.
+    cancel,    ///< The sender's token in `tag`: drop the offer if it is not matched yet.
+    cancelled, ///< The same token: it was not.
+    hello,     ///< The sender's device. It opens each link.
+    ask,       ///< Bytes of credit that the sender lacks.
+    grant,     ///< Bytes of credit; `tag` is 1 if this answers an `ask`.
+    knock,     ///< A port's token; the context for the reply.
+    broken,    ///< A context and a weft_error; the cause in words.
+    goodbye    ///< No envelope follows, and the link's end is no death.
+};
+
+/// As an envelope, `value` is the context. The byte order is the sender's: a job has only one.
+struct Header {
+    uint64_t value;
+    uint32_t tag;
+    uint32_t source_and_kind;
+
+    static constexpr Header make(Kind kind, uint64_t value = 0, uint32_t tag = 0, uint32_t source = 0) {
+        return {value, tag, source << 5 | static_cast<uint32_t>(kind)};
+    }
+    [[nodiscard]] constexpr Kind kind() const { return static_cast<Kind>(source_and_kind & 31); }
+    [[nodiscard]] constexpr int32_t source() const { return static_cast<int32_t>(source_and_kind >> 5); }
+};
+
+/// A buffer that one of a process's devices lets the peer reach.
+struct Exposure {
+    uint32_t device = 0;
+    uint64_t offset = 0; ///< Of the buffer in the region.
+    weft_key key{};      ///< Empty on a device that needs no registration.
+};
+
+struct Terms {
+    uint64_t begin = 0;
+    uint64_t end = 0;
+    uint32_t token = 0;
+    std::vector<Exposure> exposures{};
+};
+
+/// So many keys fit in the smallest message that a transport must take.
+constexpr size_t max_exposures = 8;
+
+std::string encode(const Terms &terms);
+
+/// Throws an Error if the bytes are malformed.
+Terms decode_terms(std::string_view bytes);
+
+} // namespace weft::wire

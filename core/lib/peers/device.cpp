@@ -1,0 +1,117 @@
+#include "peers/device.hpp"
+
+#include "job.hpp"
+#include "messages/protocol.hpp"
+#include "peers/directory.hpp"
+
+namespace weft {
+namespace {
+
+void sign_greeting(const weft_transport_host * /*host*/, const Link *listener, weft_bytes message,
+                   uint8_t proof[16]) {
+    // A peer is dialled by its card, so that is at hand.
+    const Card &card = listener != nullptr ? listener->peer.card() : job->card;
+    keyed_hash({card.secret.data(), card.secret.size()}, message, proof);
+}
+
+Link *accept_link(const weft_transport_host *host, weft_name name, weft_link *handle) {
+    Device &device = *job->devices[static_cast<const Device *>(host)->index];
+    Peer &peer = directory.find(name);
+    Link &link = peer.add_link(device);
+    link.handle = handle;
+    peer.on_connected(link);
+    return &link;
+}
+
+void choose_defaults(weft_device_info &info) {
+    const size_t room = info.max_send - sizeof(wire::Header);
+    const auto fill = [](size_t &hint, size_t value) { hint = hint != 0 ? hint : value; };
+    fill(info.fragment, std::min(room, size_t{64} << 10));
+    info.fragment = std::min(info.fragment, room);
+    fill(info.min_fragment, info.fragment);
+    info.min_fragment = std::min(info.min_fragment, info.fragment);
+    fill(info.eager_limit, size_t{64} << 10);
+    fill(info.max_transfer, size_t{1} << 30);
+}
+
+} // namespace
+
+Device::Device(Plugin &owner, uint32_t place, uint32_t wanted_scopes)
+    : weft_transport_host{.size = sizeof(weft_transport_host),
+                          .base = owner.services.get(),
+                          .self = job->card.name,
+                          .scopes = wanted_scopes,
+                          .crowded = [](const weft_transport_host *) -> int { return engine.crowded; },
+                          .sign = sign_greeting,
+                          .accepted = accept_link,
+                          .connected = [](Link *link) { link->peer.on_connected(*link); },
+                          .receive = on_frame,
+                          .flushed = on_flushed,
+                          .ended = [](Link *link, const char *why) { link->peer.on_ended(*link, why); },
+                          .completed = on_transferred,
+                          .landed = on_landed,
+                          .window = find_window},
+      ops(owner.library->ops<weft_transport_ops>()), plugin(owner), index(place) {}
+
+Device::~Device() {
+    if (handle != nullptr) { ops.close(handle); }
+}
+
+bool Device::open(uint32_t number) {
+    info.size = sizeof info;
+    weft_device *opened = nullptr;
+    const weft_result result = ops.open(this, number, &opened, &info);
+    if (result == WEFT_DECLINED) { return false; }
+    if (result != WEFT_OK) {
+        throw Error(WEFT_ERR_SETTING, "transport {}: {}", plugin.name, plugin.services->take_reason());
+    }
+    handle = opened;
+    if (info.max_send < WEFT_MIN_SEND || info.address.size > WEFT_MAX_ADDRESS) {
+        throw Error(WEFT_ERR_SETTING, "transport {} breaks the ABI's limits; check {} with weft-conform",
+                    plugin.name, plugin.path);
+    }
+    if (info.label == nullptr) { info.label = plugin.name.c_str(); }
+    choose_defaults(info);
+    return true;
+}
+
+void Device::expose() {
+    if ((scopes & WEFT_SCOPE_NETWORK) != 0) { return; }
+    scopes |= WEFT_SCOPE_NETWORK;
+    if (ops.expose == nullptr) { return; }
+
+    // Peers on this host can still be reached, so this is no reason to stop.
+    if (ops.expose(handle, &info) != WEFT_OK) {
+        base->log(base, WEFT_LOG_WARNING, "cannot listen to the network: %s",
+                  plugin.services->take_reason().c_str());
+    }
+    choose_defaults(info);
+}
+
+Endpoint Device::endpoint() const {
+    const auto *address = static_cast<const char *>(info.address.data);
+    return {.device = index,
+            .plugin = plugin.name,
+            .protocol = plugin.library->descriptor().protocol,
+            .priority = static_cast<uint32_t>(plugin.services->priority()),
+            .scopes = info.scopes,
+            .address = std::string(address, address + info.address.size)};
+}
+
+std::vector<std::unique_ptr<Device>> open_devices(uint32_t scopes) {
+    std::vector<std::unique_ptr<Device>> devices;
+    for (Plugin *plugin : job->catalog.usable(WEFT_KIND_TRANSPORT)) {
+        for (uint32_t number = 0; devices.size() < max_devices; ++number) {
+            auto device = std::make_unique<Device>(*plugin, devices.size(), scopes);
+            if (!device->open(number)) {
+                std::string reason = plugin->services->take_reason();
+                if (number == 0) { plugin->problem = std::move(reason); }
+                break;
+            }
+            devices.push_back(std::move(device));
+        }
+    }
+    return devices;
+}
+
+} // namespace weft

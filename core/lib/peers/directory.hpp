@@ -1,0 +1,73 @@
+// The processes that this one knows, by name.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "peers/peer.hpp"
+
+namespace weft {
+
+class Directory {
+public:
+    /// Makes the peer if it is new. That costs no communication.
+    Peer &find(weft_name name);
+
+    /// Null if there has been no need for it.
+    [[nodiscard]] Peer *known(weft_name name) const;
+
+    /// Forgets a peer of another job whose links are gone, so that the name can be met afresh.
+    void retire(Peer &peer);
+
+    /// Drops one of the peer's references.
+    void release(Peer &peer);
+
+    void await(weft_name name) { awaited_.push_back(name); }
+    void dial_awaited();
+
+    void note_death(const Peer &peer);
+    [[nodiscard]] bool any_death() const { return any_death_; }
+
+    /// The first rank of this job that is known to have died.
+    [[nodiscard]] const Peer *casualty() const { return casualty_; }
+
+    template <class Visit> void for_each(Visit visit) {
+        for (auto &[name, peer] : peers_) { visit(*peer); }
+    }
+
+    [[nodiscard]] bool all(bool (Peer::*holds)() const) const {
+        return std::all_of(peers_.begin(), peers_.end(), [&](auto &entry) { return (*entry.second.*holds)(); });
+    }
+
+    void clear();
+
+private:
+    std::map<weft_name, std::unique_ptr<Peer>> peers_;
+    std::map<Peer *, std::unique_ptr<Peer>> retired_; ///< Still in some group.
+    std::vector<weft_name> awaited_;
+    const Peer *casualty_ = nullptr;
+    bool any_death_ = false;
+};
+
+/// Never destroyed: at an exit without weft_finalize, peers are still linked into the engine.
+inline Directory &directory = *new Directory;
+
+/// Keeps a peer of another job from being freed when its links end.
+class PeerReference {
+public:
+    explicit PeerReference(Peer &peer) : peer_(&peer) { ++peer.references; }
+    PeerReference(PeerReference &&other) noexcept : peer_(std::exchange(other.peer_, nullptr)) {}
+    ~PeerReference() {
+        if (peer_ != nullptr) { directory.release(*peer_); }
+    }
+
+    Peer &operator*() const { return *peer_; }
+    Peer *operator->() const { return peer_; }
+
+private:
+    Peer *peer_;
+};
+
+} // namespace weft

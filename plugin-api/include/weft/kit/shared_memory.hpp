@@ -1,0 +1,41 @@
+// Anonymous shared memory. It is reserved when made, so touching it raises no SIGBUS, and it goes with
+// the last process that maps it, however that ends.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <cstddef>
+#include <memory>
+#include <stdexcept>
+#include <weft/kit/fd.hpp>
+
+namespace weft::kit {
+
+struct Unmap {
+    size_t size = 0;
+    void operator()(std::byte *base) const { munmap(base, size); }
+};
+using Mapping = std::unique_ptr<std::byte, Unmap>;
+
+inline Fd make_shared_file(const char *name, size_t size) {
+    Fd file(check(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), "cannot make shared memory"));
+    int result = 0;
+    while ((result = fallocate(file.get(), 0, 0, static_cast<off_t>(size))) < 0 && errno == EINTR) {}
+    check(result, "cannot reserve shared memory");
+    fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK);
+    return file;
+}
+
+inline Mapping map_shared_file(const Fd &file, size_t size) {
+    if (!file) { throw std::runtime_error("shared memory did not arrive; raise ulimit -n"); }
+    struct stat status {};
+    check(fstat(file.get(), &status), "cannot examine shared memory");
+    if (static_cast<size_t>(status.st_size) < size) { throw std::runtime_error("shared memory is too short"); }
+    void *base = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file.get(), 0);
+    check(base == MAP_FAILED ? -1 : 0, "cannot map shared memory");
+    return {static_cast<std::byte *>(base), Unmap{size}};
+}
+
+} // namespace weft::kit

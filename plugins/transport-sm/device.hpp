@@ -1,0 +1,110 @@
+// Shared memory between the processes of one host.
+#pragma once
+
+#include <list>
+#include <map>
+#include <vector>
+#include <weft/kit/transport.hpp>
+
+#include "link.hpp"
+
+namespace weft::sm {
+
+enum Parameter : uint8_t { eager_limit, min_fragment, pool_threshold, chunks_per_peer, single_copy };
+enum class SingleCopy : uint8_t { crowded, always, never };
+
+class Device {
+public:
+    using Link = sm::Link;
+
+    Device(const weft_transport_host &host, uint32_t index, weft_device_info &info);
+    [[nodiscard]] const weft_transport_host &host() const { return host_; }
+
+    Link &connect(const weft_dial &dial);
+    weft_result disconnect(Link &link);
+
+    [[gnu::always_inline]] weft_result send(Link &link, weft_bytes header, weft_bytes payload, uint32_t /*flags*/) {
+        const bool simple = link.state == Link::State::up && header.size + payload.size <= pool_threshold_;
+        if (!simple || !link.writer.write(header, payload)) [[unlikely]] { return send_slowly(link, header, payload); }
+        link.blocked = false;
+        wake(link, wants_messages);
+        return WEFT_OK;
+    }
+
+    /// One message a link at a time, so that the host can post its next receive before the next arrives.
+    [[gnu::always_inline]] bool progress(uint32_t flags) {
+        bool events = false;
+        for (Link *link : active_) {
+            Record record{};
+            if (!link->reader.peek(record)) { continue; }
+            take(*link, record);
+            events = true;
+        }
+        if (flags != 0 || chores_ || (events && armed_)) [[unlikely]] { return do_chores(flags, events); }
+        return events;
+    }
+
+    weft_result arm();
+
+    // A single copy by process_vm_readv, for when the sender is unlikely to be running.
+    weft_region *register_memory(const weft_memory &memory, weft_key &key);
+    void deregister_memory(weft_region * /*region*/) {}
+    weft_result get(Link &link, const weft_transfer &transfer);
+
+private:
+    static void wake(Link &link, uint32_t reason) {
+        // No fence: the host's first sleep is short, which covers a store that is still on its way. But
+        // the compiler must not look before it stores, as the process could be preempted in between.
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        if ((link.out->reader_wants.load(std::memory_order_relaxed) & reason) != 0) [[unlikely]] { ring_bell(link); }
+    }
+
+    [[gnu::always_inline]] void take(Link &link, Record record) {
+        const std::byte *message = record.chunk == Record::in_ring ? link.reader.message(record) : nullptr;
+        if (message == nullptr) [[unlikely]] { return take_slowly(link, record); }
+        host_.receive(link.peer, message, record.size);
+        if (link.reader.pop(record)) [[unlikely]] { wake(link, wants_room); }
+    }
+
+    [[nodiscard]] int64_t parameter(Parameter which) const { return host_.base->values[which].number; }
+
+    // The data path (device.cpp).
+    static void ring_bell(Link &link);
+    weft_result send_slowly(Link &link, weft_bytes header, weft_bytes payload);
+    bool lend_pool(Link &link);
+    void reclaim(Link &link);
+    void take_slowly(Link &link, Record record);
+    bool do_chores(uint32_t flags, bool events);
+    void read_signals(Link &link);
+    bool report_ends();
+    void end(Link &link, std::string reason);
+
+    // Making links (dialling.cpp).
+    void listen();
+    void watch(const kit::Fd &socket);
+    void forget(kit::Fd &socket);
+    bool serve_sockets();
+    void dial(Link &link);
+    void continue_dial(Link &link);
+    void accept_callers();
+    bool continue_call(Caller &caller);
+    bool admit(Caller &caller);
+    void bring_up(Link &link, bool dialler);
+
+    const weft_transport_host &host_;
+    std::vector<Link *> active_;
+    size_t pool_threshold_;
+    bool chores_ = false; ///< The next progress has more to do than read rings.
+    bool armed_ = false;
+
+    Pool pool_;
+    std::map<std::pair<uint64_t, uint64_t>, Link> links_;
+    std::vector<std::pair<weft_peer *, void *>> completions_;
+
+    kit::Fd poller_;
+    kit::Fd listener_;
+    kit::Fd spare_; ///< Given up to turn a caller away when descriptors have run out.
+    std::list<Caller> callers_;
+};
+
+} // namespace weft::sm

@@ -1,0 +1,26 @@
+project(
+  'weft-transport-sm',
+  'cpp',
+  version: '1.0.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['cpp_std=c++20', 'debug=false', 'optimization=2', 'warning_level=3'],
+)
+
+api = dependency('weft-plugin-api', version: '>= 1.0')
+
+plugin = shared_module(
+  'weft_transport_sm',
+  'device.cpp',
+  'dialling.cpp',
+  'plugin.cpp',
+  'pool.cpp',
+  name_prefix: '',
+  cpp_args: ['-DPLUGIN_VERSION="@0@"'.format(meson.project_version()), '-fno-plt'],
+  dependencies: api,
+  gnu_symbol_visibility: 'inlineshidden',
+  install: true,
+  install_dir: api.get_variable('plugindir'),
+)
+
+internals = declare_dependency(include_directories: '.')
