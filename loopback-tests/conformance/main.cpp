@@ -22,7 +22,9 @@ public:
         report_.add(rule_, outcome, std::chrono::duration<double>(Clock::now() - start).count());
 
         if (outcome.verdict == Verdict::failed) { FAIL() << report_.explain(rule_, outcome); }
-        if (outcome.verdict == Verdict::not_offered) { GTEST_SKIP() << "not offered: " << outcome.reason; }
+        if (outcome.verdict == Verdict::not_offered) {
+            GTEST_SKIP() << "not offered: " << outcome.reason;
+        }
         if (outcome.verdict == Verdict::untested) { GTEST_SKIP() << "not tested: " << outcome.reason; }
     }
 

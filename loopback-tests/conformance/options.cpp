@@ -125,7 +125,8 @@ Options parse_options(int argc, char **argv) {
         ->allow_extra_args(false)
         ->type_name("NAME=VALUE")
         ->check([](const std::string &text) { return text.find('=') == text.npos ? "no `=`" : ""; });
-    app.add_flag("--exhaustive", options.exhaustive, "Transport: send every size, however long it takes");
+    app.add_flag("--exhaustive", options.exhaustive,
+                 "Transport: send every size, however long it takes");
     add_list("--operations", options.operations, "Collectives: test only these, such as bcast,scan")
         ->check(CLI::IsMember(std::vector<std::string>(operation_names.begin(), operation_names.end()))
                     .description(""));

@@ -37,7 +37,8 @@ void check_descriptor(Rank &rank) {
 
 void check_exports(Rank &rank) {
     // Linkers and sanitizers add these of their own accord.
-    const std::set<std::string> allowed{"weft_plugin_v1", "_init", "_fini", "_edata", "_end", "__bss_start"};
+    const std::set<std::string> allowed{"weft_plugin_v1", "_init", "_fini",
+                                        "_edata",         "_end",  "__bss_start"};
     std::vector<std::string> names = Linkage(rank.options.plugin).exports;
     std::erase_if(names, [&](const std::string &name) {
         return allowed.contains(name) || name.starts_with("__odr_asan");
@@ -70,7 +71,9 @@ void check_parameters(Rank &rank) {
                      std::to_string(parameter.type));
         try {
             weft::parse_value(parameter, name, parameter.default_value);
-        } catch (const std::exception &error) { rank.fail("a valid default for " + name, error.what()); }
+        } catch (const std::exception &error) {
+            rank.fail("a valid default for " + name, error.what());
+        }
     }
 }
 
@@ -91,7 +94,7 @@ void check_silence(Rank &rank) {
 std::vector<sighandler_t> signal_handlers() {
     std::vector<sighandler_t> handlers;
     for (int signal = 0; signal < NSIG; ++signal) {
-        struct sigaction action {};
+        struct sigaction action{};
         sigaction(signal, nullptr, &action);
         handlers.push_back(action.sa_handler);
     }
@@ -124,24 +127,33 @@ std::map<std::string, int> resources() {
     return counts;
 }
 
-void check_reopening(Rank &rank) {
-    // The first round is free: a library that the plugin uses may set itself up for good.
-    constexpr int rounds = 4;
-    const Exercise cycle = kind_of(rank.kind).cycle;
-    cycle(rank, [] {});
-    std::map<std::string, int> before = resources();
-    for (int round = 0; round < rounds; ++round) { cycle(rank, [] {}); }
-
+void require_no_more(Rank &rank, std::map<std::string, int> before, std::string_view after) {
     // A thread that has been joined stays listed for a moment.
     for (int turn = 0; turn < 1000 && resources()["thread"] > before["thread"]; ++turn) {
         rank.still_going();
         usleep(1000);
     }
     for (const auto &[what, count] : resources()) {
-        rank.require(count <= before[what],
-                     fmt::format("nothing left after {} more rounds of `open` and `close`", rounds),
+        rank.require(count <= before[what], fmt::format("nothing left after {}", after),
                      fmt::format("{} x {}", count - before[what], what));
     }
+}
+
+void check_reopening(Rank &rank) {
+    // The first round is free: a library that the plugin uses may set itself up for good.
+    const Exercise cycle = kind_of(rank.kind).cycle;
+    cycle(rank, [] {});
+    const std::map<std::string, int> before = resources();
+    for (int round = 0; round < 4; ++round) {
+        cycle(rank, [] {});
+    }
+    require_no_more(rank, before, "four more rounds of `open` and `close`");
+}
+
+void check_leftovers(Rank &rank) {
+    const std::map<std::string, int> before = resources();
+    kind_of(rank.kind).exercise(rank, [] {});
+    require_no_more(rank, before, "`close`");
 }
 
 std::vector<std::string> functions_not_offered(const weft::Library &library) {
@@ -199,13 +211,18 @@ Rules rules_for(int kind) {
         where.play = play;
         return where;
     };
+    std::vector reopening{as(own.repeated, check_reopening)};
+    // Under its launcher a modex opens only once.
+    if (kind == WEFT_KIND_MODEX) { reopening.push_back(as(own.ordinary, check_leftovers)); }
     Rules rules{
-        {"P-DESCRIPTOR", "the descriptor is complete and matches the file's name", {{check_descriptor}}},
+        {"P-DESCRIPTOR",
+         "the descriptor is complete and matches the file's name",
+         {{check_descriptor}}},
         {"P-EXPORT", "only the descriptor is exported", {{check_exports}}},
         {"P-IMPORT", "nothing is imported from libweft", {{check_imports}}},
         {"P-PARAMETERS", "parameters have names, help and valid defaults", {{check_parameters}}},
         {"P-REASON", "a refusal comes with its reason", {own.reasons}},
-        {"P-REOPEN", "opening and closing leaks no descriptor or thread", {as(own.repeated, check_reopening)}},
+        {"P-REOPEN", "opening and closing leaks no descriptor or thread", reopening},
         {"P-SILENT", "nothing is printed", {as(own.ordinary, check_silence)}},
         {"P-SIGNALS", "no signal handler is installed", {as(own.ordinary, check_signals)}},
     };

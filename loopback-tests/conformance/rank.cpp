@@ -5,10 +5,10 @@
 #include <sodium/utils.h>
 #include <sys/time.h>
 #include <unistd.h>
+#include <weft/weft.h>
 
 #include <array>
 #include <csignal>
-#include <filesystem>
 #include <sstream>
 
 #include "rule.hpp"
@@ -70,8 +70,10 @@ Trial trial_of(const Role &role) {
 
 std::string noise(uint64_t key, size_t size) {
     std::string bytes(size + sizeof key, '\0');
+    uint64_t state = mix(key);
     for (size_t at = 0; at < size; at += sizeof key) {
-        const uint64_t word = mix(key, at);
+        state = state * 6364136223846793005 + 1442695040888963407;
+        const uint64_t word = state ^ (state >> 32);
         std::memcpy(&bytes[at], &word, sizeof word);
     }
     bytes.resize(size);
@@ -89,14 +91,14 @@ const char *result_name(weft_result result) {
     return static_cast<size_t>(result) < names.size() ? names[result] : "no weft_result";
 }
 
-std::string library_folder() { return std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../../core/lib"; }
+std::string library_folder() { return weft::folder_of(reinterpret_cast<void *>(weft_version)); }
 
 Rank::Rank(const Options &given) : Role(given.role), options(given) {
     from_supervisor = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     to_supervisor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     dup2(STDERR_FILENO, STDOUT_FILENO);
 
-    struct sigaction action {};
+    struct sigaction action{};
     action.sa_sigaction = on_fatal_signal;
     action.sa_flags = SA_SIGINFO;
     for (const int signal : {SIGALRM, SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGPIPE}) {

@@ -40,7 +40,7 @@ template <class Plain> std::string to_bytes(const Plain &value) {
 
 template <class Plain> Plain from_bytes(std::string_view bytes) {
     Plain value{};
-    std::memcpy(&value, bytes.data(), std::min(bytes.size(), sizeof value));
+    bytes.copy(reinterpret_cast<char *>(&value), sizeof value);
     return value;
 }
 

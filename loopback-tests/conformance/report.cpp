@@ -74,21 +74,30 @@ std::vector<std::string> Report::rules_with(Verdict verdict) const {
 Exit Report::finish() const {
     const auto failed = rules_with(Verdict::failed);
     const auto untested = rules_with(Verdict::untested);
-    const Exit exit = !failed.empty()                           ? violates
-                      : !untested.empty() || subject_.refusal() ? not_tested
-                                                                : conforms;
+    const auto passed = rules_with(Verdict::passed);
+    std::optional<std::string> gap = subject_.refusal();
+    if (!gap && !untested.empty()) { gap = weft::join(untested) + " could not run"; }
+    const auto absent = rules_with(Verdict::not_offered);
+    const auto is_absent = [&](const char *id) {
+        return std::count(absent.begin(), absent.end(), id) > 0;
+    };
+    if (!gap && (passed.empty() || (is_absent("C-RESULT") && is_absent("C-INTER")))) {
+        gap = "it offers nothing that these rules check";
+    }
+    const Exit exit = !failed.empty() ? violates : gap ? not_tested : conforms;
     const std::string &name = subject_.facts().at("name");
     if (options_.json) {
-        print_json(exit == conforms ? "conforms" : exit == violates ? "does not conform" : "not tested");
+        print_json(exit == conforms   ? "conforms"
+                   : exit == violates ? "does not conform"
+                                      : "not tested");
     } else if (exit == violates) {
         fmt::print("\n{} does not conform: it breaks {}\n", name, weft::join(failed));
     } else if (exit == not_tested) {
-        fmt::print("\n{} is not tested: {}\n", name,
-                   subject_.refusal().value_or(weft::join(untested) + " could not run"));
+        fmt::print("\n{} is not tested: {}\n", name, *gap);
     } else {
         fmt::print("\n{} conforms{}: {} passed, {} not offered\n", name,
                    options_.filter.empty() && options_.operations.empty() ? "" : " as far as checked",
-                   rules_with(Verdict::passed).size(), rules_with(Verdict::not_offered).size());
+                   passed.size(), absent.size());
     }
     return exit;
 }

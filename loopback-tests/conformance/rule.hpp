@@ -39,12 +39,12 @@ using Exercise = void (*)(Rank &, const std::function<void()> &while_open);
 
 /// What the suite knows of one kind of plugin.
 struct Kind {
-    Trial survey;    ///< Finds out whether the plugin opens. If not, it says why with `untested`.
-    Trial reasons;   ///< Provokes refusals, for P-REASON.
-    Trial ordinary;  ///< Where `exercise` runs. It has no `play`.
+    Trial survey;   ///< Finds out whether the plugin opens. If not, it says why with `untested`.
+    Trial reasons;  ///< Provokes refusals, for P-REASON.
+    Trial ordinary; ///< Where `exercise` runs. It has no `play`.
     Exercise exercise;
-    Trial repeated;  ///< Where `cycle` runs.
-    Exercise cycle;  ///< Like `exercise`, but one process can repeat it.
+    Trial repeated; ///< Where `cycle` runs.
+    Exercise cycle; ///< Like `exercise`, but one process can repeat it.
     Rules rules;
 };
 

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
+#include "coll/operations.hpp"
 #include "plugins/parameters.hpp"
 #include "plugins/services.hpp"
 
@@ -48,8 +51,8 @@ void Subject::choose_scopes() {
         return;
     }
     // An `open` that crashes does so again in each rule, which then reports it.
-    uint32_t scopes = device.verdict == Verdict::failed ? WEFT_SCOPE_HOST
-                                                        : std::stoul(device.facts["scopes"]);
+    uint32_t scopes =
+        device.verdict == Verdict::failed ? WEFT_SCOPE_HOST : std::stoul(device.facts["scopes"]);
     if (role.scope != 0) { scopes = role.scope; }
     if ((scopes & WEFT_SCOPE_HOST) != 0) { scopes &= ~WEFT_SCOPE_NETWORK; }
 
@@ -61,7 +64,8 @@ void Subject::choose_scopes() {
         scopes_.push_back(scope);
         places.emplace_back(place);
     }
-    facts_["setting"] = fmt::format("device {}, {}", device.facts["label"], weft::join(places, " and "));
+    facts_["setting"] =
+        fmt::format("device {}, {}", device.facts["label"], weft::join(places, " and "));
 }
 
 /// Takes the first launcher under which the plugin opens.
@@ -71,13 +75,16 @@ void Subject::choose_launcher() {
     if (!options_.launcher.empty()) {
         candidates.emplace_back(options_.launcher.front(), Launcher{options_.launcher});
     } else {
-        candidates.emplace_back("weftrun", weftrun(ranks, options_.hosts));
+        // weftrun prepares a job for the modex that it is told of.
+        Launcher own = weftrun(ranks, options_.hosts);
+        own.command.insert(own.command.begin(), {"env", "WEFT_MODEX=" + facts_["name"]});
+        candidates.emplace_back("weftrun", own);
     }
     if (options_.launcher.empty() && options_.hosts.empty()) {
         candidates.emplace_back("no launcher", Launcher{{}, 1});
         for (const char *program : {"mpirun.openmpi", "mpirun"}) {
-            candidates.emplace_back(program, Launcher{{program, "--allow-run-as-root", "--oversubscribe",
-                                                       "-n", std::to_string(ranks)},
+            candidates.emplace_back(program, Launcher{{program, "--allow-run-as-root",
+                                                       "--oversubscribe", "-n", std::to_string(ranks)},
                                                       ranks,
                                                       true});
         }
@@ -129,6 +136,7 @@ std::vector<Outcome> Subject::run(const Trial &trial, Role role) const {
 Outcome Subject::check(const Rule &rule) const {
     Outcome weightiest{Verdict::not_offered};
     std::vector<std::string> notes;
+    std::set<std::string> served;
     std::string earlier;
     for (size_t index = 0; index < rule.trials.size(); ++index) {
         Role role = role_for(rule.id, rule.trials[index].ranks);
@@ -137,10 +145,15 @@ Outcome Subject::check(const Rule &rule) const {
         for (Outcome &outcome : run(rule.trials[index], role)) {
             if (outcome.verdict == Verdict::failed) { return outcome; }
             earlier = outcome.facts["earlier"];
+            for (const std::string &name : weft::split_list(outcome.facts["served"])) {
+                served.insert(name);
+            }
             if (outcome.facts.contains("note")) { notes.push_back(outcome.facts["note"]); }
             if (outcome.verdict >= weightiest.verdict) { weightiest = outcome; }
         }
     }
+    if (served.size() == operation_names.size()) { served = {"all operations"}; }
+    if (!served.empty()) { notes.push_back(weft::join(std::vector(served.begin(), served.end()))); }
     if (weightiest.verdict == Verdict::passed) { weightiest.reason = weft::join(notes, "; "); }
     return weightiest;
 }

@@ -1,7 +1,7 @@
 /* A complete Weft transport, to copy: processes of one host talk over Unix sockets.
  *
- *   cc -O2 -shared -fPIC transport.c -o weft_transport_unix.so $(pkg-config --cflags --libs weft-plugin-api)
- *   weft-conform weft_transport_unix.so
+ *   cc -O2 -shared -fPIC transport.c -o weft_transport_unix.so $(pkg-config --cflags --libs
+ * weft-plugin-api) weft-conform weft_transport_unix.so
  *
  * SOCK_SEQPACKET keeps messages whole and in order, so what is left to do is what every transport must:
  * prove who is at the other end, settle simultaneous dials, and never wait. */
@@ -104,7 +104,9 @@ static void end_link(weft_device *device, weft_link *link, const char *reason) {
 
 static weft_link *find_link(weft_device *device, weft_name name) {
     weft_link *link = device->links;
-    while (link != NULL && (link->peer == NULL || !weft_same_name(link->name, name))) { link = link->next; }
+    while (link != NULL && (link->peer == NULL || !weft_same_name(link->name, name))) {
+        link = link->next;
+    }
     return link;
 }
 
@@ -112,7 +114,8 @@ static weft_link *find_link(weft_device *device, weft_name name) {
 
 static const char *greet(weft_link *link, link_state next) {
     link->state = next;
-    return send(link->fd, &link->greeting, sizeof link->greeting, MSG_NOSIGNAL) < 0 ? "the peer hung up" : NULL;
+    return send(link->fd, &link->greeting, sizeof link->greeting, MSG_NOSIGNAL) < 0 ? "the peer hung up"
+                                                                                    : NULL;
 }
 
 /* The dialler has proved itself. If both ends dialled, the dial of the lower name wins [T-CROSS]. */
@@ -251,7 +254,8 @@ static weft_result unix_connect(weft_device *device, const weft_dial *dial, weft
     weft_link *link = fd < 0 ? NULL : add_link(device, fd, AWAIT_CHALLENGE);
     if (link == NULL) { return failure(host, "socket"); }
     weft_greet_hello(host, dial->name, &link->greeting);
-    if (connect(fd, (struct sockaddr *)&address, (socklen_t)(sizeof(sa_family_t) + dial->address.size)) < 0 ||
+    if (connect(fd, (struct sockaddr *)&address,
+                (socklen_t)(sizeof(sa_family_t) + dial->address.size)) < 0 ||
         greet(link, AWAIT_CHALLENGE) != NULL) {
         failure(host, "connect");
         free_link(device, link);
@@ -269,8 +273,9 @@ static weft_result unix_disconnect(weft_device *device, weft_link *link) {
     return WEFT_OK;
 }
 
-static weft_result unix_send(weft_device *device, weft_link *link, const void *header, size_t header_size,
-                             const void *payload, size_t payload_size, uint32_t flags) {
+static weft_result unix_send(weft_device *device, weft_link *link, const void *header,
+                             size_t header_size, const void *payload, size_t payload_size,
+                             uint32_t flags) {
     (void)flags; /* Nothing is held back, so WEFT_SEND_MORE is of no use. */
     if (link->state < CONNECTED) { return WEFT_BUSY; }
     struct iovec parts[] = {{"", 1}, {(void *)header, header_size}, {(void *)payload, payload_size}};
@@ -298,7 +303,9 @@ static int unix_progress(weft_device *device, uint32_t flags) {
             if (fd >= 0) { add_link(device, fd, AWAIT_HELLO); }
             continue;
         }
-        if ((events[i].events & EPOLLOUT) != 0) { watch(device, EPOLL_CTL_MOD, link, EPOLLIN); } /* [T-QUIET] */
+        if ((events[i].events & EPOLLOUT) != 0) {
+            watch(device, EPOLL_CTL_MOD, link, EPOLLIN);
+        } /* [T-QUIET] */
         serve(device, link);
     }
     return count > 0;

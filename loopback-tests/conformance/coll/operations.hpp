@@ -5,8 +5,9 @@
 
 namespace conform {
 
-inline constexpr std::array operation_names{
-    "barrier",   "bcast",      "reduce",   "allreduce", "gather",         "gatherv", "scatter", "scatterv",
-    "allgather", "allgatherv", "alltoall", "alltoallv", "reduce_scatter", "scan",    "exscan"};
+inline constexpr std::array operation_names{"barrier",        "bcast",      "reduce",   "allreduce",
+                                            "gather",         "gatherv",    "scatter",  "scatterv",
+                                            "allgather",      "allgatherv", "alltoall", "alltoallv",
+                                            "reduce_scatter", "scan",       "exscan"};
 
 } // namespace conform

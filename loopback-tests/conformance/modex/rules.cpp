@@ -65,7 +65,8 @@ public:
 
     std::string must_get(int owner, const std::string &key) {
         const auto value = get(owner, key);
-        rank_.require(value.has_value(), fmt::format("rank {}'s value for {:?} after a fence", owner, key),
+        rank_.require(value.has_value(),
+                      fmt::format("rank {}'s value for {:?} after a fence", owner, key),
                       "WEFT_DECLINED");
         return *value;
     }
@@ -151,8 +152,9 @@ void check_hosts(Rank &rank, Modex &modex) {
     for (int other = 0; hosts != nullptr && other < rank.ranks; ++other) {
         const bool together = places[other] == places[rank.rank];
         rank.require((hosts[other] == hosts[rank.rank]) == together,
-                     fmt::format("{} number for rank {}, which is on {} host", together ? "the same" : "another",
-                                 other, together ? "this" : "another"),
+                     fmt::format("{} number for rank {}, which is on {} host",
+                                 together ? "the same" : "another", other,
+                                 together ? "this" : "another"),
                      fmt::format("{} and {}", hosts[rank.rank], hosts[other]));
     }
     if (hosts == nullptr) { rank.lacks("a map of hosts"); }
@@ -160,8 +162,10 @@ void check_hosts(Rank &rank, Modex &modex) {
 
 void check_distinct(Rank &rank, Modex &modex) {
     // Keys that run together with a rank or a part's number if they are joined carelessly.
-    round_trip(rank, modex, {"card", "card1", "card-1", "card-1-0", "1-card", "1", std::string(WEFT_MAX_MODEX_KEY, 'k')},
-               [](size_t key, int owner) { return fmt::format("value{}of{}", key, owner); });
+    round_trip(
+        rank, modex,
+        {"card", "card1", "card-1", "card-1-0", "1-card", "1", std::string(WEFT_MAX_MODEX_KEY, 'k')},
+        [](size_t key, int owner) { return fmt::format("value{}of{}", key, owner); });
 }
 
 void check_binary(Rank &rank, Modex &modex) {
@@ -173,10 +177,13 @@ void check_binary(Rank &rank, Modex &modex) {
 }
 
 void check_large(Rank &rank, Modex &modex) {
-    const std::vector<size_t> sizes{255, 256, 511, 512, 767, 768, 1023, 1024, 1025, 4096, WEFT_MAX_MODEX_VALUE};
+    const std::vector<size_t> sizes{
+        255, 256, 511, 512, 767, 768, 1023, 1024, 1025, 4096, WEFT_MAX_MODEX_VALUE};
     std::vector<std::string> keys;
     keys.reserve(sizes.size());
-    for (const size_t size : sizes) { keys.push_back(fmt::format("{:k>{}}", size, WEFT_MAX_MODEX_KEY)); }
+    for (const size_t size : sizes) {
+        keys.push_back(fmt::format("{:k>{}}", size, WEFT_MAX_MODEX_KEY));
+    }
     round_trip(rank, modex, keys, [&](size_t key, int owner) {
         return noise(mix(rank.options.seed, key, owner), sizes[key] - static_cast<size_t>(owner % 3));
     });
@@ -190,7 +197,8 @@ void check_absent(Rank &rank, Modex &modex) {
         for (const std::string key : {"nobody", "every", "first"}) {
             if (key == "first" && owner == 0) { continue; }
             const auto value = modex.get(owner, key);
-            rank.require(!value, fmt::format("WEFT_DECLINED for {:?}, which rank {} never put", key, owner),
+            rank.require(!value,
+                         fmt::format("WEFT_DECLINED for {:?}, which rank {} never put", key, owner),
                          fmt::format("{:?}", value.value_or("")));
         }
     }
@@ -210,13 +218,16 @@ void check_fence(Rank &rank, Modex &modex) {
         // A `get` that waits could hide an early end. Ranks under one kernel share a clock.
         const std::string last = modex.gather(key + "-at", to_bytes(entered) + boot_id())[late];
         rank.require(!last.ends_with(boot_id()) || from_bytes<Clock::time_point>(last) <= over,
-                     fmt::format("the fence to last until rank {} has entered it", late), "an earlier end");
+                     fmt::format("the fence to last until rank {} has entered it", late),
+                     "an earlier end");
         if (rank.ranks == 1) { break; }
     }
 }
 
 void check_repeat(Rank &rank, Modex &modex) {
-    const auto value = [](int round) { return [=](int owner) { return fmt::format("{}of{}", round, owner); }; };
+    const auto value = [](int round) {
+        return [=](int owner) { return fmt::format("{}of{}", round, owner); };
+    };
     for (int round = 0; round < 20; ++round) {
         const std::string key = fmt::format("round{}", round);
         usleep(mix(rank.options.seed, round, rank.rank) % 3000);
@@ -273,7 +284,9 @@ const Kind &modex_kind() {
         .cycle = reopen_modex,
         .rules = {
             {"M-RANKS", "each rank occurs once", {job(in_job<check_ranks>)}},
-            {"M-JOB", "the job's name is shared, and its own", {job(in_job<check_job>), job(in_job<check_job>)}},
+            {"M-JOB",
+             "the job's name is shared, and its own",
+             {job(in_job<check_job>), job(in_job<check_job>)}},
             {"M-HOSTS", "the map of hosts is true", {job(in_job<check_hosts>)}},
             {"M-DISTINCT", "each rank of a host has its own values", {job(in_job<check_distinct>)}},
             {"M-BINARY", "values may be empty or hold any byte", {job(in_job<check_binary>)}},

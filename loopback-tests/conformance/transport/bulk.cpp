@@ -36,11 +36,13 @@ public:
         weft_key key{};
         const bool gets = way == Way::get;
         local_region_ = enrol(local_, gets ? WEFT_ACCESS_LOCAL_WRITE : 0, key);
-        exposed_region_ = enrol(exposed_, gets ? WEFT_ACCESS_REMOTE_READ : WEFT_ACCESS_REMOTE_WRITE, key);
+        exposed_region_ =
+            enrol(exposed_, gets ? WEFT_ACCESS_REMOTE_READ : WEFT_ACCESS_REMOTE_WRITE, key);
         device.on_completed = [this](void *context, weft_result result) { complete(context, result); };
         device.on_landed = [this](uint32_t token, uint64_t length) { land(token, length); };
         device.on_window = [this](uint32_t token, uint64_t offset, uint64_t length) -> void * {
-            const bool inside = token - 1 < ranges_.size() && offset <= span_ && length <= span_ - offset;
+            const bool inside =
+                token - 1 < ranges_.size() && offset <= span_ && length <= span_ - offset;
             return inside ? &exposed_[margin + offset] : nullptr;
         };
         peer_key_ = from_bytes<weft_key>(device.meet(to_bytes(key))[peer.rank]);
@@ -91,27 +93,30 @@ public:
 
     void await_landings() {
         device_.await("`landed` for all bytes of each `put`", [&] {
-            return way_ == Way::get || std::all_of(ranges_.begin(), ranges_.end(), [](const Range &range) {
-                       return range.landed == range.length;
-                   });
+            return way_ == Way::get ||
+                   std::all_of(ranges_.begin(), ranges_.end(),
+                               [](const Range &range) { return range.landed == range.length; });
         });
     }
 
     /// Compares both buffers, margins and gaps included, with what they should hold by now.
     void compare(bool as_initiator, bool as_target) const {
         for (const bool exposed : {false, true}) {
-            const bool written = exposed ? way_ == Way::put && as_target : way_ == Way::get && as_initiator;
+            const bool written =
+                exposed ? way_ == Way::put && as_target : way_ == Way::get && as_initiator;
             std::string expected = initial(rank_.rank, exposed);
             const std::string source = written ? initial(peer_.rank, !exposed) : "";
             for (const Range &range : ranges_) {
                 const size_t at = margin + range.offset;
                 if (written) { expected.replace(at, range.length, source, at, range.length); }
-                if (!exposed && way_ == Way::put && as_initiator) { expected.replace(at, range.length, range.length, 0); }
+                if (!exposed && way_ == Way::put && as_initiator) {
+                    expected.replace(at, range.length, range.length, 0);
+                }
             }
             const std::string &seen = exposed ? exposed_ : local_;
             if (seen == expected) { continue; }
-            rank_.fail(fmt::format("each `{}` to copy its range of the {} buffer, and nothing else", name(),
-                                   exposed ? "target's" : "initiator's"),
+            rank_.fail(fmt::format("each `{}` to copy its range of the {} buffer, and nothing else",
+                                   name(), exposed ? "target's" : "initiator's"),
                        describe(expected, seen));
         }
     }
@@ -178,8 +183,8 @@ private:
     }
 
     void land(uint32_t token, uint64_t length) {
-        rank_.require(way_ == Way::put && token - 1 < ranges_.size(), "`landed` with the token of a `put`",
-                      fmt::format("token {}", token));
+        rank_.require(way_ == Way::put && token - 1 < ranges_.size(),
+                      "`landed` with the token of a `put`", fmt::format("token {}", token));
         Range &range = ranges_[token - 1];
         range.landed += length;
         rank_.require(range.landed <= range.length, fmt::format("`landed` for {} bytes", range.length),
@@ -187,7 +192,8 @@ private:
         if (range.landed == range.length) { require_copied(range, exposed_, false, "`landed`"); }
     }
 
-    void require_copied(const Range &range, std::string_view buffer, bool from_exposed, const char *when) {
+    void require_copied(const Range &range, std::string_view buffer, bool from_exposed,
+                        const char *when) {
         if (source_.empty()) { source_ = initial(peer_.rank, from_exposed); }
         const auto expected = std::string_view(source_).substr(margin + range.offset, range.length);
         const auto seen = buffer.substr(margin + range.offset, range.length);

@@ -12,7 +12,8 @@ constexpr size_t pool_slack = 65521;
 /// Marks which function of the plugin is running.
 class Calling {
 public:
-    Calling(const char *&slot, const char *function) : slot_(slot), outer_(std::exchange(slot, function)) {}
+    Calling(const char *&slot, const char *function)
+        : slot_(slot), outer_(std::exchange(slot, function)) {}
     ~Calling() { slot_ = outer_; }
 
 private:
@@ -91,8 +92,11 @@ Peer &Device::dial(int target, const Card &card, bool doomed) {
     peer.doomed = peer.may_end = doomed;
 
     char *address = header_->place(card.address);
-    const weft_dial request{sizeof request, reinterpret_cast<weft_peer *>(&peer), card.name,
-                            {address, card.address.size()}, rank.scope};
+    const weft_dial request{sizeof request,
+                            reinterpret_cast<weft_peer *>(&peer),
+                            card.name,
+                            {address, card.address.size()},
+                            rank.scope};
     rank.expect("`connect` to return without waiting for the peer");
     const Calling calling(calling_, "connect");
     const weft_result result = ops.connect(handle, &request, &peer.link);
@@ -133,7 +137,8 @@ Peer &Device::link_up() {
 weft_result Device::send(Peer &peer, uint32_t flags) {
     const std::string_view bytes = message(rank.rank, peer.rank, peer.sent);
     const uint64_t choice = mix(rank.options.seed, peer.sent, rank.rank);
-    const size_t cut = (choice >> 16) % ((choice % 16 == 0 ? bytes.size() : std::min<size_t>(bytes.size(), 64)) + 1);
+    const size_t cut =
+        (choice >> 16) % ((choice % 16 == 0 ? bytes.size() : std::min<size_t>(bytes.size(), 64)) + 1);
     const size_t rest = bytes.size() - cut;
     char *header = header_->place(bytes.substr(0, cut), (choice >> 4) % 8);
     char *payload = payload_->place(bytes.substr(cut), (choice >> 8) % 16);

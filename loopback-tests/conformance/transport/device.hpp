@@ -100,7 +100,8 @@ public:
     bool fill(Peer &peer);
 
     /// Calls `get` or `put` once.
-    weft_result transfer(decltype(weft_transport_ops::get) function, Peer &peer, const weft_transfer &what);
+    weft_result transfer(decltype(weft_transport_ops::get) function, Peer &peer,
+                         const weft_transfer &what);
 
     bool progress(uint32_t flags);
     weft_result arm();

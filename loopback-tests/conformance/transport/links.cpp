@@ -13,7 +13,8 @@ void refuse_all(Device &device, const std::vector<Card> &cards) {
     for (const Card &card : cards) {
         if (device.rank.rank != 1) { break; }
         Peer &peer = device.dial(0, card, true);
-        device.await("`ended` for a dial that cannot succeed", [&] { return peer.state != Peer::dialling; });
+        device.await("`ended` for a dial that cannot succeed",
+                     [&] { return peer.state != Peer::dialling; });
         device.disconnect(peer);
     }
     device.meet();
@@ -132,10 +133,11 @@ void check_disconnect(Rank &rank) {
 
     // The receiver keeps talking, since unread data is what makes a socket close with a reset.
     if (!leaver) {
-        device.await(fmt::format("the {} messages that were accepted before `disconnect`", accepted), [&] {
-            peer.queued = peer.received / 16 + 1;
-            return peer.received == accepted || peer.state == Peer::ended;
-        });
+        device.await(fmt::format("the {} messages that were accepted before `disconnect`", accepted),
+                     [&] {
+                         peer.queued = peer.received / 16 + 1;
+                         return peer.received == accepted || peer.state == Peer::ended;
+                     });
     }
     rank.require(peer.received == accepted, fmt::format("all {} accepted messages", accepted),
                  fmt::format("{} before the link ended", peer.received));

@@ -1,5 +1,4 @@
 // Trials of `send` and `receive`. Device itself compares each message with what was sent.
-#include <numeric>
 #include <set>
 
 #include "transport/checks.hpp"
@@ -7,8 +6,8 @@
 namespace conform {
 namespace {
 
-/// The sizes at which code tends to change its path: small ones, and those round each limit.
-std::vector<size_t> edge_sizes(const weft_device_info &info) {
+/// Small sizes, those round which code tends to change its path, and some at random.
+std::vector<size_t> sample_sizes(const weft_device_info &info, uint64_t seed) {
     std::set<size_t> sizes;
     const auto add = [&](size_t from, size_t to) {
         for (size_t size = from; size <= std::min(to, info.max_send); ++size) { sizes.insert(size); }
@@ -16,6 +15,7 @@ std::vector<size_t> edge_sizes(const weft_device_info &info) {
     add(0, WEFT_MIN_SEND + 64);
     for (size_t power = 2048; power <= info.max_send; power *= 2) { add(power - 17, power + 1); }
     add(info.max_send - 17, info.max_send);
+    for (int i = 0; i < 30; ++i) { sizes.insert(mix(seed, i) % info.max_send); }
     return {sizes.begin(), sizes.end()};
 }
 
@@ -25,31 +25,28 @@ void check_sizes(Rank &rank) {
     Device device(rank);
     Peer &peer = device.link_up();
 
-    // The edges go both ways. Then come all sizes, in a scattered order, for as long as time allows.
-    const std::vector<size_t> edges = edge_sizes(device.info);
+    // A sample goes both ways. Then comes every size from 0 up, for as long as time allows.
+    const std::vector<size_t> edges = sample_sizes(device.info, rank.options.seed);
     const uint64_t sizes = device.info.max_send + 1;
-    uint64_t stride = sizes / 3 + mix(rank.options.seed) % (sizes / 3);
-    while (std::gcd(stride, sizes) != 1) { ++stride; }
     device.size_of = [&](uint64_t number) {
-        return number < edges.size() ? edges[number] : (number - edges.size()) * stride % sizes;
+        return number < edges.size() ? edges[number] : (number - edges.size()) % sizes;
     };
     device.meet();
     device.exchange(edges.size());
 
     const auto end = Clock::now() + 2s;
-    const uint64_t batch = std::max<uint64_t>(16, (uint64_t{32} << 20) / sizes);
     uint64_t swept = 0;
     while (swept < sizes &&
            from_bytes<bool>(device.meet(to_bytes(rank.options.exhaustive || Clock::now() < end))[0])) {
-        const uint64_t count = std::min(batch, sizes - swept);
+        const uint64_t count = std::min((uint64_t{16} << 20) / (swept + 4096) + 1, sizes - swept);
         if (rank.rank == 0) { peer.queued += count; }
         if (peer.rank == 0) { peer.awaited += count; }
         device.settle();
         swept += count;
     }
-    rank.fact("note", swept == sizes
-                          ? fmt::format("all from 0 to {}", sizes - 1)
-                          : fmt::format("the edges and {} of {} sizes; see --exhaustive", swept, sizes));
+    rank.fact("note", swept == sizes ? fmt::format("all from 0 to {}", sizes - 1)
+                                     : fmt::format("all below {} and a sample to {}; see --exhaustive",
+                                                   swept, sizes - 1));
     device.close();
 }
 

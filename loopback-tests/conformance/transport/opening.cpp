@@ -63,12 +63,15 @@ void check_limits(Rank &rank, const weft_device_info &info) {
 bool listens_to_network(int fd) {
     int listens = 0;
     socklen_t size = sizeof listens;
-    if (getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size) < 0 || listens == 0) { return false; }
+    if (getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size) < 0 || listens == 0) {
+        return false;
+    }
     sockaddr_storage address{};
     size = sizeof address;
     getsockname(fd, reinterpret_cast<sockaddr *>(&address), &size);
     if (address.ss_family == AF_INET) {
-        return ntohl(from_bytes<sockaddr_in>(to_bytes(address)).sin_addr.s_addr) >> 24 != IN_LOOPBACKNET;
+        return ntohl(from_bytes<sockaddr_in>(to_bytes(address)).sin_addr.s_addr) >> 24 !=
+               IN_LOOPBACKNET;
     }
     const auto six = from_bytes<sockaddr_in6>(to_bytes(address));
     return address.ss_family == AF_INET6 && !IN6_IS_ADDR_LOOPBACK(&six.sin6_addr);
@@ -86,7 +89,8 @@ void survey_device(Rank &rank) {
             continue;
         }
         const weft_device_info &info = devices.opened[index].info;
-        const uint32_t usable = info.scopes & (scopes == all_scopes && rank.scope == 0 ? WEFT_SCOPE_NETWORK : scopes);
+        const uint32_t usable =
+            info.scopes & (scopes == all_scopes && rank.scope == 0 ? WEFT_SCOPE_NETWORK : scopes);
         check_limits(rank, info);
         why = fmt::format("device {} does not serve this scope", info.label);
         if (usable == 0 || (usable & rank.scope) != rank.scope) { continue; }
@@ -146,7 +150,8 @@ void check_reach(Rank &rank) {
                 const uint32_t forth = score(a, b, scope);
                 const uint32_t back = score(b, a, scope);
                 if (forth != back) {
-                    rank.fail("reach(a, b) to equal reach(b, a)", fmt::format("{} and {}", forth, back));
+                    rank.fail("reach(a, b) to equal reach(b, a)",
+                              fmt::format("{} and {}", forth, back));
                 }
                 digest = mix(digest, forth);
             }

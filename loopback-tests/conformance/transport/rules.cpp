@@ -52,9 +52,15 @@ const Kind &transport_kind() {
             {"T-WAKE-ROOM", "room to send wakes a sleeping host", {any(check_wake_for_room)}},
             {"T-QUIET", "an idle device lets the host sleep", {any(check_quiet)}},
             {"T-BULK-DATA", "get and put copy the right bytes", {any(check_bulk_data)}},
-            {"T-BULK-ONCE", "each transfer completes exactly once", {any(check_bulk_once), apart(check_bulk_death)}},
-            {"T-BULK-LANDED", "the target of a put learns when its bytes are there", {apart(check_bulk_landed)}},
-            {"T-BULK-BOUNDS", "transfers stay within their range", {any(check_bulk_edges), apart(check_bulk_trespass)}},
+            {"T-BULK-ONCE",
+             "each transfer completes exactly once",
+             {any(check_bulk_once), apart(check_bulk_death)}},
+            {"T-BULK-LANDED",
+             "the target of a put learns when its bytes are there",
+             {apart(check_bulk_landed)}},
+            {"T-BULK-BOUNDS",
+             "transfers stay within their range",
+             {any(check_bulk_edges), apart(check_bulk_trespass)}},
         }};
     return kind;
 }

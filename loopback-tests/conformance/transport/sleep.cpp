@@ -36,7 +36,9 @@ void check_wake(Rank &rank) {
 
     // Pauses from none to beyond the short first sleep, so that messages meet each stage of arming.
     for (uint64_t round = 0; round < 120; ++round) {
-        if (!dialler) { device.await("a message", [&] { return peer.received > round; }); }
+        if (!dialler) {
+            device.await("a message", [&] { return peer.received > round; });
+        }
         const uint64_t choice = mix(rank.options.seed, round, rank.rank);
         usleep((choice >> 8) % (choice % 4 == 0 ? 5000 : 50));
         ++peer.queued;

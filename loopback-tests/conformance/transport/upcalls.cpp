@@ -26,10 +26,13 @@ weft_transport_host Device::idle_host(Rank &rank, uint32_t scopes) {
         .scopes = scopes,
         .crowded = [](const weft_transport_host *) -> int {
             cpu_set_t cpus;
-            return sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) < hosting_rank->ranks;
+            return sched_getaffinity(0, sizeof cpus, &cpus) == 0 &&
+                   CPU_COUNT(&cpus) < hosting_rank->ranks;
         },
-        .sign = [](const weft_transport_host *host, const weft_peer *, weft_bytes message,
-                   uint8_t *proof) { weft::keyed_hash({&host->self, sizeof host->self}, message, proof); },
+        .sign =
+            [](const weft_transport_host *host, const weft_peer *, weft_bytes message, uint8_t *proof) {
+                weft::keyed_hash({&host->self, sizeof host->self}, message, proof);
+            },
         .accepted = unexpected_upcall,
         .connected = unexpected_upcall,
         .receive = unexpected_upcall,
@@ -115,8 +118,8 @@ void Device::fill_upcalls() {
     sign = [](const weft_transport_host *host, const weft_peer *listener, weft_bytes message,
               uint8_t *proof) {
         const auto *peer = reinterpret_cast<const Peer *>(listener);
-        weft::keyed_hash(bytes_of(peer != nullptr ? peer->card.secret : device_of(host).secret_), message,
-                         proof);
+        weft::keyed_hash(bytes_of(peer != nullptr ? peer->card.secret : device_of(host).secret_),
+                         message, proof);
     };
     accepted = [](const weft_transport_host *host, weft_name name, weft_link *link) {
         return device_of(host).accept(name, link);
@@ -124,8 +127,8 @@ void Device::fill_upcalls() {
     connected = [](weft_peer *handle) {
         Peer &peer = enter(handle, "connected");
         hosting_rank->require(!peer.doomed, "the dial to fail", "`connected`");
-        hosting_rank->require(peer.state == Peer::dialling, "`connected` once, and only after `connect`",
-                              "another");
+        hosting_rank->require(peer.state == Peer::dialling,
+                              "`connected` once, and only after `connect`", "another");
         peer.state = Peer::connected;
         react(peer);
     };

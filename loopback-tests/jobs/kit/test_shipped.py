@@ -1,0 +1,24 @@
+"""Every shipped plugin that needs no special hardware conforms, and so does the template."""
+
+import pytest
+from harness import PLUGINS, need_program, need_root
+from jobs.kit.kit import conform, isolated, plugin_file
+
+# The tests of RDMA check these two, where they have devices.
+FABRICS = {"transport_openib", "transport_libfabric"}
+SHIPPED = sorted({file.stem.removeprefix("weft_") for file in PLUGINS.glob("*.so")} - FABRICS)
+
+
+@pytest.mark.parametrize("name", [*SHIPPED, "transport_unix"])
+def test_plugin_conforms(name):
+    if name == "modex_pmix":
+        need_root()
+        need_program("mpirun.openmpi")
+    report = conform(plugin_file(name), "--timeout", 3, prefix=isolated())
+    assert report["result"] == "conforms"
+
+
+def test_sm_conforms_with_single_copy_transfers():
+    env = {"WEFT_TRANSPORT_SM_SINGLE_COPY": "always"}
+    report = conform(plugin_file("transport_sm"), "--filter", "T-BULK-*,^*-LANDED", env=env)
+    assert {rule["result"] for rule in report["rules"].values()} == {"passed"}
