@@ -1,0 +1,2 @@
+
+executable('rdma_cases', 'rdma_cases.c', dependencies: weft)

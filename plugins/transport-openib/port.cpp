@@ -182,17 +182,15 @@ Port Port::open(const Settings &settings, uint32_t index) {
     // Before Linux 5.12, a fork could move the parent's registered pages away from the adapter.
     if (verbs().is_fork_initialized() == IBV_FORK_DISABLED) { verbs().fork_init(); }
 
-    const std::span adapters(list.get(), count);
-    std::sort(adapters.begin(), adapters.end(), [](const ibv_device *a, const ibv_device *b) {
-        return strverscmp(a->name, b->name) < 0;
-    });
-    for (ibv_device *adapter : adapters) { survey.visit(*adapter, count > 1); }
+    for (ibv_device *adapter : std::span(list.get(), count)) { survey.visit(*adapter, count > 1); }
 
     std::vector<Port> &ports = survey.usable;
     if (ports.empty()) { throw kit::Declined(fmt::format("no usable port ({})", survey.reasons)); }
     if (index >= ports.size()) { throw kit::Declined("there is no further port"); }
-    std::stable_sort(ports.begin(), ports.end(),
-                     [](const Port &a, const Port &b) { return better(a.merit, b.merit); });
+    std::sort(ports.begin(), ports.end(), [](const Port &a, const Port &b) {
+        return better(a.merit, b.merit) ||
+               (!better(b.merit, a.merit) && strverscmp(a.label.c_str(), b.label.c_str()) < 0);
+    });
     return std::move(ports[index]);
 }
 

@@ -19,8 +19,8 @@ std::string_view trimmed(std::string_view text) {
 /// 0 unless all of `text` is a number that fits.
 template <class Number> Number number_or_zero(std::string_view text, int base) {
     Number value = 0;
-    const char *end = text.data() + text.size();
-    return std::from_chars(text.data(), end, value, base).ptr == end ? value : 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+    return end == text.data() + text.size() ? value : 0;
 }
 
 } // namespace

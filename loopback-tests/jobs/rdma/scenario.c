@@ -1,0 +1,213 @@
+/* Jobs for the RDMA transports. usage: scenario NAME... runs each in turn on all ranks.
+ * Rank 0 ends by printing the transport that it used to rank 1, and the libraries that are loaded. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+#include <weft/weft.h>
+
+#define MIB ((size_t)1 << 20)
+#define REQUIRE(condition) require(condition, #condition, __LINE__)
+#define OK(call) REQUIRE((call) == WEFT_SUCCESS)
+
+static weft_comm *world;
+static int rank;
+static int size;
+
+static void require(int holds, const char *what, int line) {
+    if (holds) { return; }
+    fprintf(stderr, "rank %d, line %d: %s: %s\n", rank, line, what, weft_error_message());
+    exit(1);
+}
+
+static void *map(void *where, size_t bytes) {
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (where != NULL ? MAP_FIXED_NOREPLACE : 0);
+    void *memory = mmap(where, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+    REQUIRE(memory != MAP_FAILED);
+    return memory;
+}
+
+static void fill(uint64_t *words, size_t bytes, uint64_t seed) {
+    for (size_t i = 0; i < bytes / 8; ++i) { words[i] = seed << 32 | i; }
+}
+
+static void verify(const uint64_t *words, size_t bytes, uint64_t seed) {
+    size_t wrong = 0;
+    for (size_t i = 0; i < bytes / 8; ++i) { wrong += words[i] != (seed << 32 | i); }
+    REQUIRE(wrong == 0);
+}
+
+/* From rank 0 to rank 1. */
+static void pass(void *buffer, size_t bytes, uint64_t seed) {
+    if (rank == 0) {
+        fill(buffer, bytes, seed);
+        OK(weft_send(world, 1, 0, buffer, bytes));
+    } else if (rank == 1) {
+        OK(weft_recv(world, 0, 0, buffer, bytes, NULL));
+        verify(buffer, bytes, seed);
+    }
+}
+
+/* All pairs at once, so that dials cross: inline, eager, pipelined and read. */
+static void exchange(void) {
+    static const size_t sizes[] = {0, 8, 1000, 8192, 40000, 300000};
+    uint64_t *out = map(NULL, MIB);
+    uint64_t *in = map(NULL, MIB);
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; ++i) {
+        fill(out, sizes[i], rank + i);
+        for (int distance = 1; distance < size; ++distance) {
+            const int from = (rank + size - distance) % size;
+            weft_request *sending = NULL;
+            OK(weft_isend(world, (rank + distance) % size, 0, out, sizes[i], &sending));
+            OK(weft_recv(world, from, 0, in, sizes[i], NULL));
+            OK(weft_wait(&sending, NULL));
+            verify(in, sizes[i], from + i);
+        }
+    }
+}
+
+/* More than Soft-RoCE reads at once, and more than the low limit on locked memory. */
+static void large(void) { pass(map(NULL, 9 * MIB), 9 * MIB, 1); }
+
+static long pinned_kib(void) {
+    FILE *status = fopen("/proc/self/status", "r");
+    REQUIRE(status != NULL);
+    char line[256];
+    long kib = -1;
+    while (kib < 0 && fgets(line, sizeof line, status) != NULL) {
+        if (strncmp(line, "VmPin:", 6) == 0) { kib = strtol(line + 6, NULL, 10); }
+    }
+    fclose(status);
+    return kib;
+}
+
+/* Weft's own memory stays registered until it is freed, and other memory only for its transfer. */
+static void pinning(void) {
+    void *ordinary = map(NULL, MIB / 2);
+    pass(ordinary, 8, 1);
+    const long before = pinned_kib();
+    pass(ordinary, MIB / 2, 2);
+    REQUIRE(pinned_kib() == before);
+
+    void *kept = NULL;
+    OK(weft_alloc(MIB / 2, &kept));
+    pass(kept, MIB / 2, 3);
+    REQUIRE(pinned_kib() >= before + 512);
+    OK(weft_free(kept));
+    REQUIRE(pinned_kib() == before);
+}
+
+static void remap(void) {
+    void *buffer = map(NULL, MIB / 4);
+    for (uint64_t round = 1; round <= 3; ++round) {
+        pass(buffer, MIB / 4, round);
+        munmap(buffer, MIB / 4);
+        map(buffer, MIB / 4);
+    }
+}
+
+/* The child lives on while the parent writes to pages that they share and the adapter knows. */
+static void forking(void) {
+    void *buffer = NULL;
+    OK(weft_alloc(MIB / 4, &buffer));
+    pass(buffer, MIB / 4, 1);
+    int gate[2];
+    REQUIRE(pipe(gate) == 0);
+    const pid_t child = fork();
+    REQUIRE(child >= 0);
+    if (child == 0) {
+        char byte = 0;
+        close(gate[1]);
+        _exit((int)read(gate[0], &byte, 1));
+    }
+    pass(buffer, MIB / 4, 2);
+    close(gate[1]);
+    close(gate[0]);
+    int status = -1;
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+    pass(buffer, MIB / 4, 3);
+    pass(buffer, 4000, 4);
+    OK(weft_free(buffer));
+}
+
+/* All flood rank 0 while it computes, for longer than the tests let an adapter retry. */
+static void slow_receiver(void) {
+    enum { count = 100, bytes = 512 };
+    uint64_t message[bytes / 8];
+    OK(weft_barrier(world, NULL));
+    if (rank == 0) { sleep(3); }
+    for (int i = 0; i < count; ++i) {
+        for (int from = 1; from < size && rank == 0; ++from) {
+            OK(weft_recv(world, from, 0, message, bytes, NULL));
+            verify(message, bytes, i);
+        }
+        fill(message, bytes, i);
+        if (rank != 0) { OK(weft_send(world, 0, 0, message, bytes)); }
+    }
+}
+
+/* Rank 0 cuts the network with the command in $CUT, and sends. The job ends with status 3. */
+static void dead_link(void) {
+    if (rank != 0) { sleep(100); }
+    const char *cut = getenv("CUT");
+    REQUIRE(cut != NULL && system(cut) == 0);
+    const time_t start = time(NULL);
+    REQUIRE(weft_ssend(world, 1, 0, "", 0) != WEFT_SUCCESS);
+    printf("error after %ld s: %s\n", (long)(time(NULL) - start), weft_error_message());
+    exit(3);
+}
+
+static void ignore(int signal) { (void)signal; }
+
+static void read_handlers(void (*handlers[NSIG])(int)) {
+    for (int number = 1; number < NSIG; ++number) {
+        struct sigaction action = {0};
+        sigaction(number, NULL, &action);
+        handlers[number] = action.sa_handler;
+    }
+}
+
+static void run(const char *name) {
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } all[] = {{"exchange", exchange},  {"large", large},  {"pinning", pinning},
+               {"remap", remap},        {"fork", forking}, {"slow-receiver", slow_receiver},
+               {"dead-link", dead_link}};
+    size_t i = 0;
+    while (strcmp(all[i].name, name) != 0) { REQUIRE(++i < sizeof all / sizeof *all); }
+    all[i].run();
+}
+
+int main(int argc, char **argv) {
+    void (*before[NSIG])(int) = {0};
+    void (*after[NSIG])(int) = {0};
+    signal(SIGINT, ignore);
+    read_handlers(before);
+
+    OK(weft_init(WEFT_THREADS_SERIALIZED));
+    world = weft_world();
+    rank = weft_comm_rank(world);
+    size = weft_comm_size(world);
+    for (int i = 1; i < argc; ++i) { run(argv[i]); }
+
+    read_handlers(after);
+    REQUIRE(memcmp(before, after, sizeof before) == 0);
+    if (rank == 0 && argc > 1) {
+        weft_traffic traffic;
+        OK(weft_traffic_to(world, 1, &traffic));
+        printf("over %s\n", traffic.transport);
+        static const char *const libraries[] = {"libibverbs.so.1", "librdmacm.so.1", "libfabric.so.1"};
+        for (size_t i = 0; i < sizeof libraries / sizeof *libraries; ++i) {
+            if (dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD)) { printf("loaded %s\n", libraries[i]); }
+        }
+    }
+    OK(weft_finalize());
+    return 0;
+}

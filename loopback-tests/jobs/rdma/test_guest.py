@@ -1,0 +1,260 @@
+"""Both plugins on real verbs, in a guest with two Soft-RoCE devices.
+
+A boot is dear, so each test names a shell command, one boot runs those of all the selected tests, and
+the test then looks at what its command printed. Traffic within one device bypasses the packet filter,
+so a test of faults puts its ranks `apart`.
+"""
+
+import json
+import re
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from harness import BUILD, PLUGINS, RIGS, need, need_program, peer, program, run
+
+PRELUDE = r"""
+export WEFT_TRANSPORT=self,openib FI_UNIVERSE_SIZE=16
+export WEFT_TRANSPORT_OPENIB_ACK_TIMEOUT=16 # Two seconds of retries.
+O=WEFT_TRANSPORT_OPENIB F=WEFT_TRANSPORT_LIBFABRIC
+
+job() { local ranks=$1; shift; weftrun --oversubscribe -n "$ranks" "$SCENARIO" "$@"; }
+apart() { # Rank 0 on rxe0 and the others on rxe1, as two hosts.
+    local ranks=$1; shift
+    weftrun --oversubscribe -n 1 env WEFT_HOST_ID=a ${O}_DEVICES=rxe0 "$SCENARIO" "$@" : \
+        -n $((ranks - 1)) env WEFT_HOST_ID=b ${O}_DEVICES=rxe1 $OTHERS "$SCENARIO" "$@"
+}
+conform() { weft-conform --json --timeout 12 "${@:2}" "$PLUGINS/weft_transport_$1.so"; }
+filter() { nft "table inet t { chain i { type filter hook input priority 0; $*; }; }"; }
+DATAGRAMS='udp dport 4791 @th,64,8 0x64 @th,104,24 != 1'
+packets() { cat /sys/class/infiniband/rxe[01]/ports/1/hw_counters/sent_pkts; }
+unprivileged() { # With a limit on locked memory, in KiB. It may still read the build, wherever that is.
+    ulimit -l "$1"; shift
+    setpriv --reuid 65534 --regid 65534 --clear-groups --inh-caps +dac_read_search \
+        --ambient-caps +dac_read_search bash -c '"$@"' bash "$@"
+}
+export -f job
+check() {
+    local began=$SECONDS
+    (set -e; eval "$2") >"$RESULTS/$1.out" 2>"$RESULTS/$1.err"
+    echo $? >"$RESULTS/$1.status"
+    echo "$1 $((SECONDS - began)) s"
+    if [[ $2 == *filter* ]]; then nft flush ruleset; fi
+}
+"""
+
+COMMANDS = {}
+
+
+def in_guest(command):
+    def register(test):
+        COMMANDS[test.__name__] = command
+        return test
+
+    return register
+
+
+@pytest.fixture(scope="module")
+def results(request):
+    for name in ["qemu-system-x86_64", "busybox", "ibv_devinfo", "nft"]:
+        need_program(name)
+    need(Path("/etc/libibverbs.d/rxe.driver").exists(), "the package ibverbs-providers")
+    folder = program("jobs/rdma/guest")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    shutil.copy(RIGS / "with-hosts", folder)
+
+    selected = [item.name for item in request.session.items if item.name in COMMANDS]
+    for name in selected:
+        (folder / f"{name}.sh").write_text(COMMANDS[name])
+    script = PRELUDE + "".join(f'check {name} "$(<"$RESULTS/{name}.sh")"\n' for name in selected)
+    env = {
+        "RESULTS": folder,
+        "PLUGINS": PLUGINS,
+        "SCENARIO": program("jobs/rdma/scenario"),
+        "THREE_JOBS": program("jobs/spawn/three_jobs"),
+        "NEWER": peer("libfabric") / "lib/libfabric.so.1",
+        "RDMA_VM_TIMEOUT": 900,
+        "RDMA_VM_LOG": folder / "kernel.log",
+    }
+    # The guest sees the host's /tmp only through the current directory, which is slower to read.
+    directory = BUILD if BUILD.is_relative_to("/tmp") else folder
+    boot = run(RIGS / "rdma-vm", "bash", "-c", script, env=env, cwd=directory, status=None, timeout=950)
+    (folder / "times").write_text(boot.stdout)
+    return folder, boot
+
+
+@pytest.fixture
+def guest(request, results):
+    """What this test's command printed. It has to have succeeded."""
+    folder, boot = results
+    out, err, status = (folder / f"{request.node.name}.{kind}" for kind in ["out", "err", "status"])
+    assert status.exists(), f"the guest did not get this far\n{boot.stdout}\n{boot.stderr}"
+    result = SimpleNamespace(out=out.read_text(), err=err.read_text())
+    assert status.read_text() == "0\n", f"{result.out}\n{result.err}"
+    return result
+
+
+def passed(report):
+    rules = json.JSONDecoder().raw_decode(report)[0]["rules"]
+    return {rule["id"] for rule in rules if rule["result"] == "passed"}
+
+
+def counted(ruleset):
+    return int(re.search(r"counter packets (\d+)", ruleset)[1])
+
+
+# ---- Conformance ----
+
+
+@in_guest("conform openib --device 0,1")
+def test_openib_conforms(guest):
+    assert {"T-CROSS", "T-DEATH", "T-WAKE", "T-BULK-BOUNDS"} <= passed(guest.out)
+
+
+@in_guest("""export ${O}_CONNECT=rdmacm
+    conform openib --device 0,1 --filter P-REOPEN,T-FANIN,T-CROSS,T-UNKNOWN,T-IDENTITY,T-SECRET \
+        --filter T-DISCONNECT,T-RECONNECT,T-DEATH,T-PATIENT,T-QUIET""")
+def test_rdmacm_makes_and_ends_links_by_the_rules(guest):
+    assert len(passed(guest.out)) == 11
+
+
+@in_guest("""filter "$DATAGRAMS numgen random mod 10 < 3 counter drop"
+    conform openib --device 0,1 --filter T-FANIN,T-CROSS,T-UNKNOWN,T-SECRET,T-RECONNECT
+    nft list ruleset""")
+def test_udcm_connects_with_30_percent_of_datagrams_dropped(guest):
+    assert len(passed(guest.out)) == 5
+    assert counted(guest.out) > 0
+
+
+@in_guest("export ${F}_PROVIDER='verbs;ofi_rxm'; conform libfabric")
+def test_libfabric_conforms_on_verbs(guest):
+    assert {"T-ORDER", "T-DEATH", "T-BULK-DATA"} <= passed(guest.out)
+
+
+@in_guest("export ${F}_PROVIDER='verbs;ofi_rxm' ${F}_LIBRARY=$NEWER; conform libfabric")
+def test_libfabric_2_conforms_on_verbs(guest):
+    assert {"T-ORDER", "T-DEATH", "T-BULK-DATA"} <= passed(guest.out)
+
+
+# ---- Jobs ----
+
+
+@in_guest("export ${O}_DEVICES=rxe0; job 2 exchange pinning remap fork large")
+def test_messages_survive_remapping_and_fork_and_pin_only_what_they_must(guest):
+    assert guest.out == "over openib\nloaded libibverbs.so.1\n"
+
+
+@in_guest("export ${O}_CONNECT=rdmacm; apart 3 exchange")
+def test_a_job_runs_over_rdmacm(guest):
+    assert "over openib" in guest.out and "loaded librdmacm" in guest.out
+
+
+@in_guest("export WEFT_TRANSPORT=libfabric ${F}_PROVIDER=verbs; job 2 exchange remap fork")
+def test_a_job_runs_over_libfabric_on_verbs(guest):
+    assert "over libfabric" in guest.out
+
+
+@in_guest("packets; job 2 large; packets")
+def test_a_large_message_is_striped_over_both_devices(guest):
+    before_0, before_1, after_0, after_1 = map(int, re.findall(r"^\d+$", guest.out, re.M))
+    stripe = 512 * 1024 // 4096
+    assert after_0 - before_0 >= stripe and after_1 - before_1 >= stripe
+
+
+@in_guest("""export ${O}_RECEIVE_DEPTH=32 ${O}_DEVICES=rxe0; job 6 exchange slow-receiver
+    cat /sys/class/infiniband/rxe0/ports/1/hw_counters/send_rnr_err""")
+def test_a_slow_receiver_that_runs_out_of_buffers_breaks_no_connection(guest):
+    assert "over openib" in guest.out
+    assert int(guest.out.split()[-1]) > 0, "the shared receive queue never ran dry"
+
+
+@in_guest("""ip link set eth1 mtu 1500; trap 'ip link set eth1 mtu 4200' EXIT
+    filter 'udp dport 4791 ip6 dscp 26 counter'
+    export WEFT_LOG=openib=info ${O}_GID_INDEX=0 ${O}_TRAFFIC_CLASS=104 ${O}_PKEY=0xffff
+    apart 2 exchange
+    nft list ruleset""")
+def test_the_smaller_mtu_and_the_chosen_gid_and_traffic_class_are_used(guest):
+    assert "over openib" in guest.out
+    assert re.search(r"rxe0:1: GID fe80:.* MTU 4096", guest.err)
+    assert re.search(r"rxe1:1: GID fe80:.* MTU 1024", guest.err)
+    assert counted(guest.out) > 2 * 300000 // 1024
+
+
+# Soft-RoCE devices are near no CPU, so this gives rxe1 the file that a PCI device has.
+@in_guest(r"""unshare --mount bash -ec '
+    device=/sys/devices/virtual/infiniband/rxe1
+    mkdir /tmp/rxe1; mount --bind $device /tmp/rxe1; mount -t tmpfs tmpfs $device
+    ln -s /tmp/rxe1/* $device; mkdir $device/device; echo 2 >$device/device/local_cpus
+    WEFT_LOG=openib=info taskset 1 "$SCENARIO" 2>&1 | grep -om1 "rxe.:1: GID [^ ]*"
+    WEFT_LOG=openib=info taskset 2 "$SCENARIO" 2>&1 | grep -om1 "rxe.:1: GID [^ ]*"'""")
+def test_the_nearest_device_comes_first_with_its_routable_gid(guest):
+    assert guest.out == "rxe0:1: GID 192.0.2.1\nrxe1:1: GID 192.0.2.2\n"
+
+
+# ---- Peers met late ----
+
+
+def transports(output):
+    pairs = re.findall(r"^[abc] to [abc]: (\w+)$", output, re.M)
+    assert len(pairs) == 6, output
+    return set(pairs)
+
+
+@in_guest('unset WEFT_TRANSPORT; WEFT_LOG=openib=info weftrun --oversubscribe -n 1 "$THREE_JOBS"')
+def test_three_jobs_on_one_host_all_choose_sm_with_openib_loaded(guest):
+    assert guest.err.count("rxe0:1: GID") == 3
+    assert transports(guest.out) == {"sm"}
+
+
+@in_guest('weftrun --oversubscribe -n 1 "$THREE_JOBS"')
+def test_udcm_accepts_a_peer_of_a_job_that_it_does_not_know(guest):
+    assert transports(guest.out) == {"openib"}
+
+
+@in_guest("""unset WEFT_TRANSPORT; /run/rdma-vm/modprobe bridge
+    "$RESULTS/with-hosts" sh -c 'WEFT_LAUNCH_AGENT=$RIG_RSH \
+        weftrun -H node1:2,node2:1 -n 1 "$THREE_JOBS" node1 node2'""")
+def test_three_jobs_on_two_hosts_use_openib_between_them(guest):
+    assert transports(guest.out) == {"sm", "openib"}
+    assert "a to b: sm" in guest.out and "c to b: openib" in guest.out
+
+
+# ---- Faults ----
+
+
+@in_guest("export WEFT_TRANSPORT=openib,tcp; OTHERS=${O}_CONNECT=rdmacm apart 2 exchange")
+def test_ends_that_disagree_on_how_to_connect_both_take_the_next_transport(guest):
+    assert "over tcp" in guest.out
+
+
+@in_guest("""export WEFT_TRANSPORT=openib,tcp ${O}_CONNECT_TIMEOUT=1; filter "$DATAGRAMS drop"
+    apart 2 remap""")
+def test_a_dial_that_times_out_gives_way_to_the_next_transport(guest):
+    assert "over tcp" in guest.out
+
+
+@in_guest("export ${O}_DEVICES=rxe0 WEFT_LOG=openib=info; unprivileged 4096 job 2 large")
+def test_a_message_larger_than_the_lock_limit_is_copied(guest):
+    assert "over openib" in guest.out
+    assert "copying instead: cannot lock 9216 KiB more under a limit of 4096 KiB" in guest.err
+
+
+@in_guest("unprivileged 64 job 2 exchange && exit 1 || true")
+def test_too_low_a_lock_limit_gives_limit_need_and_remedy(guest):
+    assert "cannot lock 3120 KiB more under a limit of 64 KiB; raise `ulimit -l`" in guest.err
+
+
+@in_guest("""export CUT='nft add rule inet t i udp dport 4791 drop'; filter counter
+    apart 2 exchange dead-link || [[ $? == 3 ]]""")
+def test_a_send_over_a_dead_link_fails(guest):
+    assert re.search(r"error after \d+ s: .*the peer has died or the network is broken", guest.out)
+
+
+# Last, since the ports take a while to come back.
+@in_guest("""ip link set eth1 down; export WEFT_TRANSPORT=openib,tcp
+    job 2 exchange 2>&1; WEFT_REPORT=1 job 2""")
+def test_with_the_ports_down_a_job_quietly_takes_the_next_transport(guest):
+    assert guest.out.startswith("over tcp\n")
+    assert "no usable port (rxe0:1 is down; rxe1:1 is down)" in guest.err

@@ -1,0 +1,123 @@
+"""libfabric's software providers, and both plugins on a host that has no RDMA device."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from harness import HOSTS, ISOLATED, PLUGINS, need, need_root, peer, program, run
+
+SCENARIO = program("jobs/rdma/scenario")
+FABRIC = "WEFT_TRANSPORT_LIBFABRIC_"
+RELEASES = ["system", "2.x"]
+PROVIDERS = ["tcp;ofi_rxm", "net", "shm"]
+
+
+def settings(release, provider):
+    chosen = {"WEFT_TRANSPORT": "libfabric", FABRIC + "PROVIDER": provider}
+    if release == "2.x":
+        chosen[FABRIC + "LIBRARY"] = peer("libfabric") / "lib/libfabric.so.1"
+        # In 2.x, net has become the tcp provider's own reliable-datagram endpoint.
+        chosen[FABRIC + "PROVIDER"] = "tcp" if provider == "net" else provider
+    return chosen
+
+
+def isolated(*command, **options):
+    """With a /dev/shm of its own too, since the shm provider leaves files when a rank is killed."""
+    need_root()
+    own_shm = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs shm /dev/shm && exec "$@"', "sh"]
+    return run(*ISOLATED, *own_shm, *command, **options)
+
+
+def on_two_hosts(*command, **options):
+    need_root()
+    launch = 'WEFT_LAUNCH_AGENT=$RIG_RSH exec weftrun -H "$RIG_HOSTS" -n 2 "$@"'
+    return run(*HOSTS, "sh", "-c", launch, "sh", *command, **options)
+
+
+@pytest.fixture(scope="module")
+def conformance():
+    """Runs them side by side: most of the time goes in the sleeps of loading libfabric."""
+    command = ["weft-conform", "--json", "--timeout=6", PLUGINS / "weft_transport_libfabric.so"]
+    with ThreadPoolExecutor(6) as pool:
+        return {
+            (release, provider): pool.submit(
+                isolated, *command, env=settings(release, provider), timeout=400
+            )
+            for release in RELEASES
+            for provider in PROVIDERS
+        }
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.parametrize("release", RELEASES)
+def test_libfabric_conforms(conformance, release, provider):
+    report = json.loads(conformance[release, provider].result().stdout)
+    passed = {rule["id"] for rule in report["rules"] if rule["result"] == "passed"}
+    assert {"T-ORDER", "T-DEATH", "T-BULK-DATA", "P-SIGNALS"} <= passed
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_job_runs_over_libfabric_and_keeps_its_signal_handlers(release, provider):
+    command = ["weftrun", "--oversubscribe", "-n", 3, SCENARIO, "exchange", "large", "remap", "fork"]
+    result = isolated(*command, env=settings(release, provider))
+    assert "over libfabric" in result.stdout
+    assert result.stderr == ""
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_libfabric_crosses_hosts(release):
+    result = on_two_hosts(SCENARIO, "exchange", "large", env=settings(release, "tcp;ofi_rxm"))
+    assert "over libfabric" in result.stdout
+
+
+def test_a_job_that_does_not_ask_loads_no_rdma_library():
+    need(not any(Path("/sys/class/infiniband").glob("*")), "a host without RDMA devices")
+    assert isolated("weftrun", "-n", 2, SCENARIO, "exchange").stdout == "over sm\n"
+    result = on_two_hosts(SCENARIO, "exchange")
+    assert (result.stdout, result.stderr) == ("over tcp\n", "")
+
+
+@pytest.mark.parametrize(
+    ("plugin", "variables", "reason"),
+    [
+        ("openib", {}, "this host has no RDMA device"),
+        ("openib", {"WEFT_TRANSPORT_OPENIB_DEVICES": "mlx5_0:x"}, "DEVICES has 'mlx5_0:x'"),
+        ("openib", {"WEFT_TRANSPORT_OPENIB_PKEY": "8001"}, "such as 0x8001"),
+        ("libfabric", {FABRIC + "PROVIDER": "nonesuch"}, "has no provider nonesuch"),
+        ("libfabric", {FABRIC + "PROVIDER": "tcp", FABRIC + "DOMAINS": "x0"}, "has no domain x0"),
+        ("libfabric", {FABRIC + "LIBRARY": "/absent.so"}, "/absent.so: cannot open"),
+    ],
+)
+def test_a_transport_that_cannot_serve_says_why(plugin, variables, reason):
+    need(not any(Path("/sys/class/infiniband").glob("*")), "a host without RDMA devices")
+    env = {"WEFT_TRANSPORT": plugin} | variables
+    result = isolated("weftrun", "-n", 2, SCENARIO, "exchange", env=env, status=None)
+    assert result.returncode != 0
+    assert reason in result.stderr
+
+
+def test_a_peer_with_another_release_of_libfabric_gets_the_next_transport():
+    newer = f"{FABRIC}LIBRARY={peer('libfabric')}/lib/libfabric.so.1"
+    ranks = ["-n", 1, SCENARIO, "exchange", ":", "-n", 1, "env", newer, SCENARIO, "exchange"]
+    env = {"WEFT_TRANSPORT": "libfabric,tcp", FABRIC + "PROVIDER": "shm"}
+    assert "over tcp" in isolated("weftrun", *ranks, env=env).stdout
+
+
+@pytest.mark.parametrize("provider", ["tcp;ofi_rxm", "net"])
+def test_libfabric_tells_a_dead_peer_on_another_host_from_a_stopped_one(provider):
+    need_root()
+    launch = 'WEFT_LAUNCH_AGENT=$RIG_RSH exec weft-conform --hosts "$RIG_HOSTS" "$@"'
+    rules = ["--timeout=6", "--filter=T-DEATH,T-PATIENT", PLUGINS / "weft_transport_libfabric.so"]
+    env = settings("system", provider) | {FABRIC + "TIMEOUT": 1}
+    result = run(*HOSTS, "sh", "-c", launch, "sh", *rules, env=env, timeout=200)
+    assert "2 passed" in result.stdout
+
+
+def test_libfabric_offers_itself_for_its_own_hardware_only_between_hosts():
+    slingshot = 'mount -t tmpfs tmpfs /sys/class && mkdir -p /sys/class/cxi/cxi0 && exec "$@"'
+    command = ["sh", "-c", slingshot, "sh", "weftrun", "-n", 2, SCENARIO, "exchange"]
+    assert "loaded libfabric" not in isolated(*command).stdout
+    result = isolated(*command, env={"WEFT_HOST_ID": "a", "WEFT_REPORT": 1})
+    assert "has no provider cxi" in result.stderr
