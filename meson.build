@@ -35,18 +35,18 @@ plugins = {}
 foreach name, required : {
   'transport-self': true,
   'transport-sm': true,
-  'transport-tcp': false,
+  'transport-tcp': true,
   'transport-openib': false,
   'transport-libfabric': false,
-  'modex-single': false,
-  'modex-pmi': false,
+  'modex-single': true,
+  'modex-pmi': true,
   'modex-pmix': false,
-  'modex-hier': false,
-  'coll-basic': false,
-  'coll-tuned': false,
-  'coll-sm': false,
-  'coll-hier': false,
-  'coll-inter': false,
+  'modex-hier': true,
+  'coll-basic': true,
+  'coll-tuned': true,
+  'coll-sm': true,
+  'coll-hier': true,
+  'coll-inter': true,
 }
   project = subproject(name, required: required)
   if project.found()

@@ -26,7 +26,8 @@ std::shared_ptr<Group> Group::subset(std::span<const int> ranks) const {
     return std::make_shared<Group>(std::move(chosen));
 }
 
-Comm::weft_comm(uint64_t context, std::shared_ptr<Group> own, std::shared_ptr<Group> other, int own_rank)
+Comm::weft_comm(uint64_t context, std::shared_ptr<Group> own, std::shared_ptr<Group> other,
+                int own_rank)
     : id(context), rank(own_rank), target_count((other ? other : own)->size()),
       targets((other ? other : own)->table()), local(std::move(own)), remote(std::move(other)),
       name(fmt::format("communicator {:04x}", id >> 48)) {}
@@ -95,7 +96,8 @@ void make_first_communicators() {
 void free_communicators() { communicators().clear(); }
 
 Comm *split(Comm &comm, int color, int key) {
-    const std::vector<std::string> choices = exchange(comm, "split", Writer().raw(color).raw(key).take());
+    const std::vector<std::string> choices =
+        exchange(comm, "split", Writer().raw(color).raw(key).take());
     const uint64_t id = mix(comm.next_child_id(), static_cast<uint32_t>(color));
     if (color == WEFT_NO_COLOR) { return nullptr; }
 
@@ -107,7 +109,8 @@ Comm *split(Comm &comm, int color, int key) {
         }
         std::sort(keyed.begin(), keyed.end());
         std::vector<int> ranks(keyed.size());
-        std::transform(keyed.begin(), keyed.end(), ranks.begin(), [](auto pair) { return pair.second; });
+        std::transform(keyed.begin(), keyed.end(), ranks.begin(),
+                       [](auto pair) { return pair.second; });
         return group.subset(ranks);
     };
     const int first = comm.first_local_member();
@@ -119,7 +122,9 @@ Comm *split(Comm &comm, int color, int key) {
 Comm &merge(Comm &inter, bool high) {
     const std::vector<std::string> choices = exchange(inter, "merge", high ? "1" : "0");
     std::vector<weft_name> names(choices.size());
-    for (int index = 0; index < inter.member_count(); ++index) { names[index] = inter.member_name(index); }
+    for (int index = 0; index < inter.member_count(); ++index) {
+        names[index] = inter.member_name(index);
+    }
     if (choices.front() > choices.back()) {
         const int leading = inter.first_local_member() > 0 ? inter.remote->size() : inter.local->size();
         std::rotate(names.begin(), names.begin() + leading, names.end());

@@ -16,7 +16,8 @@ std::map<uint64_t, Error> early_news;
 /// Those with a link to this process, and enough others that the news gets round idle members.
 bool should_hear(const Comm &comm, int index, const Peer *peer) {
     const int count = comm.member_count();
-    const auto distance = static_cast<unsigned>((index - comm.first_local_member() - comm.rank + count) % count);
+    const auto distance =
+        static_cast<unsigned>((index - comm.first_local_member() - comm.rank + count) % count);
     if (distance == 0) { return false; }
     return std::has_single_bit(distance) || std::has_single_bit(count - distance) ||
            (peer != nullptr && peer->out != nullptr);
@@ -38,10 +39,13 @@ void break_communicator(Comm &comm, const Error &error) {
 
 void break_communicators_of(const Peer &dead) {
     const auto holds_dead = [&](const std::shared_ptr<Group> &group) {
-        return group && std::find(group->names.begin(), group->names.end(), dead.name) != group->names.end();
+        return group &&
+               std::find(group->names.begin(), group->names.end(), dead.name) != group->names.end();
     };
     for (const auto &[id, comm] : communicators()) {
-        if (holds_dead(comm->local) || holds_dead(comm->remote)) { break_communicator(*comm, *dead.failure); }
+        if (holds_dead(comm->local) || holds_dead(comm->remote)) {
+            break_communicator(*comm, *dead.failure);
+        }
     }
 }
 

@@ -22,7 +22,9 @@ namespace {
 std::vector<uint32_t> neighbours(const weft_job_info &info) {
     std::vector<uint32_t> ranks;
     for (uint32_t rank = 0; rank < info.ranks; ++rank) {
-        if (info.hosts == nullptr || info.hosts[rank] == info.hosts[info.rank]) { ranks.push_back(rank); }
+        if (info.hosts == nullptr || info.hosts[rank] == info.hosts[info.rank]) {
+            ranks.push_back(rank);
+        }
     }
     return ranks;
 }
@@ -57,7 +59,8 @@ void publish_card() {
 
     const bool one_host = mapped && here.size() == info.ranks && info.parent == nullptr &&
                           job->settings["HOST_ID"].text.empty();
-    job->devices = open_devices(WEFT_SCOPE_PROCESS | WEFT_SCOPE_HOST | (one_host ? 0 : WEFT_SCOPE_NETWORK));
+    job->devices =
+        open_devices(WEFT_SCOPE_PROCESS | WEFT_SCOPE_HOST | (one_host ? 0 : WEFT_SCOPE_NETWORK));
     for (const auto &device : job->devices) { job->card.endpoints.push_back(device->endpoint()); }
     engine.hot.reserve(job->devices.size());
 

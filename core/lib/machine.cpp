@@ -37,7 +37,9 @@ size_t cpu_quota() {
     std::ifstream groups("/proc/self/cgroup");
     for (std::string line; std::getline(groups, line);) {
         const bool unified = line.starts_with("0::");
-        if (!unified && line.find(":cpu:") == line.npos && line.find(":cpu,") == line.npos) { continue; }
+        if (!unified && line.find(":cpu:") == line.npos && line.find(":cpu,") == line.npos) {
+            continue;
+        }
         for (std::string group = line.substr(line.rfind(':') + 1);; group.erase(group.rfind('/'))) {
             const std::string folder = (unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu") + group;
             const std::string limit = unified ? first_line(folder + "/cpu.max")
@@ -45,7 +47,8 @@ size_t cpu_quota() {
                                                     first_line(folder + "/cpu.cfs_period_us");
             long quota = 0;
             long period = 0;
-            if (std::sscanf(limit.c_str(), "%ld %ld", &quota, &period) == 2 && quota > 0 && period > 0) {
+            if (std::sscanf(limit.c_str(), "%ld %ld", &quota, &period) == 2 && quota > 0 &&
+                period > 0) {
                 least = std::min(least, static_cast<size_t>(quota / period));
             }
             if (group.find('/') == group.npos) { break; }
@@ -57,14 +60,15 @@ size_t cpu_quota() {
 Card survey_machine(const std::string &host_id) {
     utsname system{};
     uname(&system);
-    struct stat network {};
+    struct stat network{};
     stat("/proc/self/ns/net", &network);
     const std::string boot = first_line("/proc/sys/kernel/random/boot_id");
 
     Card card;
     card.host_name = system.nodename;
     card.machine = fingerprint(boot.empty() ? card.host_name : boot);
-    card.host = fingerprint(host_id.empty() ? fmt::format("{} {}", card.machine, network.st_ino) : host_id);
+    card.host =
+        fingerprint(host_id.empty() ? fmt::format("{} {}", card.machine, network.st_ino) : host_id);
     card.cpus = granted_cpus();
     return card;
 }

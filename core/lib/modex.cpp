@@ -17,8 +17,8 @@ Modex::Modex(Catalog &catalog) {
         }
         if (result != WEFT_OK) { throw failure(WEFT_ERR_LAUNCHER); }
         if (info_.name == nullptr || info_.rank >= info_.ranks || info_.ranks > wire::max_ranks) {
-            throw Error(WEFT_ERR_LAUNCHER, "modex {}: rank {} of {} is not a place in a job", plugin_->name,
-                        info_.rank, info_.ranks);
+            throw Error(WEFT_ERR_LAUNCHER, "modex {}: rank {} of {} is not a place in a job",
+                        plugin_->name, info_.rank, info_.ranks);
         }
         return;
     }

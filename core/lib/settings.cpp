@@ -78,7 +78,8 @@ Setting Settings::resolve(const std::string &prefix, const weft_parameter &param
 
 const Setting &Settings::operator[](std::string_view name) const {
     const auto named = [&](const Setting &setting) { return setting.name.substr(5) == name; };
-    return core_.at(static_cast<size_t>(std::find_if(core_.begin(), core_.end(), named) - core_.begin()));
+    return core_.at(
+        static_cast<size_t>(std::find_if(core_.begin(), core_.end(), named) - core_.begin()));
 }
 
 int Settings::log_level(std::string_view name) const {

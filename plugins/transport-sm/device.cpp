@@ -28,7 +28,9 @@ Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info
     info.max_send = max_message;
     info.eager_limit = static_cast<size_t>(parameter(eager_limit));
     info.fragment = std::bit_floor(max_message);
-    if (WEFT_HAS(weft_device_info, &info, min_fragment)) { info.min_fragment = static_cast<size_t>(parameter(min_fragment)); }
+    if (WEFT_HAS(weft_device_info, &info, min_fragment)) {
+        info.min_fragment = static_cast<size_t>(parameter(min_fragment));
+    }
 }
 
 void Device::ring_bell(Link &link) {
@@ -38,7 +40,9 @@ void Device::ring_bell(Link &link) {
 }
 
 bool Device::lend_pool(Link &link) {
-    link.pool_sent = link.pool_sent || (pool_.open() && kit::send_with_file(link.socket.get(), &pool_file, 1, pool_.file()));
+    link.pool_sent =
+        link.pool_sent ||
+        (pool_.open() && kit::send_with_file(link.socket.get(), &pool_file, 1, pool_.file()));
     if (!link.pool_sent) { return false; }
     if (pool_.exhausted()) {
         for (Link *other : active_) { reclaim(*other); }
@@ -55,7 +59,9 @@ void Device::reclaim(Link &link) {
 }
 
 weft_result Device::send_slowly(Link &link, weft_bytes header, weft_bytes payload) {
-    if (link.state != Link::State::up) { return link.state < Link::State::up ? WEFT_BUSY : WEFT_FAILED; }
+    if (link.state != Link::State::up) {
+        return link.state < Link::State::up ? WEFT_BUSY : WEFT_FAILED;
+    }
     const size_t size = header.size + payload.size;
     const bool chunked = size > pool_threshold_;
 
@@ -72,7 +78,8 @@ weft_result Device::send_slowly(Link &link, weft_bytes header, weft_bytes payloa
         const uint8_t start = aligned_start(header.size, 0);
         copy_part(pool_.chunk(chunk) + start, header);
         copy_part(pool_.chunk(chunk) + start + header.size, payload);
-        link.writer.publish({0, static_cast<uint16_t>(size), start, static_cast<uint8_t>(chunk + 1)}, line);
+        link.writer.publish({0, static_cast<uint16_t>(size), start, static_cast<uint8_t>(chunk + 1)},
+                            line);
         link.loans.push_back({link.writer.position(), chunk});
         link.blocked = false;
     }
@@ -84,14 +91,17 @@ void Device::take_slowly(Link &link, Record record) {
     if (link.state == Link::State::ended) { return; }
     if (record.chunk != Record::wrap) {
         if (!link.peer_pool) { read_signals(link); }
-        const bool valid = record.chunk != Record::in_ring && record.chunk <= Pool::chunk_count && link.peer_pool &&
-                           size_t{record.start} + record.size <= Pool::chunk_size && link.reader.can_skip_line();
+        const bool valid = record.chunk != Record::in_ring && record.chunk <= Pool::chunk_count &&
+                           link.peer_pool && size_t{record.start} + record.size <= Pool::chunk_size &&
+                           link.reader.can_skip_line();
         if (!valid) {
             end(link, "its ring holds a malformed record");
             link.state = Link::State::ended;
             return;
         }
-        host_.receive(link.peer, link.peer_pool.get() + (record.chunk - 1) * Pool::chunk_size + record.start, record.size);
+        host_.receive(link.peer,
+                      link.peer_pool.get() + (record.chunk - 1) * Pool::chunk_size + record.start,
+                      record.size);
     }
     link.reader.pop(record);
     wake(link, wants_room);
@@ -160,7 +170,8 @@ bool Device::do_chores(uint32_t flags, bool events) {
 weft_result Device::arm() {
     armed_ = true;
     for (Link *link : active_) {
-        link->in->reader_wants.store(wants_messages | (link->blocked ? wants_room : 0), std::memory_order_relaxed);
+        link->in->reader_wants.store(wants_messages | (link->blocked ? wants_room : 0),
+                                     std::memory_order_relaxed);
     }
     std::atomic_thread_fence(std::memory_order_seq_cst);
     bool work = chores_;
@@ -190,7 +201,9 @@ weft_result Device::disconnect(Link &link) {
 weft_region *Device::register_memory(const weft_memory &memory, weft_key &key) {
     const auto policy = static_cast<SingleCopy>(parameter(single_copy));
     if (memory.kind != WEFT_MEMORY_HOST) { throw kit::Declined("the memory is not the host's"); }
-    if (policy == SingleCopy::never || (policy == SingleCopy::crowded && host_.crowded(&host_) == 0)) { return nullptr; }
+    if (policy == SingleCopy::never || (policy == SingleCopy::crowded && host_.crowded(&host_) == 0)) {
+        return nullptr;
+    }
     const bool readable = (memory.access & WEFT_ACCESS_REMOTE_READ) != 0;
     const iovec range{memory.base, readable ? memory.length : 0};
     key.length = sizeof range;
@@ -199,16 +212,21 @@ weft_region *Device::register_memory(const weft_memory &memory, weft_key &key) {
 }
 
 weft_result Device::get(Link &link, const weft_transfer &transfer) {
-    if (link.state != Link::State::up) { return link.state < Link::State::up ? WEFT_BUSY : WEFT_FAILED; }
+    if (link.state != Link::State::up) {
+        return link.state < Link::State::up ? WEFT_BUSY : WEFT_FAILED;
+    }
     iovec remote{};
     if (link.pid == 0 || transfer.key->length != sizeof remote) { return WEFT_DECLINED; }
     std::memcpy(&remote, transfer.key->bytes, sizeof remote);
-    if (transfer.offset > remote.iov_len || transfer.length > remote.iov_len - transfer.offset) { return WEFT_DECLINED; }
+    if (transfer.offset > remote.iov_len || transfer.length > remote.iov_len - transfer.offset) {
+        return WEFT_DECLINED;
+    }
 
     remote = {static_cast<std::byte *>(remote.iov_base) + transfer.offset, transfer.length};
     const iovec local{transfer.buffer, transfer.length};
     if (process_vm_readv(link.pid, &local, 1, &remote, 1, 0) != static_cast<ssize_t>(transfer.length)) {
-        host_.base->log(host_.base, WEFT_LOG_INFO, "copies twice from now on: process_vm_readv: %s", std::strerror(errno));
+        host_.base->log(host_.base, WEFT_LOG_INFO, "copies twice from now on: process_vm_readv: %s",
+                        std::strerror(errno));
         link.pid = 0;
         return WEFT_DECLINED;
     }

@@ -23,15 +23,20 @@ public:
     Link &connect(const weft_dial &dial);
     weft_result disconnect(Link &link);
 
-    [[gnu::always_inline]] weft_result send(Link &link, weft_bytes header, weft_bytes payload, uint32_t /*flags*/) {
-        const bool simple = link.state == Link::State::up && header.size + payload.size <= pool_threshold_;
-        if (!simple || !link.writer.write(header, payload)) [[unlikely]] { return send_slowly(link, header, payload); }
+    [[gnu::always_inline]] weft_result send(Link &link, weft_bytes header, weft_bytes payload,
+                                            uint32_t /*flags*/) {
+        const bool simple =
+            link.state == Link::State::up && header.size + payload.size <= pool_threshold_;
+        if (!simple || !link.writer.write(header, payload)) [[unlikely]] {
+            return send_slowly(link, header, payload);
+        }
         link.blocked = false;
         wake(link, wants_messages);
         return WEFT_OK;
     }
 
-    /// One message a link at a time, so that the host can post its next receive before the next arrives.
+    /// One message a link at a time, so that the host can post its next receive before the next
+    /// arrives.
     [[gnu::always_inline]] bool progress(uint32_t flags) {
         bool events = false;
         for (Link *link : active_) {
@@ -40,7 +45,9 @@ public:
             take(*link, record);
             events = true;
         }
-        if (flags != 0 || chores_ || (events && armed_)) [[unlikely]] { return do_chores(flags, events); }
+        if (flags != 0 || chores_ || (events && armed_)) [[unlikely]] {
+            return do_chores(flags, events);
+        }
         return events;
     }
 
@@ -56,11 +63,14 @@ private:
         // No fence: the host's first sleep is short, which covers a store that is still on its way. But
         // the compiler must not look before it stores, as the process could be preempted in between.
         std::atomic_signal_fence(std::memory_order_seq_cst);
-        if ((link.out->reader_wants.load(std::memory_order_relaxed) & reason) != 0) [[unlikely]] { ring_bell(link); }
+        if ((link.out->reader_wants.load(std::memory_order_relaxed) & reason) != 0) [[unlikely]] {
+            ring_bell(link);
+        }
     }
 
     [[gnu::always_inline]] void take(Link &link, Record record) {
-        const std::byte *message = record.chunk == Record::in_ring ? link.reader.message(record) : nullptr;
+        const std::byte *message =
+            record.chunk == Record::in_ring ? link.reader.message(record) : nullptr;
         if (message == nullptr) [[unlikely]] { return take_slowly(link, record); }
         host_.receive(link.peer, message, record.size);
         if (link.reader.pop(record)) [[unlikely]] { wake(link, wants_room); }

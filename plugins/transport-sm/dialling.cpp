@@ -36,8 +36,9 @@ size_t most_callers() {
 bool would_block(ssize_t size) { return size < 0 && (errno == EAGAIN || errno == EINTR); }
 
 std::string with_remedy(const std::system_error &error) {
-    return error.code().value() == EMFILE ? std::string(error.what()) + "; each peer needs one more than ulimit -n allows"
-                                          : error.what();
+    return error.code().value() == EMFILE
+               ? std::string(error.what()) + "; each peer needs one more than ulimit -n allows"
+               : error.what();
 }
 
 } // namespace
@@ -84,7 +85,8 @@ void Device::dial(Link &link) {
             chores_ = true;
             return;
         }
-        kit::check(result, "the process does not listen, so it has ended or is in another network namespace");
+        kit::check(result,
+                   "the process does not listen, so it has ended or is in another network namespace");
         if (++link.dials > most_dials) { return end(link, "it keeps hanging up; raise its ulimit -n"); }
         watch(dialled);
         link.socket = std::move(dialled);
@@ -105,13 +107,17 @@ void Device::continue_dial(Link &link) {
     }
 
     if (weft_greet_answer(&host_, link.peer, &link.greeting, &reply) != WEFT_OK) {
-        return end(link, "another process listens under its name, or its secret is not the one on its card");
+        return end(link,
+                   "another process listens under its name, or its secret is not the one on its card");
     }
     try {
         const kit::Fd file = kit::make_shared_file("weft-sm-rings", sizeof(Pair));
         link.rings = kit::map_shared_file(file, sizeof(Pair));
-        const bool sent = kit::send_with_file(link.socket.get(), &link.greeting, sizeof link.greeting, file.get());
-        if (!sent && errno != EPIPE && errno != ECONNRESET) { kit::check(-1, "cannot pass shared memory"); }
+        const bool sent =
+            kit::send_with_file(link.socket.get(), &link.greeting, sizeof link.greeting, file.get());
+        if (!sent && errno != EPIPE && errno != ECONNRESET) {
+            kit::check(-1, "cannot pass shared memory");
+        }
         link.state = Link::State::answered;
     } catch (const std::system_error &error) { end(link, with_remedy(error)); }
 }
@@ -133,7 +139,8 @@ void Device::bring_up(Link &link, bool dialler) {
 void Device::accept_callers() {
     // Strangers give way, the silent first, so that they cannot use up the descriptors.
     const auto drop_one = [&] {
-        auto victim = std::find_if(callers_.begin(), callers_.end(), [](Caller &one) { return !one.challenged; });
+        auto victim =
+            std::find_if(callers_.begin(), callers_.end(), [](Caller &one) { return !one.challenged; });
         if (victim == callers_.end()) { victim = callers_.begin(); }
         forget(victim->socket);
         callers_.erase(victim);
@@ -171,7 +178,8 @@ bool Device::continue_call(Caller &caller) {
     if (!std::exchange(caller.challenged, true)) {
         const weft_result verdict = weft_greet_challenge(&host_, &greeting);
         caller.challenge = greeting;
-        return verdict != WEFT_FAILED && kit::send_with_file(caller.socket.get(), &greeting, sizeof greeting, -1) &&
+        return verdict != WEFT_FAILED &&
+               kit::send_with_file(caller.socket.get(), &greeting, sizeof greeting, -1) &&
                verdict == WEFT_OK;
     }
     if (weft_greet_verify(&host_, &caller.challenge, &greeting) == 0) { return false; }
@@ -186,7 +194,8 @@ bool Device::admit(Caller &caller) {
     const weft_name name = caller.challenge.dialler;
     const auto [entry, unknown] = links_.try_emplace({name.job, name.rank});
     Link &link = entry->second;
-    const bool own_dial_wins = link.state == Link::State::answered && weft_name_before(host_.self, name) != 0;
+    const bool own_dial_wins =
+        link.state == Link::State::answered && weft_name_before(host_.self, name) != 0;
     if (link.state >= Link::State::up || own_dial_wins) { return false; }
 
     forget(link.socket);
@@ -210,7 +219,9 @@ bool Device::serve_sockets() {
         const int fd = event.data.fd;
         if (fd == listener_.get()) { accept_callers(); }
         for (auto &[name, link] : links_) {
-            if (link.socket.get() == fd) { link.state == Link::State::up ? read_signals(link) : continue_dial(link); }
+            if (link.socket.get() == fd) {
+                link.state == Link::State::up ? read_signals(link) : continue_dial(link);
+            }
         }
         callers_.remove_if([&](Caller &caller) {
             if (caller.socket.get() != fd || continue_call(caller)) { return false; }

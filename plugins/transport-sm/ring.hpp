@@ -35,7 +35,8 @@ struct Record {
 constexpr uint32_t wants_messages = 1;
 constexpr uint32_t wants_room = 2;
 
-/// Nine pages, enough for the longest message. Each field has two lines, since CPUs fetch them in pairs.
+/// Nine pages, enough for the longest message. Each field has two lines, since CPUs fetch them in
+/// pairs.
 struct Ring {
     static constexpr size_t capacity = (size_t{36} << 10) - 4 * line;
 
@@ -74,7 +75,8 @@ public:
     /// False if there is no room. It may then still have written a wrap, for the reader to see.
     [[gnu::always_inline]] bool write(weft_bytes header, weft_bytes payload) {
         const size_t size = header.size + payload.size;
-        const uint8_t start = size <= line - sizeof(Record) ? sizeof(Record) : aligned_start(header.size, sizeof(Record));
+        const uint8_t start =
+            size <= line - sizeof(Record) ? sizeof(Record) : aligned_start(header.size, sizeof(Record));
         const size_t span = whole_lines(start + size);
         if (!make_room(span)) [[unlikely]] { return false; }
 
@@ -92,7 +94,8 @@ public:
     void publish(Record record, size_t span) {
         // A payload of the last lap may look like the next record.
         const auto next = ring_->word(offset_ + span);
-        if (std::bit_cast<Record>(next.load(std::memory_order_relaxed)).sequence == sequence_ + 1) [[unlikely]] {
+        if (std::bit_cast<Record>(next.load(std::memory_order_relaxed)).sequence == sequence_ + 1)
+            [[unlikely]] {
             next.store(std::bit_cast<uint64_t>(Record{sequence_, 0, 0, 0}), std::memory_order_relaxed);
         }
         store(record);
@@ -114,7 +117,9 @@ private:
             offset_ = 0;
         }
         const uint64_t reader = consumed();
-        limit_ = reader >= lap_ ? Ring::capacity : reader + Ring::capacity > lap_ ? reader + Ring::capacity - lap_ : 0;
+        limit_ = reader >= lap_                   ? Ring::capacity
+                 : reader + Ring::capacity > lap_ ? reader + Ring::capacity - lap_
+                                                  : 0;
         return offset_ + span < limit_;
     }
 

@@ -94,8 +94,8 @@ uint64_t weft_host_id(void);
 /* Names a communicator in errors and reports. */
 weft_error weft_comm_set_name(weft_comm *comm, const char *name);
 
-/* All members call these, in the same order. Dup does not communicate. Split orders ranks by `key`, then
- * by old rank. It gives NULL for WEFT_NO_COLOR, and on an intercommunicator for a color that the
+/* All members call these, in the same order. Dup does not communicate. Split orders ranks by `key`,
+ * then by old rank. It gives NULL for WEFT_NO_COLOR, and on an intercommunicator for a color that the
  * remote group lacks. */
 weft_error weft_comm_dup(weft_comm *comm, weft_comm **copy);
 weft_error weft_comm_split(weft_comm *comm, int color, int key, weft_comm **part);
@@ -312,8 +312,8 @@ weft_error weft_reduce(weft_comm *comm, const void *send, void *receive, uint64_
                        const weft_op *op, int root, weft_request **request);
 weft_error weft_allreduce(weft_comm *comm, const void *send, void *receive, uint64_t count,
                           const weft_op *op, weft_request **request);
-weft_error weft_reduce_scatter(weft_comm *comm, const void *send, void *receive,
-                               const uint64_t *counts, const weft_op *op, weft_request **request);
+weft_error weft_reduce_scatter(weft_comm *comm, const void *send, void *receive, const uint64_t *counts,
+                               const weft_op *op, weft_request **request);
 weft_error weft_scan(weft_comm *comm, const void *send, void *receive, uint64_t count,
                      const weft_op *op, weft_request **request);
 weft_error weft_exscan(weft_comm *comm, const void *send, void *receive, uint64_t count,

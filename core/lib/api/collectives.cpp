@@ -12,12 +12,15 @@ namespace {
 static_assert(WEFT_ROOT == WEFT_ROOT_HERE && WEFT_NO_ROOT == WEFT_ROOT_ELSEWHERE);
 static_assert(sizeof(weft_block) == sizeof(weft_extent));
 
-const std::byte *offset_by(const void *buffer, int64_t offset) { return static_cast<const std::byte *>(buffer) + offset; }
+const std::byte *offset_by(const void *buffer, int64_t offset) {
+    return static_cast<const std::byte *>(buffer) + offset;
+}
 
 uint64_t product(uint64_t count, uint64_t each) {
     uint64_t total = 0;
     if (__builtin_mul_overflow(count, each, &total) || total > INT64_MAX) [[unlikely]] {
-        throw Error(WEFT_ERR_ARGUMENT, "count {} of {} bytes each is more than memory holds", count, each);
+        throw Error(WEFT_ERR_ARGUMENT, "count {} of {} bytes each is more than memory holds", count,
+                    each);
     }
     return total;
 }
@@ -53,7 +56,8 @@ public:
     [[nodiscard]] bool in_place(const void *buffer, bool allowed = true) const {
         if (buffer != WEFT_IN_PLACE) [[likely]] { return false; }
         if (allowed && !comm.remote) { return true; }
-        throw Error(WEFT_ERR_ARGUMENT, "WEFT_IN_PLACE is not allowed there in {} on {}", operation_name(operation), comm.name);
+        throw Error(WEFT_ERR_ARGUMENT, "WEFT_IN_PLACE is not allowed there in {} on {}",
+                    operation_name(operation), comm.name);
     }
 
     void set_send(const void *buffer, uint64_t bytes) {
@@ -66,19 +70,25 @@ public:
 
     /// With a null buffer, offsets are addresses.
     const weft_extent *blocks_of(const weft_block *blocks) {
-        const auto *extents = reinterpret_cast<const weft_extent *>(&required(blocks, "the list of blocks"));
+        const auto *extents =
+            reinterpret_cast<const weft_extent *>(&required(blocks, "the list of blocks"));
         for (int rank = 0; rank < comm.target_count; ++rank) { product(blocks[rank].size, 1); }
         return extents;
     }
 
     /// For a buffer of one part for each rank.
-    [[nodiscard]] uint64_t all_parts(uint64_t each) const { return product(static_cast<uint64_t>(comm.target_count), each); }
-    [[nodiscard]] int64_t own_part(uint64_t each) const { return comm.rank * static_cast<int64_t>(each); }
+    [[nodiscard]] uint64_t all_parts(uint64_t each) const {
+        return product(static_cast<uint64_t>(comm.target_count), each);
+    }
+    [[nodiscard]] int64_t own_part(uint64_t each) const {
+        return comm.rank * static_cast<int64_t>(each);
+    }
 
     void check_own_part(uint64_t sent, uint64_t received) const {
         if (comm.remote || sent == received) { return; }
         throw Error(sent > received ? WEFT_ERR_TRUNCATED : WEFT_ERR_ARGUMENT,
-                    "in {}, this rank sends itself {} bytes and expects {}", operation_name(operation), sent, received);
+                    "in {}, this rank sends itself {} bytes and expects {}", operation_name(operation),
+                    sent, received);
     }
 
     [[gnu::always_inline]] weft_error submit(weft_request **place) {
@@ -93,10 +103,13 @@ private:
     weft_error submit_for_later(weft_request *&handle) {
         handle = &requests.make();
         Call &call = *new Call(comm, *this, *handle);
-        const auto count = static_cast<size_t>(operation == WEFT_COLL_REDUCE_SCATTER ? comm.local->size() : comm.target_count);
-        call.blocks.reserve((send_blocks != nullptr ? count : 0) + (receive_blocks != nullptr ? count : 0));
+        const auto count = static_cast<size_t>(
+            operation == WEFT_COLL_REDUCE_SCATTER ? comm.local->size() : comm.target_count);
+        call.blocks.reserve((send_blocks != nullptr ? count : 0) +
+                            (receive_blocks != nullptr ? count : 0));
         const auto keep = [&](const weft_extent *list) {
-            return list != nullptr ? &*call.blocks.insert(call.blocks.end(), list, list + count) : nullptr;
+            return list != nullptr ? &*call.blocks.insert(call.blocks.end(), list, list + count)
+                                   : nullptr;
         };
         call.send_blocks = keep(send_blocks);
         call.receive_blocks = receive_blocks == send_blocks ? call.send_blocks : keep(receive_blocks);
@@ -106,8 +119,9 @@ private:
 };
 
 /// Allreduce and the scans.
-[[gnu::always_inline]] inline weft_error reduce_everywhere(weft_operation operation, weft_comm *comm, const void *send,
-                                                           void *receive, uint64_t count, const weft_op *op,
+[[gnu::always_inline]] inline weft_error reduce_everywhere(weft_operation operation, weft_comm *comm,
+                                                           const void *send, void *receive,
+                                                           uint64_t count, const weft_op *op,
                                                            weft_request **request) {
     return locked([&] {
         Arguments call(comm, operation);
@@ -125,7 +139,9 @@ private:
 
 /// The sender's side of gatherv and allgatherv, once the receiver's is set.
 void send_own_block(Arguments &call, const void *send, uint64_t size) {
-    const weft_extent *own = call.comm.remote || call.receive_blocks == nullptr ? nullptr : &call.receive_blocks[call.comm.rank];
+    const weft_extent *own = call.comm.remote || call.receive_blocks == nullptr
+                                 ? nullptr
+                                 : &call.receive_blocks[call.comm.rank];
     if (call.in_place(send, own != nullptr)) {
         call.send = offset_by(call.receive, own->offset);
         return call.set_length(own->length);
@@ -136,7 +152,8 @@ void send_own_block(Arguments &call, const void *send, uint64_t size) {
 }
 
 /// Allgather and alltoall.
-void set_even_parts(Arguments &call, const void *send, uint64_t send_size, void *receive, uint64_t receive_size) {
+void set_even_parts(Arguments &call, const void *send, uint64_t send_size, void *receive,
+                    uint64_t receive_size) {
     const bool in_place = call.in_place(send);
     const bool gathers = call.operation == WEFT_COLL_ALLGATHER;
     call.length = in_place ? receive_size : send_size;
@@ -151,7 +168,8 @@ void set_even_parts(Arguments &call, const void *send, uint64_t send_size, void 
 
 const weft_op *weft_op_builtin(weft_operator op, weft_type type) { return builtin_op(op, type); }
 
-weft_error weft_op_create(weft_op_function function, void *context, size_t element_size, int commutative, weft_op **op) {
+weft_error weft_op_create(weft_op_function function, void *context, size_t element_size,
+                          int commutative, weft_op **op) {
     return unlocked([&] {
         required(function, "the function");
         if (element_size == 0) { throw Error(WEFT_ERR_ARGUMENT, "an element has 0 bytes"); }
@@ -185,20 +203,24 @@ weft_error weft_bcast(weft_comm *comm, void *data, uint64_t size, int root, weft
     });
 }
 
-weft_error weft_gather(weft_comm *comm, const void *send, void *receive, uint64_t size, int root, weft_request **request) {
+weft_error weft_gather(weft_comm *comm, const void *send, void *receive, uint64_t size, int root,
+                       weft_request **request) {
     return locked([&] {
         Arguments call(comm, WEFT_COLL_GATHER);
         call.set_root(root);
         call.set_length(call.is_root || call.is_leaf ? size : 0);
         if (call.is_root) { call.set_receive(receive, call.all_parts(size)); }
         if (call.is_leaf) {
-            call.set_send(call.in_place(send, call.is_root) ? offset_by(receive, call.own_part(size)) : send, size);
+            call.set_send(call.in_place(send, call.is_root) ? offset_by(receive, call.own_part(size))
+                                                            : send,
+                          size);
         }
         return call.submit(request);
     });
 }
 
-weft_error weft_scatter(weft_comm *comm, const void *send, void *receive, uint64_t size, int root, weft_request **request) {
+weft_error weft_scatter(weft_comm *comm, const void *send, void *receive, uint64_t size, int root,
+                        weft_request **request) {
     return locked([&] {
         Arguments call(comm, WEFT_COLL_SCATTER);
         call.set_root(root);
@@ -212,8 +234,8 @@ weft_error weft_scatter(weft_comm *comm, const void *send, void *receive, uint64
     });
 }
 
-weft_error weft_allgather(weft_comm *comm, const void *send, uint64_t send_size, void *receive, uint64_t receive_size,
-                          weft_request **request) {
+weft_error weft_allgather(weft_comm *comm, const void *send, uint64_t send_size, void *receive,
+                          uint64_t receive_size, weft_request **request) {
     return locked([&] {
         Arguments call(comm, WEFT_COLL_ALLGATHER);
         set_even_parts(call, send, send_size, receive, receive_size);
@@ -221,8 +243,8 @@ weft_error weft_allgather(weft_comm *comm, const void *send, uint64_t send_size,
     });
 }
 
-weft_error weft_alltoall(weft_comm *comm, const void *send, uint64_t send_size, void *receive, uint64_t receive_size,
-                         weft_request **request) {
+weft_error weft_alltoall(weft_comm *comm, const void *send, uint64_t send_size, void *receive,
+                         uint64_t receive_size, weft_request **request) {
     return locked([&] {
         Arguments call(comm, WEFT_COLL_ALLTOALL);
         set_even_parts(call, send, send_size, receive, receive_size);
@@ -230,8 +252,8 @@ weft_error weft_alltoall(weft_comm *comm, const void *send, uint64_t send_size, 
     });
 }
 
-weft_error weft_gatherv(weft_comm *comm, const void *send, uint64_t send_size, void *receive, const weft_block *blocks,
-                        int root, weft_request **request) {
+weft_error weft_gatherv(weft_comm *comm, const void *send, uint64_t send_size, void *receive,
+                        const weft_block *blocks, int root, weft_request **request) {
     return locked([&] {
         Arguments call(comm, WEFT_COLL_GATHERV);
         call.set_root(root);
@@ -277,8 +299,8 @@ weft_error weft_allgatherv(weft_comm *comm, const void *send, uint64_t send_size
     });
 }
 
-weft_error weft_alltoallv(weft_comm *comm, const void *send, const weft_block *send_blocks, void *receive,
-                          const weft_block *receive_blocks, weft_request **request) {
+weft_error weft_alltoallv(weft_comm *comm, const void *send, const weft_block *send_blocks,
+                          void *receive, const weft_block *receive_blocks, weft_request **request) {
     return locked([&] {
         Arguments call(comm, WEFT_COLL_ALLTOALLV);
         const bool in_place = call.in_place(send);
@@ -286,20 +308,24 @@ weft_error weft_alltoallv(weft_comm *comm, const void *send, const weft_block *s
         call.send_blocks = in_place ? call.receive_blocks : call.blocks_of(send_blocks);
         call.set_receive(receive, 0);
         call.set_send(in_place ? receive : send, 0);
-        if (!comm->remote) { call.check_own_part(call.send_blocks[comm->rank].length, receive_blocks[comm->rank].size); }
+        if (!comm->remote) {
+            call.check_own_part(call.send_blocks[comm->rank].length, receive_blocks[comm->rank].size);
+        }
         return call.submit(request);
     });
 }
 
-weft_error weft_reduce(weft_comm *comm, const void *send, void *receive, uint64_t count, const weft_op *op, int root,
-                       weft_request **request) {
+weft_error weft_reduce(weft_comm *comm, const void *send, void *receive, uint64_t count,
+                       const weft_op *op, int root, weft_request **request) {
     return locked([&] {
         Arguments call(comm, WEFT_COLL_REDUCE);
         call.set_root(root);
         const bool takes_part = call.is_root || call.is_leaf;
         call.set_reduction(takes_part ? op : builtin_op(WEFT_BOR, WEFT_UINT8), takes_part ? count : 0);
         if (call.is_root) { call.set_receive(receive, call.length); }
-        if (call.is_leaf) { call.set_send(call.in_place(send, call.is_root) ? receive : send, call.length); }
+        if (call.is_leaf) {
+            call.set_send(call.in_place(send, call.is_root) ? receive : send, call.length);
+        }
         return call.submit(request);
     });
 }
@@ -310,8 +336,10 @@ weft_error weft_reduce_scatter(weft_comm *comm, const void *send, void *receive,
         Arguments call(comm, WEFT_COLL_REDUCE_SCATTER);
         call.set_reduction(op, 0);
         std::vector<weft_extent> pieces;
-        for (const uint64_t count : std::span(&required(counts, "the list of counts"), comm->local->names.size())) {
-            pieces.push_back({static_cast<int64_t>(call.length), product(count, call.reducer->element)});
+        for (const uint64_t count :
+             std::span(&required(counts, "the list of counts"), comm->local->names.size())) {
+            pieces.push_back(
+                {static_cast<int64_t>(call.length), product(count, call.reducer->element)});
             call.set_length(call.length + pieces.back().length);
         }
         call.send_blocks = pieces.data();
@@ -321,17 +349,17 @@ weft_error weft_reduce_scatter(weft_comm *comm, const void *send, void *receive,
     });
 }
 
-weft_error weft_allreduce(weft_comm *comm, const void *send, void *receive, uint64_t count, const weft_op *op,
-                          weft_request **request) {
+weft_error weft_allreduce(weft_comm *comm, const void *send, void *receive, uint64_t count,
+                          const weft_op *op, weft_request **request) {
     return reduce_everywhere(WEFT_COLL_ALLREDUCE, comm, send, receive, count, op, request);
 }
 
-weft_error weft_scan(weft_comm *comm, const void *send, void *receive, uint64_t count, const weft_op *op,
-                     weft_request **request) {
+weft_error weft_scan(weft_comm *comm, const void *send, void *receive, uint64_t count,
+                     const weft_op *op, weft_request **request) {
     return reduce_everywhere(WEFT_COLL_SCAN, comm, send, receive, count, op, request);
 }
 
-weft_error weft_exscan(weft_comm *comm, const void *send, void *receive, uint64_t count, const weft_op *op,
-                       weft_request **request) {
+weft_error weft_exscan(weft_comm *comm, const void *send, void *receive, uint64_t count,
+                       const weft_op *op, weft_request **request) {
     return reduce_everywhere(WEFT_COLL_EXSCAN, comm, send, receive, count, op, request);
 }

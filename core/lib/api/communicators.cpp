@@ -10,7 +10,9 @@ using namespace weft;
 
 namespace {
 
-weft_comm *&result_at(weft_comm **place) { return required(place, "the place for the new communicator"); }
+weft_comm *&result_at(weft_comm **place) {
+    return required(place, "the place for the new communicator");
+}
 
 Comm &intracomm_rooted_at(weft_comm *handle, int root) {
     Comm &comm = required(handle);
@@ -21,7 +23,9 @@ Comm &intracomm_rooted_at(weft_comm *handle, int root) {
 
 Comm &freeable(weft_comm *handle) {
     Comm &comm = required(handle);
-    if (&comm == job->world || &comm == job->self) { throw Error(WEFT_ERR_ARGUMENT, "{} cannot be freed", comm.name); }
+    if (&comm == job->world || &comm == job->self) {
+        throw Error(WEFT_ERR_ARGUMENT, "{} cannot be freed", comm.name);
+    }
     if (&comm == job->parent) { job->parent = nullptr; }
     return comm;
 }
@@ -39,7 +43,9 @@ weft_comm *weft_parent() { return job != nullptr ? job->parent : nullptr; }
 
 int weft_comm_rank(const weft_comm *comm) { return comm != nullptr ? comm->rank : -1; }
 int weft_comm_size(const weft_comm *comm) { return comm != nullptr ? comm->local->size() : 0; }
-int weft_comm_remote_size(const weft_comm *comm) { return comm != nullptr && comm->remote ? comm->target_count : 0; }
+int weft_comm_remote_size(const weft_comm *comm) {
+    return comm != nullptr && comm->remote ? comm->target_count : 0;
+}
 
 weft_process weft_comm_process(const weft_comm *comm, int rank) {
     return process_in(comm != nullptr ? comm->local.get() : nullptr, rank);
@@ -64,23 +70,29 @@ weft_error weft_comm_dup(weft_comm *comm, weft_comm **copy) {
 weft_error weft_comm_split(weft_comm *comm, int color, int key, weft_comm **part) {
     return locked([&] {
         weft_comm *&result = result_at(part);
-        if (color < 0 && color != WEFT_NO_COLOR) { throw Error(WEFT_ERR_ARGUMENT, "color {} is negative", color); }
+        if (color < 0 && color != WEFT_NO_COLOR) {
+            throw Error(WEFT_ERR_ARGUMENT, "color {} is negative", color);
+        }
         result = split(required(comm), color, key);
     });
 }
 
-weft_error weft_comm_from_ranks(weft_comm *comm, const int *ranks, int count, int tag, weft_comm **part) {
+weft_error weft_comm_from_ranks(weft_comm *comm, const int *ranks, int count, int tag,
+                                weft_comm **part) {
     return locked([&] {
         Comm &parent = required(comm);
         weft_comm *&result = result_at(part);
-        const std::span list(&required(ranks, "the list of ranks"), static_cast<size_t>(std::max(count, 0)));
+        const std::span list(&required(ranks, "the list of ranks"),
+                             static_cast<size_t>(std::max(count, 0)));
         std::vector<bool> listed(parent.local->names.size());
         for (const int rank : list) {
             check_rank(parent, "rank", rank, parent.local->size());
             if (listed[rank]) { throw Error(WEFT_ERR_ARGUMENT, "rank {} is listed twice", rank); }
             listed[rank] = true;
         }
-        if (!listed[parent.rank]) { throw Error(WEFT_ERR_ARGUMENT, "the caller, rank {}, is not listed", parent.rank); }
+        if (!listed[parent.rank]) {
+            throw Error(WEFT_ERR_ARGUMENT, "the caller, rank {}, is not listed", parent.rank);
+        }
         const std::shared_ptr<Group> group = parent.local->subset(list);
         result = &make_communicator(parent.next_child_id(*group, tag), group);
     });
@@ -94,13 +106,18 @@ weft_error weft_comm_disconnect(weft_comm *comm) {
     return locked([&] { disconnect(freeable(comm)); });
 }
 
-weft_error weft_spawn(weft_comm *comm, int root, const weft_program *programs, int count, weft_comm **children) {
+weft_error weft_spawn(weft_comm *comm, int root, const weft_program *programs, int count,
+                      weft_comm **children) {
     return locked([&] {
         weft_comm *&result = result_at(children);
-        result = &join_groups(intracomm_rooted_at(comm, root), root, "spawn", [&](const std::string &ours) {
-            if (count < 1) { throw Error(WEFT_ERR_ARGUMENT, "there are {} programs to spawn", count); }
-            return spawn_children({&required(programs, "the list of programs"), static_cast<size_t>(count)}, ours);
-        });
+        result =
+            &join_groups(intracomm_rooted_at(comm, root), root, "spawn", [&](const std::string &ours) {
+                if (count < 1) {
+                    throw Error(WEFT_ERR_ARGUMENT, "there are {} programs to spawn", count);
+                }
+                return spawn_children(
+                    {&required(programs, "the list of programs"), static_cast<size_t>(count)}, ours);
+            });
     });
 }
 
@@ -123,23 +140,25 @@ weft_error weft_port_close(const char *name) {
 weft_error weft_comm_accept(weft_comm *comm, int root, const char *port, weft_comm **inter) {
     return locked([&] {
         weft_comm *&result = result_at(inter);
-        result = &join_groups(intracomm_rooted_at(comm, root), root, "accept", [&](const std::string &ours) {
-            return accept_at(&required(port, "the port name"), ours, {.name = "accept"});
-        });
+        result =
+            &join_groups(intracomm_rooted_at(comm, root), root, "accept", [&](const std::string &ours) {
+                return accept_at(&required(port, "the port name"), ours, {.name = "accept"});
+            });
     });
 }
 
 weft_error weft_comm_connect(weft_comm *comm, int root, const char *port, weft_comm **inter) {
     return locked([&] {
         weft_comm *&result = result_at(inter);
-        result = &join_groups(intracomm_rooted_at(comm, root), root, "connect", [&](const std::string &ours) {
-            return connect_to(&required(port, "the port name"), ours);
-        });
+        result = &join_groups(intracomm_rooted_at(comm, root), root, "connect",
+                              [&](const std::string &ours) {
+                                  return connect_to(&required(port, "the port name"), ours);
+                              });
     });
 }
 
-weft_error weft_intercomm_create(weft_comm *comm, int leader, weft_comm *bridge, int remote_leader, int tag,
-                                 weft_comm **inter) {
+weft_error weft_intercomm_create(weft_comm *comm, int leader, weft_comm *bridge, int remote_leader,
+                                 int tag, weft_comm **inter) {
     return locked([&] {
         weft_comm *&result = result_at(inter);
         const auto checked_bridge = [&]() -> Comm & {
@@ -148,14 +167,17 @@ weft_error weft_intercomm_create(weft_comm *comm, int leader, weft_comm *bridge,
             if (tag < 0) { reject_tag(tag); }
             return common;
         };
-        result = &create_intercomm(intracomm_rooted_at(comm, leader), leader, checked_bridge, remote_leader, tag);
+        result = &create_intercomm(intracomm_rooted_at(comm, leader), leader, checked_bridge,
+                                   remote_leader, tag);
     });
 }
 
 weft_error weft_intercomm_merge(weft_comm *inter, int high, weft_comm **merged) {
     return locked([&] {
         weft_comm *&result = result_at(merged);
-        if (!required(inter).remote) { throw Error(WEFT_ERR_ARGUMENT, "{} is not an intercommunicator", inter->name); }
+        if (!required(inter).remote) {
+            throw Error(WEFT_ERR_ARGUMENT, "{} is not an intercommunicator", inter->name);
+        }
         result = &merge(*inter, high != 0);
     });
 }

@@ -25,9 +25,7 @@ weft_error record(const Error &error) noexcept {
 weft_error record_current_exception() noexcept {
     try {
         throw;
-    } catch (const Error &error) {
-        return record(error);
-    } catch (const std::bad_alloc &) {
+    } catch (const Error &error) { return record(error); } catch (const std::bad_alloc &) {
         last_message = "out of memory";
     } catch (const std::exception &error) { last_message = error.what(); }
     return WEFT_ERR_RESOURCE;
@@ -46,7 +44,8 @@ void reject_null(const char *what) {
 }
 
 void reject_rank(const Comm &comm, const char *role, int rank, int count) {
-    throw Error(WEFT_ERR_ARGUMENT, "{} {} is not in {}, whose ranks are 0 to {}", role, rank, comm.name, count - 1);
+    throw Error(WEFT_ERR_ARGUMENT, "{} {} is not in {}, whose ranks are 0 to {}", role, rank, comm.name,
+                count - 1);
 }
 
 void reject_tag(int tag) { throw Error(WEFT_ERR_ARGUMENT, "tag {} is negative", tag); }
@@ -63,7 +62,9 @@ weft_error weft_init(weft_threads threads) {
         if (threads != WEFT_THREADS_SERIALIZED && threads != WEFT_THREADS_MULTIPLE) {
             throw Error(WEFT_ERR_ARGUMENT, "thread level {} is unknown", static_cast<int>(threads));
         }
-        if (std::exchange(ever_initialized, true)) { throw Error(WEFT_ERR_STATE, "weft_init has been called before"); }
+        if (std::exchange(ever_initialized, true)) {
+            throw Error(WEFT_ERR_STATE, "weft_init has been called before");
+        }
         join_job(threads == WEFT_THREADS_MULTIPLE);
     });
 }

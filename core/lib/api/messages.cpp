@@ -29,7 +29,9 @@ Buffer plain(const void *data, uint64_t size) {
 
 Buffer packed(const weft_packer *packer, void *context, uint64_t size, bool sending) {
     required(packer, "the packer");
-    if (sending ? packer->pack == nullptr : packer->unpack == nullptr) { reject_null("the packer's callback"); }
+    if (sending ? packer->pack == nullptr : packer->unpack == nullptr) {
+        reject_null("the packer's callback");
+    }
     return {context, size, packer};
 }
 
@@ -55,7 +57,8 @@ void begin_send(Request &send, weft_result result, uint32_t flags) {
     return outcome(send, nullptr);
 }
 
-void post_send(weft_comm *comm, int rank, int tag, const Buffer &buffer, bool synchronous, weft_request **place) {
+void post_send(weft_comm *comm, int rank, int tag, const Buffer &buffer, bool synchronous,
+               weft_request **place) {
     Peer &peer = destination(comm, rank, tag);
     weft_request *&handle = handle_at(place);
     handle = &requests.make(Envelope{comm->id, tag, comm->rank}, buffer, &peer);
@@ -65,11 +68,13 @@ void post_send(weft_comm *comm, int rank, int tag, const Buffer &buffer, bool sy
 
 [[gnu::always_inline]] inline void begin_receive(const Comm &comm, Request &receive) {
     start_receive(receive);
-    if (comm.failure && receive.stage == Stage::posted) [[unlikely]] { fail_wildcards(comm.id, *comm.failure); }
+    if (comm.failure && receive.stage == Stage::posted) [[unlikely]] {
+        fail_wildcards(comm.id, *comm.failure);
+    }
 }
 
-[[gnu::always_inline]] inline void post_receive(weft_comm *comm, int rank, int tag, const Buffer &buffer,
-                                                weft_request **place) {
+[[gnu::always_inline]] inline void post_receive(weft_comm *comm, int rank, int tag,
+                                                const Buffer &buffer, weft_request **place) {
     Peer *peer = origin(comm, rank, tag);
     weft_request *&handle = handle_at(place);
     handle = &requests.make(Envelope{comm->id, tag, rank}, buffer, peer);
@@ -89,7 +94,8 @@ void receive_probed(weft_message *handle, const Buffer &buffer, weft_request **p
 std::optional<Error> probe_failure(const Comm &comm, const Peer *peer, bool blocking) {
     if (peer == nullptr) { return comm.failure; }
     if (!blocking || !peer->finished()) { return peer->failure; }
-    return Error(WEFT_ERR_PEER, "{} has finalized without sending the message probed for", peer->describe());
+    return Error(WEFT_ERR_PEER, "{} has finalized without sending the message probed for",
+                 peer->describe());
 }
 
 } // namespace
@@ -111,7 +117,8 @@ weft_error weft_ssend(weft_comm *comm, int rank, int tag, const void *data, uint
     });
 }
 
-weft_error weft_isend(weft_comm *comm, int rank, int tag, const void *data, uint64_t size, weft_request **request) {
+weft_error weft_isend(weft_comm *comm, int rank, int tag, const void *data, uint64_t size,
+                      weft_request **request) {
     return locked([&] {
         Peer &peer = destination(comm, rank, tag);
         weft_request *&handle = handle_at(request);
@@ -127,21 +134,25 @@ weft_error weft_isend(weft_comm *comm, int rank, int tag, const void *data, uint
     });
 }
 
-weft_error weft_issend(weft_comm *comm, int rank, int tag, const void *data, uint64_t size, weft_request **request) {
+weft_error weft_issend(weft_comm *comm, int rank, int tag, const void *data, uint64_t size,
+                       weft_request **request) {
     return locked([&] { post_send(comm, rank, tag, plain(data, size), true, request); });
 }
 
-weft_error weft_isend_packed(weft_comm *comm, int rank, int tag, const weft_packer *packer, void *context,
-                             uint64_t size, weft_request **request) {
-    return locked([&] { post_send(comm, rank, tag, packed(packer, context, size, true), false, request); });
+weft_error weft_isend_packed(weft_comm *comm, int rank, int tag, const weft_packer *packer,
+                             void *context, uint64_t size, weft_request **request) {
+    return locked(
+        [&] { post_send(comm, rank, tag, packed(packer, context, size, true), false, request); });
 }
 
-weft_error weft_issend_packed(weft_comm *comm, int rank, int tag, const weft_packer *packer, void *context,
-                              uint64_t size, weft_request **request) {
-    return locked([&] { post_send(comm, rank, tag, packed(packer, context, size, true), true, request); });
+weft_error weft_issend_packed(weft_comm *comm, int rank, int tag, const weft_packer *packer,
+                              void *context, uint64_t size, weft_request **request) {
+    return locked(
+        [&] { post_send(comm, rank, tag, packed(packer, context, size, true), true, request); });
 }
 
-weft_error weft_recv(weft_comm *comm, int rank, int tag, void *data, uint64_t capacity, weft_status *status) {
+weft_error weft_recv(weft_comm *comm, int rank, int tag, void *data, uint64_t capacity,
+                     weft_status *status) {
     return locked([&] {
         Peer *peer = origin(comm, rank, tag);
         Request receive({comm->id, tag, rank}, plain(data, capacity), peer);
@@ -151,16 +162,19 @@ weft_error weft_recv(weft_comm *comm, int rank, int tag, void *data, uint64_t ca
     });
 }
 
-weft_error weft_irecv(weft_comm *comm, int rank, int tag, void *data, uint64_t capacity, weft_request **request) {
+weft_error weft_irecv(weft_comm *comm, int rank, int tag, void *data, uint64_t capacity,
+                      weft_request **request) {
     return locked([&] { post_receive(comm, rank, tag, plain(data, capacity), request); });
 }
 
-weft_error weft_irecv_packed(weft_comm *comm, int rank, int tag, const weft_packer *packer, void *context,
-                             uint64_t capacity, weft_request **request) {
-    return locked([&] { post_receive(comm, rank, tag, packed(packer, context, capacity, false), request); });
+weft_error weft_irecv_packed(weft_comm *comm, int rank, int tag, const weft_packer *packer,
+                             void *context, uint64_t capacity, weft_request **request) {
+    return locked(
+        [&] { post_receive(comm, rank, tag, packed(packer, context, capacity, false), request); });
 }
 
-weft_error weft_probe(weft_comm *comm, int rank, int tag, int *found, weft_message **message, weft_status *status) {
+weft_error weft_probe(weft_comm *comm, int rank, int tag, int *found, weft_message **message,
+                      weft_status *status) {
     return locked([&] {
         Peer *peer = origin(comm, rank, tag);
         Request probe({comm->id, tag, rank}, {}, peer);
@@ -183,7 +197,9 @@ weft_error weft_probe(weft_comm *comm, int rank, int tag, int *found, weft_messa
         if (message != nullptr) { *message = match; }
         if (match == nullptr) { return; }
 
-        if (status != nullptr) { *status = {match->envelope.source, match->envelope.tag, WEFT_SUCCESS, 0, match->size}; }
+        if (status != nullptr) {
+            *status = {match->envelope.source, match->envelope.tag, WEFT_SUCCESS, 0, match->size};
+        }
         if (message == nullptr) { return; }
         matcher.withdraw(*match);
         if (match->peer != nullptr) { ++match->peer->references; }
@@ -194,7 +210,7 @@ weft_error weft_imrecv(weft_message *message, void *data, uint64_t capacity, wef
     return locked([&] { receive_probed(message, plain(data, capacity), request); });
 }
 
-weft_error weft_imrecv_packed(weft_message *message, const weft_packer *packer, void *context, uint64_t capacity,
-                              weft_request **request) {
+weft_error weft_imrecv_packed(weft_message *message, const weft_packer *packer, void *context,
+                              uint64_t capacity, weft_request **request) {
     return locked([&] { receive_probed(message, packed(packer, context, capacity, false), request); });
 }

@@ -51,14 +51,16 @@ auto all_over(Handles all) {
 /// True once one is complete, or if none is active.
 auto any_over(Handles all, int &index) {
     return [all, &index] {
-        const auto done = std::find_if(all.begin(), all.end(), [](Request *one) { return one != nullptr && one->done(); });
+        const auto done = std::find_if(all.begin(), all.end(),
+                                       [](Request *one) { return one != nullptr && one->done(); });
         index = done != all.end() ? static_cast<int>(done - all.begin()) : -1;
         return index >= 0 || std::all_of(all.begin(), all.end(), is_over);
     };
 }
 
 weft_error collect_one(Handles all, int index, weft_status *status) {
-    return index >= 0 ? collect(all[static_cast<size_t>(index)], status) : outcome(finished_request, status);
+    return index >= 0 ? collect(all[static_cast<size_t>(index)], status)
+                      : outcome(finished_request, status);
 }
 
 } // namespace
@@ -79,7 +81,8 @@ weft_error weft_wait_any(int count, weft_request **list, int *index, weft_status
     return locked([&] {
         const Handles all = handles(count, list);
         const bool single = std::count(all.begin(), all.end(), nullptr) == count - 1;
-        wait({.requests = all, .needs_all = single}, any_over(all, required(index, "the place for the index")));
+        wait({.requests = all, .needs_all = single},
+             any_over(all, required(index, "the place for the index")));
         return collect_one(all, *index, status);
     });
 }
@@ -113,7 +116,8 @@ weft_error weft_test_all(int count, weft_request **list, int *done, weft_status 
 weft_error weft_peek(const weft_request *request, int *done, weft_status *status) {
     return locked([&] {
         required(done, "the place for the flag") = is_over(request) ? 1 : 0;
-        return *done != 0 ? outcome(request != nullptr ? *request : finished_request, status) : WEFT_SUCCESS;
+        return *done != 0 ? outcome(request != nullptr ? *request : finished_request, status)
+                          : WEFT_SUCCESS;
     });
 }
 
@@ -136,13 +140,15 @@ weft_error weft_request_free(weft_request *request) {
     });
 }
 
-weft_error weft_request_on_complete(weft_request *request, void (*callback)(void *, const weft_status *),
-                                    void *context) {
+weft_error weft_request_on_complete(weft_request *request,
+                                    void (*callback)(void *, const weft_status *), void *context) {
     return locked([&] {
         required(callback, "the callback");
         if (required(request, "the request").done()) { return callback(context, &request->status); }
         Extras &extras = request->more();
-        if (extras.callback != nullptr) { throw Error(WEFT_ERR_ARGUMENT, "the request has a callback already"); }
+        if (extras.callback != nullptr) {
+            throw Error(WEFT_ERR_ARGUMENT, "the request has a callback already");
+        }
         extras.callback = callback;
         extras.context = context;
     });

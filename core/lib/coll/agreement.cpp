@@ -73,8 +73,8 @@ std::string signature(const Call &call) {
                     WEFT_COLL_ALLTOALLV})) {
         text += fmt::format(" of {} bytes", call.length);
     }
-    if (is_one_of({WEFT_COLL_BCAST, WEFT_COLL_REDUCE, WEFT_COLL_GATHER, WEFT_COLL_GATHERV, WEFT_COLL_SCATTER,
-                   WEFT_COLL_SCATTERV})) {
+    if (is_one_of({WEFT_COLL_BCAST, WEFT_COLL_REDUCE, WEFT_COLL_GATHER, WEFT_COLL_GATHERV,
+                   WEFT_COLL_SCATTER, WEFT_COLL_SCATTERV})) {
         text += fmt::format(" with root {}", call.root);
     }
     return text;
@@ -85,8 +85,8 @@ kit::Task check(Call &call) {
     co_await gather_all(call, signature(call), signatures);
     for (size_t index = 1; index < signatures.size(); ++index) {
         if (signatures[index] == signatures[0]) { continue; }
-        throw Error(WEFT_ERR_MISMATCH, "collective #{} on {}: {} called {}, but {} called {}", call.number,
-                    call.comm.name, describe(call.comm.member_name(0), ""), signatures[0],
+        throw Error(WEFT_ERR_MISMATCH, "collective #{} on {}: {} called {}, but {} called {}",
+                    call.number, call.comm.name, describe(call.comm.member_name(0), ""), signatures[0],
                     describe(call.comm.member_name(static_cast<int>(index)), ""), signatures[index]);
     }
 }

@@ -14,7 +14,9 @@ kit::Fd bell_socket;
 uint64_t own_bell = 0;
 std::map<uint64_t, kit::Fd> expected_files;
 
-kit::LocalAddress address_of(uint64_t bell) { return kit::LocalAddress(fmt::format("weft-bell-{:x}", bell)); }
+kit::LocalAddress address_of(uint64_t bell) {
+    return kit::LocalAddress(fmt::format("weft-bell-{:x}", bell));
+}
 
 void answer_bell() {
     constexpr int most = 1024;

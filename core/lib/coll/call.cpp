@@ -81,7 +81,9 @@ bool Call::prepare() {
 }
 
 bool Call::is_serving(const Module &module, weft_operation wanted) const {
-    if (module_ != nullptr && module_->view.coll == module.view.coll && operation == wanted) { return true; }
+    if (module_ != nullptr && module_->view.coll == module.view.coll && operation == wanted) {
+        return true;
+    }
     return parent_ != nullptr && parent_->is_serving(module, wanted);
 }
 
@@ -95,8 +97,9 @@ bool Call::dispatch() {
         if (result != WEFT_DECLINED) [[likely]] { return conclude(result); }
     }
     module_ = nullptr;
-    request.set_error({WEFT_ERR_UNSUPPORTED, "no collective plugin takes this {} on {}; see WEFT_COLL and weft-info",
-                       name(), comm.root->name});
+    request.set_error({WEFT_ERR_UNSUPPORTED,
+                       "no collective plugin takes this {} on {}; see WEFT_COLL and weft-info", name(),
+                       comm.root->name});
     return true;
 }
 

@@ -36,7 +36,9 @@ public:
     /// Submits it, and makes progress until it is over.
     void submit_and_wait();
 
-    [[nodiscard]] const char *name() const { return own_name != nullptr ? own_name : operation_name(operation); }
+    [[nodiscard]] const char *name() const {
+        return own_name != nullptr ? own_name : operation_name(operation);
+    }
 
     /// Messages in the call's context. `source` is the sender's number, as the receiver knows it.
     void send_to(Peer &peer, int source, int tag, const Buffer &buffer, weft_pending &pending);

@@ -18,7 +18,9 @@ kit::Task gather_all(Call &call, std::string own, std::vector<std::string> &all)
     std::string bundle = Writer().text(own).take();
     weft_pending pending = 0;
     const auto idle = [&] { return pending == 0; };
-    const auto send = [&](int to) { call.send_to(comm.member(to), self, exchange_tag, Buffer::of(bundle), pending); };
+    const auto send = [&](int to) {
+        call.send_to(comm.member(to), self, exchange_tag, Buffer::of(bundle), pending);
+    };
     const auto append = [&](int from) {
         call.receive_from(comm.member(from), from, exchange_tag, Buffer::growing(bundle), pending);
     };

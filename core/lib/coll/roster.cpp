@@ -1,6 +1,5 @@
 #include "coll/roster.hpp"
 
-
 #include "codec.hpp"
 #include "job.hpp"
 
@@ -66,9 +65,10 @@ void agree_on_plugins(Roster &roster, std::span<const std::string> manifests) {
             const uint32_t protocol = plugin.library->descriptor().protocol;
             if (listed == theirs.end() || listed->second.protocol != protocol) {
                 roster.passed_over[plugin.name] =
-                    listed == theirs.end() ? fmt::format("rank {} does not have it", member)
-                                           : fmt::format("rank {} has protocol {}, and this process has protocol {}",
-                                                         member, listed->second.protocol, protocol);
+                    listed == theirs.end()
+                        ? fmt::format("rank {} does not have it", member)
+                        : fmt::format("rank {} has protocol {}, and this process has protocol {}",
+                                      member, listed->second.protocol, protocol);
                 return true;
             }
             for (Setting &setting : entry.settings) {
@@ -86,7 +86,9 @@ void agree_on_plugins(Roster &roster, std::span<const std::string> manifests) {
         return lead != 0 ? lead > 0 : a.coll->plugin->name < b.coll->plugin->name;
     });
     for (Roster::Entry &entry : roster.entries) {
-        for (const Setting &setting : entry.settings) { entry.values.push_back({setting.text.c_str(), setting.number}); }
+        for (const Setting &setting : entry.settings) {
+            entry.values.push_back({setting.text.c_str(), setting.number});
+        }
     }
 }
 

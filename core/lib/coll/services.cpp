@@ -32,7 +32,8 @@ Call &nest(Call &parent, Comm &comm, const weft_call &arguments, weft_pending *p
     return nested;
 }
 
-void run_nested(weft_call *handle, const weft_team *team, const weft_call *arguments, weft_pending *pending) {
+void run_nested(weft_call *handle, const weft_team *team, const weft_call *arguments,
+                weft_pending *pending) {
     nest(call_of(handle), comm_of(team), read_sized<weft_call>(arguments), pending).submit_and_forget();
 }
 
@@ -62,7 +63,8 @@ kit::Task share_segment(Call &call, size_t length, void **segment) {
     } catch (const std::runtime_error &) { mapping.reset(); }
     co_await gather_all(call, std::string(mapping ? 0 : 1, '!'), answers);
 
-    const bool mapped_by_all = std::all_of(answers.begin(), answers.end(), [](auto &no) { return no.empty(); });
+    const bool mapped_by_all =
+        std::all_of(answers.begin(), answers.end(), [](auto &no) { return no.empty(); });
     *segment = mapped_by_all ? team.segments.emplace_back(std::move(mapping)).get() : nullptr;
 }
 
@@ -83,7 +85,9 @@ weft_coll_host coll_services(const weft_host &base) {
             .subteam = make_subteam,
             .run = run_nested,
             .share = share_for_plugin,
-            .wake = [](const weft_team *team, int32_t rank) { ring(comm_of(team).team.members[rank].bell); }};
+            .wake = [](const weft_team *team, int32_t rank) {
+                ring(comm_of(team).team.members[rank].bell);
+            }};
 }
 
 } // namespace weft

@@ -29,8 +29,9 @@ TeamView view_of(Comm &comm, const CollPlugin *coll, const weft_value *values) {
 
 const char *operation_name(weft_operation operation) {
     constexpr std::array<const char *, operation_count> names{
-        "barrier",   "bcast",      "reduce",   "allreduce", "gather",         "gatherv", "scatter", "scatterv",
-        "allgather", "allgatherv", "alltoall", "alltoallv", "reduce_scatter", "scan",    "exscan"};
+        "barrier",  "bcast",     "reduce",         "allreduce", "gather",
+        "gatherv",  "scatter",   "scatterv",       "allgather", "allgatherv",
+        "alltoall", "alltoallv", "reduce_scatter", "scan",      "exscan"};
     return names.at(operation);
 }
 
@@ -54,7 +55,8 @@ void attach_plugins(Comm &comm) {
     team.attached = true;
     for (const Roster::Entry &entry : team.roster->entries) {
         const CollPlugin &coll = *entry.coll;
-        Module &module = team.modules.emplace_back(Module{view_of(comm, &coll, entry.values.data()), coll.ops});
+        Module &module =
+            team.modules.emplace_back(Module{view_of(comm, &coll, entry.values.data()), coll.ops});
         uint64_t offered = 0;
         if (coll.ops.attach(coll.handle, &module.view, &module.handle, &offered) != WEFT_OK) {
             team.declined[coll.plugin->name] = coll.plugin->services->take_reason();
@@ -70,7 +72,8 @@ void attach_plugins(Comm &comm) {
     }
 }
 
-const weft_team *make_subteam(const weft_team *team, const int32_t *ranks, int32_t count, uint32_t label) {
+const weft_team *make_subteam(const weft_team *team, const int32_t *ranks, int32_t count,
+                              uint32_t label) {
     const auto &view = *static_cast<const TeamView *>(team);
     Comm &parent = *view.comm;
     const std::span chosen(ranks, static_cast<size_t>(count));

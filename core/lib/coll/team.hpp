@@ -68,6 +68,7 @@ struct Team {
 /// Collects the plugins' offers. The members must have agreed.
 void attach_plugins(weft_comm &comm);
 
-const weft_team *make_subteam(const weft_team *team, const int32_t *ranks, int32_t count, uint32_t label);
+const weft_team *make_subteam(const weft_team *team, const int32_t *ranks, int32_t count,
+                              uint32_t label);
 
 } // namespace weft

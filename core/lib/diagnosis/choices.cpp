@@ -17,7 +17,9 @@ std::string passed_over(std::string_view plugin, std::string_view reason) {
 std::string unusable_plugins(weft_kind kind) {
     std::string text;
     for (const Plugin &plugin : job->catalog.plugins()) {
-        if (plugin.kind == kind && !plugin.usable() && !plugin.hidden) { text += passed_over(plugin.name, plugin.problem); }
+        if (plugin.kind == kind && !plugin.usable() && !plugin.hidden) {
+            text += passed_over(plugin.name, plugin.problem);
+        }
     }
     return text;
 }
@@ -28,10 +30,14 @@ std::string transports_to(Peer &peer) {
         const Plan &plan = peer.plan();
         std::vector<std::string> plugins;
         for (const Route &route : plan.routes) {
-            if (plugins.empty() || plugins.back() != route.local.plugin) { plugins.push_back(route.local.plugin); }
+            if (plugins.empty() || plugins.back() != route.local.plugin) {
+                plugins.push_back(route.local.plugin);
+            }
         }
         std::string text = plugins.empty() ? "none" : plugins.front();
-        for (size_t i = 1; i < plugins.size(); ++i) { text += passed_over(plugins[i], "it has a lower priority"); }
+        for (size_t i = 1; i < plugins.size(); ++i) {
+            text += passed_over(plugins[i], "it has a lower priority");
+        }
         for (const auto &[plugin, refusal] : plan.refusals) { text += passed_over(plugin, refusal); }
         return text;
     } catch (const Error &error) { return fmt::format("none: {}", error.what()); }
@@ -50,10 +56,13 @@ std::string format_ranges(std::span<const uint64_t> numbers) {
 }
 
 void report_transports() {
-    std::string text = fmt::format("report from {}\n  modex: {}{}", describe(job->card.name, job->card.host_name),
-                                   job->modex.plugin().name, unusable_plugins(WEFT_KIND_MODEX));
+    std::string text =
+        fmt::format("report from {}\n  modex: {}{}", describe(job->card.name, job->card.host_name),
+                    job->modex.plugin().name, unusable_plugins(WEFT_KIND_MODEX));
     for (const Plugin *plugin : job->catalog.usable(WEFT_KIND_MODEX)) {
-        if (plugin != &job->modex.plugin()) { text += passed_over(plugin->name, "it has a lower priority"); }
+        if (plugin != &job->modex.plugin()) {
+            text += passed_over(plugin->name, "it has a lower priority");
+        }
     }
 
     std::map<std::string, std::vector<uint64_t>> groups;
@@ -63,7 +72,8 @@ void report_transports() {
     std::map<std::vector<uint64_t>, std::string> by_rank;
     for (const auto &[choice, ranks] : groups) { by_rank[ranks] = choice; }
     for (const auto &[ranks, choice] : by_rank) {
-        text += fmt::format("\n  transport to rank{} {}: {}", ranks.size() > 1 ? "s" : "", format_ranges(ranks), choice);
+        text += fmt::format("\n  transport to rank{} {}: {}", ranks.size() > 1 ? "s" : "",
+                            format_ranges(ranks), choice);
     }
     if (const std::string unused = unusable_plugins(WEFT_KIND_TRANSPORT); !unused.empty()) {
         text += "\n  transport to any rank:" + unused;
@@ -72,10 +82,13 @@ void report_transports() {
 }
 
 void report_collectives(const Comm &comm) {
-    std::string text = fmt::format("collectives on {}; a call that one plugin declines goes to the next", comm.name);
+    std::string text =
+        fmt::format("collectives on {}; a call that one plugin declines goes to the next", comm.name);
     for (size_t operation = 0; operation < operation_count; ++operation) {
         std::vector<std::string> plugins;
-        for (const Module *offer : comm.team.offers[operation]) { plugins.push_back(offer->view.coll->plugin->name); }
+        for (const Module *offer : comm.team.offers[operation]) {
+            plugins.push_back(offer->view.coll->plugin->name);
+        }
         text += fmt::format("\n  {}: {}", operation_name(static_cast<weft_operation>(operation)),
                             plugins.empty() ? "none" : join(plugins, ", then "));
     }
@@ -98,9 +111,10 @@ void report_traffic() {
             }
         });
         const std::string &plugin = device->plugin.name;
-        print_line(fmt::format("{}{}{} sent {} messages, {} bytes", Services::log_prefix, plugin,
-                               plugin == device->info.label ? "" : fmt::format(" ({})", device->info.label),
-                               messages, bytes));
+        print_line(
+            fmt::format("{}{}{} sent {} messages, {} bytes", Services::log_prefix, plugin,
+                        plugin == device->info.label ? "" : fmt::format(" ({})", device->info.label),
+                        messages, bytes));
     }
 }
 

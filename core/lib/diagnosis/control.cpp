@@ -78,7 +78,8 @@ void open() {
 }
 
 void say(std::string_view line) {
-    const std::string text = std::string(line.substr(0, std::min(line.find('\n'), longest_line - 1))) + '\n';
+    const std::string text =
+        std::string(line.substr(0, std::min(line.find('\n'), longest_line - 1))) + '\n';
     for (std::string_view rest = text; channel >= 0 && !rest.empty();) {
         const ssize_t sent = send(channel, rest.data(), rest.size(), MSG_NOSIGNAL);
         if (sent < 0 && errno != EINTR) { return; }

@@ -21,20 +21,23 @@ struct Finding {
 
 std::string process_field(const Peer *peer) {
     if (peer == nullptr) { return "any"; }
-    return peer->foreign() ? fmt::format("{:x}.{}", peer->name.job, peer->name.rank) : std::to_string(peer->name.rank);
+    return peer->foreign() ? fmt::format("{:x}.{}", peer->name.job, peer->name.rank)
+                           : std::to_string(peer->name.rank);
 }
 
 std::string tag_text(int32_t tag) { return tag < 0 ? "any" : std::to_string(tag); }
 
 std::string context_name(uint64_t context) {
     const auto comm = communicators().find(context);
-    return comm != communicators().end() ? comm->second->name : "a collective or an unknown communicator";
+    return comm != communicators().end() ? comm->second->name
+                                         : "a collective or an unknown communicator";
 }
 
 Finding describe_message(const Request &request, const char *kind, int64_t seconds) {
     const std::string comm = context_name(request.envelope.context);
     const std::string tag = tag_text(request.envelope.tag);
-    return {fmt::format("wait in={} seconds={} peer={} tag={} text={}", kind, seconds, process_field(request.peer), tag, comm),
+    return {fmt::format("wait in={} seconds={} peer={} tag={} text={}", kind, seconds,
+                        process_field(request.peer), tag, comm),
             fmt::format("{} {} {} with tag {} on {}", kind, request.sending ? "to" : "from",
                         request.peer != nullptr ? request.peer->describe() : "any rank", tag, comm)};
 }
@@ -47,15 +50,18 @@ Finding describe_call(const Call &call, int64_t seconds) {
         if (name.job == job->card.name.job) { members.push_back(name.rank); }
     }
     std::sort(members.begin(), members.end());
-    return {fmt::format("wait in=collective seconds={} comm={:x} number={} operation={} members={} text={}", seconds,
-                        comm.id, call.number, call.name(), format_ranges(members), comm.name),
-            fmt::format("{} #{} on {}", call.name(), call.number, comm.name)};
+    return {
+        fmt::format("wait in=collective seconds={} comm={:x} number={} operation={} members={} text={}",
+                    seconds, comm.id, call.number, call.name(), format_ranges(members), comm.name),
+        fmt::format("{} #{} on {}", call.name(), call.number, comm.name)};
 }
 
 /// Every message under way. A request can be in two places.
 std::set<const Request *> open_messages() {
     std::set<const Request *> open;
-    for (const auto &list : {matcher.receives(), requests_with_tokens()}) { open.insert(list.begin(), list.end()); }
+    for (const auto &list : {matcher.receives(), requests_with_tokens()}) {
+        open.insert(list.begin(), list.end());
+    }
     directory.for_each([&](Peer &peer) {
         for (List<Request> *list : {&peer.backlog, &peer.held, &peer.transfers}) {
             for (const Request &request : *list) { open.insert(&request); }
@@ -67,8 +73,11 @@ std::set<const Request *> open_messages() {
 
 std::vector<Finding> find_waits(const Waiter &waiter) {
     const Activity &activity = waiter.activity;
-    const int64_t seconds = std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - waiter.began).count();
-    if (activity.name == std::string_view("probe")) { return {describe_message(*activity.requests[0], "probe", seconds)}; }
+    const int64_t seconds =
+        std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - waiter.began).count();
+    if (activity.name == std::string_view("probe")) {
+        return {describe_message(*activity.requests[0], "probe", seconds)};
+    }
 
     const std::set<const Request *> awaited(activity.requests.begin(), activity.requests.end());
     const auto is_awaited = [&](const Request *request) {
@@ -111,10 +120,11 @@ std::vector<Finding> find_unmatched() {
         if (findings.size() == most_findings) { break; }
         const Message &sample = *pile.sample;
         const std::string comm = context_name(sample.envelope.context);
-        findings.push_back({fmt::format("unmatched count={} peer={} tag={} bytes={} text={}", pile.count,
-                                        process_field(sample.peer), sample.envelope.tag, pile.bytes, comm),
-                            fmt::format("{} from {} with tag {} on {}, {} bytes in all", pile.count,
-                                        sample.peer->describe(), sample.envelope.tag, comm, pile.bytes)});
+        findings.push_back(
+            {fmt::format("unmatched count={} peer={} tag={} bytes={} text={}", pile.count,
+                         process_field(sample.peer), sample.envelope.tag, pile.bytes, comm),
+             fmt::format("{} from {} with tag {} on {}, {} bytes in all", pile.count,
+                         sample.peer->describe(), sample.envelope.tag, comm, pile.bytes)});
     }
     return findings;
 }
@@ -122,8 +132,9 @@ std::vector<Finding> find_unmatched() {
 } // namespace
 
 void report_hang(const Waiter &waiter) {
-    std::string text = fmt::format("{} (pid {}) has waited {} s", describe(job->card.name, job->card.host_name),
-                                   getpid(), job->settings["HANG_SECONDS"].number);
+    std::string text =
+        fmt::format("{} (pid {}) has waited {} s", describe(job->card.name, job->card.host_name),
+                    getpid(), job->settings["HANG_SECONDS"].number);
     for (const Finding &finding : find_waits(waiter)) { text += "\n  in " + finding.words; }
     for (const Finding &finding : find_unmatched()) { text += "\n  unmatched: " + finding.words; }
     print_line(text);

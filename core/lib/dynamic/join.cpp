@@ -23,7 +23,8 @@ void finish_text(Request &request, const char *activity) {
 }
 
 /// Runs `work` at the root, and gives its result or its Error to every member.
-std::string through_root(Comm &comm, int root, const char *activity, const std::function<std::string()> &work) {
+std::string through_root(Comm &comm, int root, const char *activity,
+                         const std::function<std::string()> &work) {
     Writer outcome;
     if (comm.rank == root) {
         try {
@@ -50,7 +51,9 @@ Meeting meet(Comm &comm, int root, const char *activity, const Swap &swap, bool 
         fill_random(&nonce, sizeof nonce);
         Writer ours;
         ours.raw(nonce);
-        for (size_t rank = 0; rank < cards.size(); ++rank) { ours.raw(comm.local->names[rank]).text(cards[rank]); }
+        for (size_t rank = 0; rank < cards.size(); ++rank) {
+            ours.raw(comm.local->names[rank]).text(cards[rank]);
+        }
         return Writer().raw(nonce).take() + swap(ours.take());
     });
 
@@ -60,24 +63,32 @@ Meeting meet(Comm &comm, int root, const char *activity, const Swap &swap, bool 
     const std::set<weft_name> own(comm.local->names.begin(), comm.local->names.end());
     do {
         const weft_name name = meeting.others.emplace_back(in.raw<weft_name>());
-        if (own.contains(name)) { throw Error(WEFT_ERR_ARGUMENT, "{} is in both groups", describe(name, "")); }
-        if (const std::string_view card = in.text(); !card.empty()) { directory.find(name).learn(decode_card(card)); }
+        if (own.contains(name)) {
+            throw Error(WEFT_ERR_ARGUMENT, "{} is in both groups", describe(name, ""));
+        }
+        if (const std::string_view card = in.text(); !card.empty()) {
+            directory.find(name).learn(decode_card(card));
+        }
     } while (!in.empty());
     return meeting;
 }
 
 Comm &make_intercomm(const Comm &comm, Meeting meeting) {
-    return make_communicator(meeting.id, comm.local, std::make_shared<Group>(std::move(meeting.others)));
+    return make_communicator(meeting.id, comm.local,
+                             std::make_shared<Group>(std::move(meeting.others)));
 }
 
 /// Whether another communicator holds any of this one's members from other jobs.
 bool foreigners_are_shared(const Comm &comm) {
     std::set<weft_name> foreigners;
     for (int index = 0; index < comm.member_count(); ++index) {
-        if (comm.member_name(index).job != job->card.name.job) { foreigners.insert(comm.member_name(index)); }
+        if (comm.member_name(index).job != job->card.name.job) {
+            foreigners.insert(comm.member_name(index));
+        }
     }
     for (const auto &[id, other] : communicators()) {
-        const bool mixed = other->local->reaches_other_jobs() || (other->remote && other->remote->reaches_other_jobs());
+        const bool mixed = other->local->reaches_other_jobs() ||
+                           (other->remote && other->remote->reaches_other_jobs());
         for (int index = 0; mixed && id != comm.id && index < other->member_count(); ++index) {
             if (foreigners.contains(other->member_name(index))) { return true; }
         }
@@ -87,9 +98,9 @@ bool foreigners_are_shared(const Comm &comm) {
 
 bool sends_are_over(const Comm &comm) {
     const std::vector<Request *> open = requests_with_tokens();
-    return directory.all(&Peer::drained) && std::none_of(open.begin(), open.end(), [&](const Request *request) {
-               return request->envelope.context == comm.id;
-           });
+    return directory.all(&Peer::drained) &&
+           std::none_of(open.begin(), open.end(),
+                        [&](const Request *request) { return request->envelope.context == comm.id; });
 }
 
 } // namespace
@@ -114,7 +125,8 @@ Comm &join_groups(Comm &comm, int root, const char *activity, const Swap &swap) 
     return make_intercomm(comm, meet(comm, root, activity, swap, true));
 }
 
-Comm &create_intercomm(Comm &comm, int leader, const std::function<Comm &()> &bridge, int remote_leader, int tag) {
+Comm &create_intercomm(Comm &comm, int leader, const std::function<Comm &()> &bridge, int remote_leader,
+                       int tag) {
     const char *activity = "intercomm_create";
     const Swap swap = [&](const std::string &ours) {
         Comm &common = bridge();
@@ -130,7 +142,8 @@ Comm &create_intercomm(Comm &comm, int leader, const std::function<Comm &()> &br
     // Within one job the modex has the cards, and nobody needs to listen to the network.
     Meeting meeting = meet(comm, leader, activity, swap, false);
     const auto in_this_job = [](weft_name name) { return name.job == job->card.name.job; };
-    if (comm.local->reaches_other_jobs() || !std::all_of(meeting.others.begin(), meeting.others.end(), in_this_job)) {
+    if (comm.local->reaches_other_jobs() ||
+        !std::all_of(meeting.others.begin(), meeting.others.end(), in_this_job)) {
         meeting = meet(comm, leader, activity, swap, true);
     }
     return make_intercomm(comm, std::move(meeting));
@@ -145,7 +158,9 @@ void disconnect(Comm &comm) {
     try {
         const std::vector<std::string> keepers = exchange(comm, activity.name, keeps ? "keeps" : "");
         for (int index = 0; index < comm.member_count() && !keeps; ++index) {
-            if (comm.member_name(index).job == job->card.name.job || !keepers[index].empty()) { continue; }
+            if (comm.member_name(index).job == job->card.name.job || !keepers[index].empty()) {
+                continue;
+            }
             parting.emplace_back(comm.member(index));
         }
     } catch (const Error &) {

@@ -20,7 +20,8 @@ using Swap = std::function<std::string(const std::string &ours)>;
 Comm &join_groups(Comm &comm, int root, const char *activity, const Swap &swap);
 
 /// `bridge` is called at the leader only, and checks the arguments that count only there.
-Comm &create_intercomm(Comm &comm, int leader, const std::function<Comm &()> &bridge, int remote_leader, int tag);
+Comm &create_intercomm(Comm &comm, int leader, const std::function<Comm &()> &bridge, int remote_leader,
+                       int tag);
 
 void disconnect(Comm &comm);
 

@@ -40,28 +40,32 @@ std::string make_port_name(uint64_t token, const Card &owner) {
 
     const std::string bytes = Writer().raw(token).take() + encode(card);
     std::array<char, WEFT_MAX_PORT_NAME> text{};
-    sodium_bin2base64(text.data(), text.size(), reinterpret_cast<const uint8_t *>(bytes.data()), bytes.size(),
-                      alphabet);
+    sodium_bin2base64(text.data(), text.size(), reinterpret_cast<const uint8_t *>(bytes.data()),
+                      bytes.size(), alphabet);
     return std::string(scheme) + text.data();
 }
 
 PortName parse_port_name(std::string_view text) {
     try {
         text = trim(text);
-        if (!text.starts_with(scheme)) { throw Error(WEFT_ERR_PORT, "it does not begin with {}", scheme); }
+        if (!text.starts_with(scheme)) {
+            throw Error(WEFT_ERR_PORT, "it does not begin with {}", scheme);
+        }
         if (text.size() > longest) { throw Error(WEFT_ERR_PORT, "it has over {} characters", longest); }
         text.remove_prefix(scheme.size());
 
         std::array<char, longest> bytes{};
         size_t size = 0;
-        if (sodium_base642bin(reinterpret_cast<uint8_t *>(bytes.data()), bytes.size(), text.data(), text.size(),
-                              nullptr, &size, nullptr, alphabet) != 0) {
+        if (sodium_base642bin(reinterpret_cast<uint8_t *>(bytes.data()), bytes.size(), text.data(),
+                              text.size(), nullptr, &size, nullptr, alphabet) != 0) {
             throw Error(WEFT_ERR_PORT, "it is cut short or has a foreign character");
         }
         Reader in({bytes.data(), size});
         const auto token = in.raw<uint64_t>();
         return {token, decode_card(in.rest())};
-    } catch (const Error &error) { throw Error(WEFT_ERR_PORT, "the port name is malformed: {}", error.what()); }
+    } catch (const Error &error) {
+        throw Error(WEFT_ERR_PORT, "the port name is malformed: {}", error.what());
+    }
 }
 
 } // namespace weft

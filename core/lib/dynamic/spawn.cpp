@@ -21,12 +21,13 @@ void ask_launcher(std::span<const weft_program> programs, const std::string &por
             throw Error(WEFT_ERR_ARGUMENT, "program {} needs a name and at least 1 rank", table.size());
         }
         const char *directory = program.directory != nullptr ? program.directory : here.c_str();
-        entries.push_back({sizeof(weft_spawn_program), program.argv, static_cast<uint32_t>(program.ranks),
-                           program.hosts, *directory != '\0' ? directory : nullptr});
+        entries.push_back({sizeof(weft_spawn_program), program.argv,
+                           static_cast<uint32_t>(program.ranks), program.hosts,
+                           *directory != '\0' ? directory : nullptr});
         table.push_back(&entries.back());
     }
-    job->modex.start_spawn({sizeof(weft_spawn_request), table.data(), static_cast<uint32_t>(table.size()),
-                            port.c_str()});
+    job->modex.start_spawn(
+        {sizeof(weft_spawn_request), table.data(), static_cast<uint32_t>(table.size()), port.c_str()});
     job->await_modex("spawn");
     job->modex.check(WEFT_ERR_SPAWN);
 }
@@ -36,7 +37,8 @@ std::string await_children(const std::string &port, const std::string &ours) {
     const Activity activity{.name = "spawn", .patient = false, .deadline = Clock::now() + limit};
     return accept_at(port, ours, activity, [&]() -> std::optional<Error> {
         if (spawn_failure || Clock::now() < activity.deadline) { return spawn_failure; }
-        return Error(WEFT_ERR_SPAWN, "the spawned processes did not call weft_init within {} s (WEFT_SPAWN_TIMEOUT)",
+        return Error(WEFT_ERR_SPAWN,
+                     "the spawned processes did not call weft_init within {} s (WEFT_SPAWN_TIMEOUT)",
                      limit.count());
     });
 }
@@ -60,13 +62,14 @@ std::string spawn_children(std::span<const weft_program> programs, const std::st
         return theirs;
     } catch (const Error &error) {
         end_turn();
-        throw Error(error.code == WEFT_ERR_ARGUMENT ? error.code : WEFT_ERR_SPAWN, "cannot spawn: {}", error.what());
+        throw Error(error.code == WEFT_ERR_ARGUMENT ? error.code : WEFT_ERR_SPAWN, "cannot spawn: {}",
+                    error.what());
     }
 }
 
 Comm &join_parent(const char *port) {
-    Comm &parent =
-        join_groups(*job->world, 0, "connect", [&](const std::string &ours) { return connect_to(port, ours); });
+    Comm &parent = join_groups(*job->world, 0, "connect",
+                               [&](const std::string &ours) { return connect_to(port, ours); });
     parent.name = "parent";
     return parent;
 }

@@ -30,7 +30,9 @@ constexpr uint32_t transfers_per_rail = 2;
 /// A rail this much slower than the best would only hold up the last stripe.
 constexpr uint64_t useless_slowdown = 8;
 
-auto operation_of(const Device &device, bool getting) { return getting ? device.ops.get : device.ops.put; }
+auto operation_of(const Device &device, bool getting) {
+    return getting ? device.ops.get : device.ops.put;
+}
 
 Bulk &bulk_of(Request &request) {
     std::shared_ptr<Bulk> &bulk = request.more().bulk;
@@ -41,7 +43,8 @@ Bulk &bulk_of(Request &request) {
 Bulk::Rail &rail_of(Request &request, Device &device, uint32_t access) {
     const auto [rail, fresh] = bulk_of(request).rails.try_emplace(device.index);
     if (fresh) {
-        rail->second.registration = register_buffer(device, request.buffer.data, request.passage.length, access);
+        rail->second.registration =
+            register_buffer(device, request.buffer.data, request.passage.length, access);
     }
     return rail->second;
 }
@@ -51,21 +54,24 @@ bool load_rail(Request &request, Link &link, bool &moved) {
     Bulk &bulk = *request.extras->bulk;
     Device &device = link.device;
     const auto operation = operation_of(device, !request.sending);
-    const auto exposure = std::find_if(bulk.exposures.begin(), bulk.exposures.end(),
-                                       [&](const auto &one) { return one.device == link.remote_device; });
+    const auto exposure =
+        std::find_if(bulk.exposures.begin(), bulk.exposures.end(),
+                     [&](const auto &one) { return one.device == link.remote_device; });
     if (link.state != Link::State::up || operation == nullptr || exposure == bulk.exposures.end()) {
         return false;
     }
     Bulk::Rail &rail = rail_of(request, device, request.sending ? 0 : WEFT_ACCESS_LOCAL_WRITE);
     Passage &passage = request.passage;
-    const uint64_t most = std::min(device.info.max_transfer, bulk.exposures.size() > 1 ? stripe : UINT64_MAX);
+    const uint64_t most =
+        std::min(device.info.max_transfer, bulk.exposures.size() > 1 ? stripe : UINT64_MAX);
 
     while (rail.registration && rail.transfers < transfers_per_rail && passage.moved < passage.length) {
         const weft_transfer transfer{.size = sizeof transfer,
                                      .buffer = request.buffer.at(passage.moved),
                                      .length = std::min(most, passage.length - passage.moved),
                                      .region = rail.registration->region,
-                                     .key = device.ops.register_memory != nullptr ? &exposure->key : nullptr,
+                                     .key = device.ops.register_memory != nullptr ? &exposure->key
+                                                                                  : nullptr,
                                      .offset = exposure->offset + passage.moved,
                                      .token = passage.remote_token,
                                      .context = &request};
@@ -121,13 +127,16 @@ std::vector<Route> rails_to(Peer &peer) {
     const auto is_sibling = [&](const auto &device) {
         return device.get() != &best && &device->plugin == &best.plugin;
     };
-    if (std::none_of(job->devices.begin(), job->devices.end(), is_sibling) || job->modex.busy()) { return {}; }
+    if (std::none_of(job->devices.begin(), job->devices.end(), is_sibling) || job->modex.busy()) {
+        return {};
+    }
     try {
         std::vector<Route> rails = peer.plan().routes;
         std::erase_if(rails, [&](const Route &route) {
             const auto &device = job->devices[route.local.device];
             return !is_sibling(device) ||
-                   (device->info.bandwidth > 0 && device->info.bandwidth < best.info.bandwidth / useless_slowdown);
+                   (device->info.bandwidth > 0 &&
+                    device->info.bandwidth < best.info.bandwidth / useless_slowdown);
         });
         rails.resize(std::min(rails.size(), wire::max_exposures - 1));
         return rails;
@@ -139,16 +148,18 @@ std::vector<wire::Exposure> expose(Request &request) {
     Device &best = peer.out->device;
     const uint64_t length = request.passage.length;
     if (request.buffer.packer != nullptr || length <= best.info.eager_limit ||
-        operation_of(best, request.sending) == nullptr || (!request.sending && best.ops.get != nullptr)) {
+        operation_of(best, request.sending) == nullptr ||
+        (!request.sending && best.ops.get != nullptr)) {
         return {};
     }
 
     std::vector<wire::Exposure> exposures;
     const auto add = [&](Device &device) {
-        const uint32_t access =
-            request.sending ? WEFT_ACCESS_REMOTE_READ : WEFT_ACCESS_LOCAL_WRITE | WEFT_ACCESS_REMOTE_WRITE;
+        const uint32_t access = request.sending ? WEFT_ACCESS_REMOTE_READ
+                                                : WEFT_ACCESS_LOCAL_WRITE | WEFT_ACCESS_REMOTE_WRITE;
         if (const auto &registration = rail_of(request, device, access).registration) {
-            const auto offset = device.ops.register_memory != nullptr ? request.buffer.at(0) - registration->base : 0;
+            const auto offset =
+                device.ops.register_memory != nullptr ? request.buffer.at(0) - registration->base : 0;
             exposures.push_back({device.index, static_cast<uint64_t>(offset), registration->key});
         }
     };

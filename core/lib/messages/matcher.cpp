@@ -52,7 +52,8 @@ template <class Index> void drop_if_empty(Index &index, const Envelope &key) {
 
 size_t Matcher::Hash::operator()(const Envelope &envelope) const {
     // Neighbouring tags stay neighbours, which spares the cache when there are very many.
-    return mix(envelope.context, static_cast<uint32_t>(envelope.source)) + static_cast<uint32_t>(envelope.tag);
+    return mix(envelope.context, static_cast<uint32_t>(envelope.source)) +
+           static_cast<uint32_t>(envelope.tag);
 }
 
 Request *Matcher::search_receives(const Envelope &message) {

@@ -15,7 +15,8 @@ struct Block {
 
 std::map<std::byte *, Block> blocks;
 
-std::shared_ptr<Registration> register_range(Device &device, void *base, uint64_t size, uint32_t access) {
+std::shared_ptr<Registration> register_range(Device &device, void *base, uint64_t size,
+                                             uint32_t access) {
     auto registration = std::make_shared<Registration>(device);
     registration->base = static_cast<std::byte *>(base);
     if (device.ops.register_memory == nullptr) { return registration; }
@@ -23,8 +24,9 @@ std::shared_ptr<Registration> register_range(Device &device, void *base, uint64_
     const weft_memory memory{sizeof memory, base, size, access, WEFT_MEMORY_HOST};
     weft_region *region = nullptr;
     if (device.ops.register_memory(device.handle, &memory, &region, &registration->key) != WEFT_OK) {
-        device.base->log(device.base, WEFT_LOG_DEBUG, "copies %zu bytes instead of registering them: %s",
-                         memory.length, device.plugin.services->take_reason().c_str());
+        device.base->log(device.base, WEFT_LOG_DEBUG,
+                         "copies %zu bytes instead of registering them: %s", memory.length,
+                         device.plugin.services->take_reason().c_str());
         return nullptr;
     }
     registration->region = region;
@@ -45,16 +47,17 @@ Registration::~Registration() {
     if (region != nullptr) { device_.ops.deregister_memory(device_.handle, region); }
 }
 
-std::shared_ptr<Registration> register_buffer(Device &device, void *data, uint64_t size, uint32_t access) {
+std::shared_ptr<Registration> register_buffer(Device &device, void *data, uint64_t size,
+                                              uint32_t access) {
     auto *begin = static_cast<std::byte *>(data);
     if (const auto found = block_within(begin, begin + 1); found != blocks.end()) {
         auto &[base, block] = *found;
         if (begin + size <= base + block.size) {
             const auto [cached, fresh] = block.registrations.try_emplace(&device);
             if (fresh) {
-                cached->second = register_range(
-                    device, base, block.size,
-                    WEFT_ACCESS_LOCAL_WRITE | WEFT_ACCESS_REMOTE_READ | WEFT_ACCESS_REMOTE_WRITE);
+                cached->second = register_range(device, base, block.size,
+                                                WEFT_ACCESS_LOCAL_WRITE | WEFT_ACCESS_REMOTE_READ |
+                                                    WEFT_ACCESS_REMOTE_WRITE);
             }
             if (cached->second) { return cached->second; }
         }

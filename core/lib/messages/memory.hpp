@@ -24,7 +24,8 @@ private:
 };
 
 /// Null if the device declines, or if copying is cheaper than registering so little.
-std::shared_ptr<Registration> register_buffer(Device &device, void *data, uint64_t size, uint32_t access);
+std::shared_ptr<Registration> register_buffer(Device &device, void *data, uint64_t size,
+                                              uint32_t access);
 
 /// `owned` memory came from weft_alloc. These throw an Error for a block that overlaps or is unknown.
 void add_block(void *base, uint64_t size, bool owned);

@@ -1,8 +1,8 @@
 // How a message travels.
 //
 // A short one goes eagerly, against credit: in one frame, or in several. A long or synchronous one, or
-// one without credit, is only offered. Once matched, it is fetched with `get`, or accepted and then sent
-// with `put` or in frames.
+// one without credit, is only offered. Once matched, it is fetched with `get`, or accepted and then
+// sent with `put` or in frames.
 #pragma once
 
 #include <span>
@@ -19,13 +19,15 @@ namespace weft {
 uint64_t largest_whole(const Device &device);
 
 /// The fast path. WEFT_BUSY means that the message needs `start_send`; WEFT_HELD, that it needs `hold`.
-[[gnu::always_inline]] inline weft_result send_directly(Peer &peer, const Envelope &envelope,
-                                                        const void *data, uint64_t size, uint32_t flags) {
-    if (size >= peer.direct_below || Credit::cost(size) > peer.credit) [[unlikely]] { return WEFT_BUSY; }
+[[gnu::always_inline]] inline weft_result
+send_directly(Peer &peer, const Envelope &envelope, const void *data, uint64_t size, uint32_t flags) {
+    if (size >= peer.direct_below || Credit::cost(size) > peer.credit) [[unlikely]] {
+        return WEFT_BUSY;
+    }
     Link &link = *peer.out;
-    const auto header = wire::Header::make(wire::Kind::whole, envelope.context,
-                                           static_cast<uint32_t>(envelope.tag),
-                                           static_cast<uint32_t>(envelope.source));
+    const auto header =
+        wire::Header::make(wire::Kind::whole, envelope.context, static_cast<uint32_t>(envelope.tag),
+                           static_cast<uint32_t>(envelope.source));
     const weft_result result = link.send(header, data, size, flags);
     if (result != WEFT_OK && result != WEFT_HELD) [[unlikely]] { return WEFT_BUSY; }
     peer.credit -= Credit::cost(size);

@@ -17,14 +17,15 @@ void require(bool valid, const char *problem) {
 }
 
 [[gnu::cold]] void note_wrong_size(Request &receive, uint64_t size) {
-    const std::string sender = receive.peer != nullptr ? receive.peer->describe() : "a process that is gone";
+    const std::string sender =
+        receive.peer != nullptr ? receive.peer->describe() : "a process that is gone";
     if (receive.in_collective()) {
         receive.set_error({WEFT_ERR_MISMATCH, "{} sent {} bytes in a collective where {} were expected",
                            sender, size, receive.buffer.size});
     } else {
         receive.set_error({WEFT_ERR_TRUNCATED,
-                           "a message of {} bytes from {} with tag {} does not fit a buffer of {}", size,
-                           sender, receive.status.tag, receive.buffer.size});
+                           "a message of {} bytes from {} with tag {} does not fit a buffer of {}",
+                           size, sender, receive.status.tag, receive.buffer.size});
     }
 }
 
@@ -38,7 +39,8 @@ bool needs_exact_size(const Request &receive) {
     receive.status.source = envelope.source;
     receive.status.tag = envelope.tag;
     receive.status.size = std::min(size, receive.buffer.size);
-    if (size != receive.buffer.size && (size > receive.buffer.size || needs_exact_size(receive))) [[unlikely]] {
+    if (size != receive.buffer.size && (size > receive.buffer.size || needs_exact_size(receive)))
+        [[unlikely]] {
         note_wrong_size(receive, size);
     }
 }
@@ -60,7 +62,8 @@ void assemble(Request &receive, uint64_t size, uint64_t arrived) {
 }
 
 void take_offer(Request &receive, const wire::Terms &terms) {
-    receive.passage = {.length = receive.status.size, .moved = 0, .token = 0, .remote_token = terms.token};
+    receive.passage = {
+        .length = receive.status.size, .moved = 0, .token = 0, .remote_token = terms.token};
     if (receive.passage.length == 0) { return enqueue(receive, Stage::finishing); }
     if (!start_transfer(receive, terms.exposures)) { accept_rest(receive); }
 }
@@ -156,7 +159,8 @@ void dispatch(Link &link, const Header &header, std::string_view body) {
         require(header.tag == wire_version, "it has another wire version");
         link.remote_device = static_cast<uint32_t>(header.value);
         return;
-    case Kind::ask: return peer.out->tell(Header::make(Kind::grant, peer.window.answer(header.value), 1));
+    case Kind::ask:
+        return peer.out->tell(Header::make(Kind::grant, peer.window.answer(header.value), 1));
     case Kind::grant: return on_grant(peer, header.value, header.tag != 0);
     case Kind::knock: return on_knock(peer, header.value, Reader(body).raw<uint64_t>());
     case Kind::broken:
@@ -235,8 +239,9 @@ void accept_rest(Request &receive) {
     issue_token(receive);
     receive.stage = Stage::accepted;
     const Passage &passage = receive.passage;
-    receive.peer->out->tell(Header::make(Kind::accept, 0, passage.remote_token),
-                            encode(wire::Terms{passage.moved, passage.length, passage.token, expose(receive)}));
+    receive.peer->out->tell(
+        Header::make(Kind::accept, 0, passage.remote_token),
+        encode(wire::Terms{passage.moved, passage.length, passage.token, expose(receive)}));
 }
 
 bool can_expect(Request &receive) {

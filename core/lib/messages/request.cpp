@@ -5,9 +5,10 @@
 namespace weft {
 
 Buffer Buffer::growing(std::string &text) {
-    static constexpr weft_packer appender{nullptr, [](void *to, uint64_t, const void *piece, size_t size) {
-        static_cast<std::string *>(to)->append(static_cast<const char *>(piece), size);
-    }};
+    static constexpr weft_packer appender{
+        nullptr, [](void *to, uint64_t, const void *piece, size_t size) {
+            static_cast<std::string *>(to)->append(static_cast<const char *>(piece), size);
+        }};
     return {&text, INT64_MAX, &appender};
 }
 

@@ -47,7 +47,9 @@ struct Buffer {
     uint64_t size = 0;
     const weft_packer *packer = nullptr;
 
-    [[nodiscard]] std::byte *at(uint64_t offset) const { return static_cast<std::byte *>(data) + offset; }
+    [[nodiscard]] std::byte *at(uint64_t offset) const {
+        return static_cast<std::byte *>(data) + offset;
+    }
 
     /// Receives a message of any size by appending it to `text`.
     static Buffer growing(std::string &text);

@@ -11,7 +11,8 @@ using wire::Header;
 using wire::Kind;
 
 uint64_t piece_size(const Device &device, uint64_t length) {
-    return std::clamp<uint64_t>(std::bit_floor(length / 4), device.info.min_fragment, device.info.fragment);
+    return std::clamp<uint64_t>(std::bit_floor(length / 4), device.info.min_fragment,
+                                device.info.fragment);
 }
 
 const void *piece_of(const Buffer &buffer, uint64_t offset, size_t size) {
@@ -100,7 +101,8 @@ private:
 
     bool offer(Request &send) {
         if (send.passage.token == 0) { issue_token(send); }
-        const std::string terms = encode(wire::Terms{0, send.buffer.size, send.passage.token, expose(send)});
+        const std::string terms =
+            encode(wire::Terms{0, send.buffer.size, send.passage.token, expose(send)});
         if (!transmit(envelope_of(send, Kind::offer), terms.data(), terms.size(), flags_for(send))) {
             return false;
         }
@@ -193,7 +195,8 @@ void announce(Peer &peer, Kind kind, uint64_t value, uint32_t tag, std::string p
     if (peer.failure) { return; }
     Request &request = requests.make(Envelope{value, static_cast<int32_t>(tag), 0}, Buffer{}, &peer);
     request.orphan = true;
-    request.passage = {.length = 0, .moved = 0, .token = 0, .remote_token = static_cast<uint32_t>(kind)};
+    request.passage = {
+        .length = 0, .moved = 0, .token = 0, .remote_token = static_cast<uint32_t>(kind)};
     payload.resize(std::min(payload.size(), WEFT_MIN_SEND - sizeof(Header)));
     request.more().text = std::move(payload);
     peer.dial();
@@ -207,7 +210,8 @@ void on_accept(Peer &peer, uint32_t token, const wire::Terms &terms) {
     }
     revoke_token(*send);
     if (send->extras) { send->extras->bulk.reset(); }
-    send->passage = {.length = terms.end, .moved = terms.begin, .token = 0, .remote_token = terms.token};
+    send->passage = {
+        .length = terms.end, .moved = terms.begin, .token = 0, .remote_token = terms.token};
     if (!start_transfer(*send, terms.exposures)) { enqueue(*send, Stage::delivering); }
 
     // The receiver is at work again, so its pool may have room.

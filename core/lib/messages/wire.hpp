@@ -42,7 +42,9 @@ struct Header {
         return {value, tag, source << 5 | static_cast<uint32_t>(kind)};
     }
     [[nodiscard]] constexpr Kind kind() const { return static_cast<Kind>(source_and_kind & 31); }
-    [[nodiscard]] constexpr int32_t source() const { return static_cast<int32_t>(source_and_kind >> 5); }
+    [[nodiscard]] constexpr int32_t source() const {
+        return static_cast<int32_t>(source_and_kind >> 5);
+    }
 };
 
 /// A buffer that one of a process's devices lets the peer reach.

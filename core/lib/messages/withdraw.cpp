@@ -43,8 +43,9 @@ Error never_matched(const Request &request) {
 }
 
 bool is_hopeless(const Request &request) {
-    const bool unmatched = request.stage == Stage::posted ||
-                           (request.stage == Stage::offered && !(request.extras && request.extras->cancelling));
+    const bool unmatched =
+        request.stage == Stage::posted ||
+        (request.stage == Stage::offered && !(request.extras && request.extras->cancelling));
     return unmatched && request.peer != nullptr && request.peer->finished();
 }
 
@@ -59,7 +60,9 @@ std::vector<Request *> unmatched_requests() {
 } // namespace
 
 void cancel(Request &request) {
-    if (request.stage == Stage::posted || request.stage == Stage::queued) { return finish_cancelled(request); }
+    if (request.stage == Stage::posted || request.stage == Stage::queued) {
+        return finish_cancelled(request);
+    }
     if (request.stage == Stage::offered) { recall_offer(request); }
 }
 
@@ -132,14 +135,16 @@ bool fail_hopeless(std::span<Request *const> awaited) {
         std::erase_if(doomed, [](const Request *request) { return !request->in_collective(); });
     }
     doomed.insert(doomed.end(), awaited.begin(), awaited.end());
-    std::erase_if(doomed, [](const Request *request) { return request == nullptr || !is_hopeless(*request); });
+    std::erase_if(doomed,
+                  [](const Request *request) { return request == nullptr || !is_hopeless(*request); });
     for (Request *request : doomed) { abort_request(*request, never_matched(*request)); }
     return !doomed.empty();
 }
 
 bool owes_other_jobs() {
     const std::vector<Request *> open = requests_with_tokens();
-    return !directory.all(&Peer::drained) || std::any_of(open.begin(), open.end(), [](const Request *request) {
+    return !directory.all(&Peer::drained) ||
+           std::any_of(open.begin(), open.end(), [](const Request *request) {
                return request->peer->foreign() && !is_hopeless(*request);
            });
 }

@@ -10,7 +10,9 @@
 #include <string_view>
 #include <vector>
 
-inline bool operator==(const weft_name &a, const weft_name &b) { return a.job == b.job && a.rank == b.rank; }
+inline bool operator==(const weft_name &a, const weft_name &b) {
+    return a.job == b.job && a.rank == b.rank;
+}
 inline std::strong_ordering operator<=>(const weft_name &a, const weft_name &b) {
     return a.job != b.job ? a.job <=> b.job : a.rank <=> b.rank;
 }

@@ -67,8 +67,9 @@ bool Device::open(uint32_t number) {
     }
     handle = opened;
     if (info.max_send < WEFT_MIN_SEND || info.address.size > WEFT_MAX_ADDRESS) {
-        throw Error(WEFT_ERR_SETTING, "transport {} breaks the ABI's limits; check {} with weft-conform",
-                    plugin.name, plugin.path);
+        throw Error(WEFT_ERR_SETTING,
+                    "transport {} breaks the ABI's limits; check {} with weft-conform", plugin.name,
+                    plugin.path);
     }
     if (info.label == nullptr) { info.label = plugin.name.c_str(); }
     choose_defaults(info);

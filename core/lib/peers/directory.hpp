@@ -38,7 +38,8 @@ public:
     }
 
     [[nodiscard]] bool all(bool (Peer::*holds)() const) const {
-        return std::all_of(peers_.begin(), peers_.end(), [&](auto &entry) { return (*entry.second.*holds)(); });
+        return std::all_of(peers_.begin(), peers_.end(),
+                           [&](auto &entry) { return (*entry.second.*holds)(); });
     }
 
     void clear();

@@ -18,7 +18,9 @@ weft_result Link::send_behind_held(const wire::Header &header, const void *paylo
 
 void Link::tell(const wire::Header &header, std::string_view payload) {
     if (state != State::up) { return; }
-    if (controls.empty() && send_behind_held(header, payload.data(), payload.size(), 0) != WEFT_BUSY) { return; }
+    if (controls.empty() && send_behind_held(header, payload.data(), payload.size(), 0) != WEFT_BUSY) {
+        return;
+    }
     controls.emplace_back(reinterpret_cast<const char *>(&header), sizeof header).append(payload);
     peer.update_direct_path();
     engine.schedule(peer);
@@ -40,7 +42,8 @@ bool flush_controls(Link &link) {
         const std::string &frame = link.controls.front();
         wire::Header header{};
         std::memcpy(&header, frame.data(), sizeof header);
-        if (link.send_behind_held(header, frame.data() + sizeof header, frame.size() - sizeof header, 0) == WEFT_BUSY) {
+        if (link.send_behind_held(header, frame.data() + sizeof header, frame.size() - sizeof header,
+                                  0) == WEFT_BUSY) {
             break;
         }
         link.controls.pop_front();
@@ -107,14 +110,19 @@ Link &Peer::add_link(Device &device) {
 
 bool Peer::try_route(const Route &route) {
     Device &device = *job->devices[route.local.device];
-    if (std::any_of(links.begin(), links.end(), [&](const Link &link) { return &link.device == &device; })) {
+    if (std::any_of(links.begin(), links.end(),
+                    [&](const Link &link) { return &link.device == &device; })) {
         return false;
     }
     Link &link = add_link(device);
-    const weft_dial dial{sizeof dial, &link, name,
-                         {route.remote.address.data(), route.remote.address.size()}, plan_->scope};
+    const weft_dial dial{sizeof dial,
+                         &link,
+                         name,
+                         {route.remote.address.data(), route.remote.address.size()},
+                         plan_->scope};
     if (device.ops.connect(device.handle, &dial, &link.handle) == WEFT_OK) { return true; }
-    attempts_.push_back(fmt::format("{}: {}", device.plugin.name, device.plugin.services->take_reason()));
+    attempts_.push_back(
+        fmt::format("{}: {}", device.plugin.name, device.plugin.services->take_reason()));
     --device.links;
     links.pop_back();
     return false;
@@ -151,8 +159,11 @@ Error Peer::unreachable() const {
         reasons += fmt::format("\n  {}: {}", plugin.name, plugin.problem);
     }
     for (const std::string &attempt : attempts_) { reasons += "\n  " + attempt; }
-    return {WEFT_ERR_UNREACHABLE, "{} cannot reach {}{}\n  {}",
-            weft::describe(job->card.name, job->card.host_name), describe(), reasons,
+    return {WEFT_ERR_UNREACHABLE,
+            "{} cannot reach {}{}\n  {}",
+            weft::describe(job->card.name, job->card.host_name),
+            describe(),
+            reasons,
             attempts_.empty() ? "Give both a transport in common: see WEFT_TRANSPORT and weft-info."
                               : "Check that it still runs, and the firewall: see weft-info --check."};
 }
@@ -193,7 +204,8 @@ void Peer::judge(const Link &link) {
         link.device.base->log(link.device.base, WEFT_LOG_INFO, "no link to %s: %s", describe().c_str(),
                               link.reason.c_str());
     } else if (!link.heard_goodbye) {
-        lose({WEFT_ERR_PEER, "{} has died or is cut off ({}: {})", describe(), plugin, link.reason}, true);
+        lose({WEFT_ERR_PEER, "{} has died or is cut off ({}: {})", describe(), plugin, link.reason},
+             true);
     } else if (std::none_of(links.begin(), links.end(),
                             [](const Link &other) { return other.state == Link::State::up; })) {
         lose({WEFT_ERR_PEER, "{} has finalized or disconnected", describe()}, false);

@@ -30,7 +30,8 @@ struct weft_peer {
     std::list<std::string> controls{};       ///< Frames that found it busy.
     std::string reason{};                    ///< Why it ended.
 
-    weft_result send(const weft::wire::Header &header, const void *payload, size_t size, uint32_t flags) {
+    weft_result send(const weft::wire::Header &header, const void *payload, size_t size,
+                     uint32_t flags) {
         weft::engine.heat(device);
         return device.ops.send(device.handle, handle, &header, sizeof header, payload, size, flags);
     }

@@ -23,8 +23,8 @@ const char *place_of(uint32_t scope) {
 /// Why two endpoints of one plugin are no pair, or nothing if they may be.
 std::string obstacle(const Endpoint &local, const Endpoint &remote, uint32_t scope) {
     if (local.protocol != remote.protocol) {
-        return fmt::format("the peer has protocol {}, and this process has protocol {}", remote.protocol,
-                           local.protocol);
+        return fmt::format("the peer has protocol {}, and this process has protocol {}",
+                           remote.protocol, local.protocol);
     }
     if ((local.scopes & remote.scopes & scope) == 0) { return place_of(scope); }
     return {};
@@ -66,7 +66,8 @@ Plan plan_routes(const Card &self, const Card &peer, const Reach &reach) {
 
     for (const Candidate &pair : candidates) {
         const auto shares_device = [&](const Route &route) {
-            return route.local.device == pair.local->device || route.remote.device == pair.remote->device;
+            return route.local.device == pair.local->device ||
+                   route.remote.device == pair.remote->device;
         };
         if (std::any_of(plan.routes.begin(), plan.routes.end(), shares_device)) { continue; }
         plan.routes.push_back({*pair.local, *pair.remote});

@@ -33,8 +33,12 @@ struct Selection {
         names = split_list(text);
     }
 
-    [[nodiscard]] bool requests(const std::string &name) const { return !excludes && contains(names, name); }
-    [[nodiscard]] bool forbids(const std::string &name) const { return excludes && contains(names, name); }
+    [[nodiscard]] bool requests(const std::string &name) const {
+        return !excludes && contains(names, name);
+    }
+    [[nodiscard]] bool forbids(const std::string &name) const {
+        return excludes && contains(names, name);
+    }
     [[nodiscard]] bool omits(const std::string &name) const {
         return !excludes && !names.empty() && !contains(names, name);
     }
@@ -78,7 +82,9 @@ void Catalog::search(const std::string &folder) {
     for (const weft_kind kind : plugin_kinds) {
         const std::string prefix = fmt::format("weft_{}_", kind_name(kind));
         for (const auto &[stem, path] : files) {
-            if (stem.starts_with(prefix)) { plugins_.push_back({kind, stem.substr(prefix.size()), path}); }
+            if (stem.starts_with(prefix)) {
+                plugins_.push_back({kind, stem.substr(prefix.size()), path});
+            }
         }
     }
 }
@@ -107,8 +113,8 @@ void Catalog::select(const Settings &settings, weft_kind kind, Purpose purpose) 
             const bool baseline = (plugin.library->descriptor().flags & WEFT_PLUGIN_BASELINE) != 0;
             if (selection.omits(plugin.name) && !baseline) { plugin.problem = "left out by " + choice; }
         } else if (selection.requests(plugin.name) && purpose == Purpose::job) {
-            throw Error(WEFT_ERR_SETTING, "{} asks for {}, which cannot be used: {}", choice, plugin.path,
-                        plugin.problem);
+            throw Error(WEFT_ERR_SETTING, "{} asks for {}, which cannot be used: {}", choice,
+                        plugin.path, plugin.problem);
         }
         if (forbidden && plugin.usable()) { plugin.problem = "left out by " + choice; }
     }

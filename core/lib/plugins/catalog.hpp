@@ -26,7 +26,8 @@ struct Plugin {
 
 class Catalog {
 public:
-    /// A job loads only what it may use. A listing loads every file, and is not stopped by a broken one.
+    /// A job loads only what it may use. A listing loads every file, and is not stopped by a broken
+    /// one.
     enum class Purpose { job, listing };
 
     /// Throws an Error for an unknown name, a bad value, or a broken file that a job asked for.

@@ -22,7 +22,7 @@ template <class... Args> Error unusable(fmt::format_string<Args...> format, Args
 /// The dynamic linker maps a file by its headers, and raises SIGBUS if it is shorter than they say.
 void check_complete(const std::string &path) {
     const kit::Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    struct stat status {};
+    struct stat status{};
     if (!file || fstat(file.get(), &status) < 0) { throw unusable("{}", std::strerror(errno)); }
 
     ElfW(Ehdr) header{};

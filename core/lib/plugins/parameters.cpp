@@ -59,8 +59,9 @@ int64_t parse_value(const weft_parameter &parameter, std::string_view variable, 
     case WEFT_PARAMETER_INTEGER:
     case WEFT_PARAMETER_BYTES:
         if (const auto number = parse_number(parameter, word)) { return *number; }
-        throw invalid(fmt::format("a whole number from {} to {}{}", parameter.minimum, parameter.maximum,
-                                  parameter.type == WEFT_PARAMETER_BYTES ? " (K, M or G may follow)" : ""));
+        throw invalid(
+            fmt::format("a whole number from {} to {}{}", parameter.minimum, parameter.maximum,
+                        parameter.type == WEFT_PARAMETER_BYTES ? " (K, M or G may follow)" : ""));
     case WEFT_PARAMETER_BOOLEAN:
         if (const auto index = index_in("0 1 no yes false true off on", word)) { return *index % 2; }
         throw invalid("one of: 1, yes, true, on, 0, no, false, off");

@@ -46,7 +46,8 @@ uint64_t fingerprint(std::string_view text) {
 }
 
 Services::Services(const Library &library, const Settings &settings, bool named)
-    : weft_host{sizeof(weft_host), nullptr, named ? 1U : 0U, on_explain, on_log, fill_random, keyed_hash},
+    : weft_host{sizeof(weft_host), nullptr,   named ? 1U : 0U, on_explain, on_log,
+                fill_random,       keyed_hash},
       name_(library.descriptor().name), log_level_(settings.log_level(name_)) {
     const std::string prefix = variable_prefix(kind_name(library.descriptor().kind), name_);
     for (const weft_parameter &parameter : library.parameters()) {
@@ -56,7 +57,9 @@ Services::Services(const Library &library, const Settings &settings, bool named)
     settings_.push_back(settings.resolve(
         prefix, kit::integer("PRIORITY", priority.c_str(), 0, 1000, "The highest is tried first")));
 
-    for (const Setting &setting : settings_) { values_.push_back({setting.text.c_str(), setting.number}); }
+    for (const Setting &setting : settings_) {
+        values_.push_back({setting.text.c_str(), setting.number});
+    }
     values = values_.data();
 }
 

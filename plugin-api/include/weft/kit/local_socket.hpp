@@ -61,7 +61,8 @@ inline ssize_t receive_with_file(int socket, void *data, size_t size, Fd &file) 
     message.msg_controllen = CMSG_LEN(sizeof(int)); // The padding would let a second file in.
     const ssize_t received = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     const cmsghdr *header = received >= 0 ? CMSG_FIRSTHDR(&message) : nullptr;
-    if (header != nullptr && header->cmsg_type == SCM_RIGHTS && header->cmsg_len == CMSG_LEN(sizeof(int))) {
+    if (header != nullptr && header->cmsg_type == SCM_RIGHTS &&
+        header->cmsg_len == CMSG_LEN(sizeof(int))) {
         int fd = -1;
         std::memcpy(&fd, CMSG_DATA(header), sizeof fd);
         file.reset(fd);

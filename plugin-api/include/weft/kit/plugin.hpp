@@ -31,8 +31,8 @@ constexpr weft_parameter text(const char *name, const char *value, const char *h
     return {name, WEFT_PARAMETER_TEXT, value, help, 0, 0, nullptr};
 }
 
-constexpr weft_parameter integer(const char *name, const char *value, int64_t minimum,
-                                 int64_t maximum, const char *help) {
+constexpr weft_parameter integer(const char *name, const char *value, int64_t minimum, int64_t maximum,
+                                 const char *help) {
     return {name, WEFT_PARAMETER_INTEGER, value, help, minimum, maximum, nullptr};
 }
 

@@ -30,9 +30,11 @@ inline Fd make_shared_file(const char *name, size_t size) {
 
 inline Mapping map_shared_file(const Fd &file, size_t size) {
     if (!file) { throw std::runtime_error("shared memory did not arrive; raise ulimit -n"); }
-    struct stat status {};
+    struct stat status{};
     check(fstat(file.get(), &status), "cannot examine shared memory");
-    if (static_cast<size_t>(status.st_size) < size) { throw std::runtime_error("shared memory is too short"); }
+    if (static_cast<size_t>(status.st_size) < size) {
+        throw std::runtime_error("shared memory is too short");
+    }
     void *base = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file.get(), 0);
     check(base == MAP_FAILED ? -1 : 0, "cannot map shared memory");
     return {static_cast<std::byte *>(base), Unmap{size}};

@@ -81,7 +81,8 @@ template <class Device> class TransportTable {
                 return self(device).put(self(link), *what);
             };
         }
-        // weft_region *register_memory(const weft_memory &, weft_key &); may throw, or decline with null
+        // weft_region *register_memory(const weft_memory &, weft_key &); may throw, or decline with
+        // null
         if constexpr (requires { &Device::register_memory; }) {
             ops.register_memory = [](weft_device *device, const weft_memory *memory,
                                      weft_region **region, weft_key *key) {

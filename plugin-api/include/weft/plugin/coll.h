@@ -128,8 +128,7 @@ typedef struct weft_coll_host {
      * blocks. Calls on one team run one after another, and its members start them in the same order;
      * calls on different teams overlap. A plugin is never given an operation that it is already
      * serving further up the chain, so nesting a call's own operation hands it to the next offer. */
-    void (*run)(weft_call *call, const weft_team *team, const weft_call *nested,
-                weft_pending *pending);
+    void (*run)(weft_call *call, const weft_team *team, const weft_call *nested, weft_pending *pending);
 
     /* Maps `length` zeroed bytes, page-aligned and reserved, that all ranks of the call's team share.
      * All of them call this, and they are on one host. `*segment` becomes NULL on all ranks or on

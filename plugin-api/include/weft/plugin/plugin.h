@@ -28,7 +28,7 @@ extern "C" {
 #define WEFT_ABI_MINOR 0
 
 /* Whether the writer of a sized struct knew of `member`. */
-#define WEFT_HAS(type, pointer, member) \
+#define WEFT_HAS(type, pointer, member)                                                                \
     ((pointer)->size >= offsetof(type, member) + sizeof((pointer)->member))
 
 typedef enum weft_result {
@@ -93,8 +93,7 @@ struct weft_host {
     void (*explain)(const weft_host *host, const char *format, ...) WEFT_PRINTF(2, 3);
 
     /* Prints a line if the user's WEFT_LOG asks for it. Never log a secret. */
-    void (*log)(const weft_host *host, weft_log_level level, const char *format, ...)
-        WEFT_PRINTF(3, 4);
+    void (*log)(const weft_host *host, weft_log_level level, const char *format, ...) WEFT_PRINTF(3, 4);
 
     /* Fills `buffer` with bytes that a stranger cannot predict. */
     void (*random)(void *buffer, size_t size);
@@ -103,11 +102,7 @@ struct weft_host {
     void (*hash)(weft_bytes key, weft_bytes message, uint8_t digest[16]);
 };
 
-typedef enum weft_kind {
-    WEFT_KIND_TRANSPORT = 1,
-    WEFT_KIND_MODEX = 2,
-    WEFT_KIND_COLL = 3
-} weft_kind;
+typedef enum weft_kind { WEFT_KIND_TRANSPORT = 1, WEFT_KIND_MODEX = 2, WEFT_KIND_COLL = 3 } weft_kind;
 
 /* Stays selected when a list of plugins to include leaves it out. Only ^name removes it. */
 #define WEFT_PLUGIN_BASELINE 0x1U

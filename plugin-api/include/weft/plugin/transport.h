@@ -211,16 +211,16 @@ typedef struct weft_transport_ops {
      * address and scopes in `info`. Links stay as they are [T-EXPOSE]. */
     weft_result (*expose)(weft_device *device, weft_device_info *info);
 
-    /* Start to copy from or to a peer's memory, unordered with `send` [T-BULK-DATA]. WEFT_OK: `completed`
-     * follows. WEFT_BUSY and WEFT_FAILED: as for `send`. WEFT_DECLINED: the host falls back on `send`.
-     * The host uses `get` if there are both. */
+    /* Start to copy from or to a peer's memory, unordered with `send` [T-BULK-DATA]. WEFT_OK:
+     * `completed` follows. WEFT_BUSY and WEFT_FAILED: as for `send`. WEFT_DECLINED: the host falls back
+     * on `send`. The host uses `get` if there are both. */
     weft_result (*get)(weft_device *device, weft_link *link, const weft_transfer *transfer);
     weft_result (*put)(weft_device *device, weft_link *link, const weft_transfer *transfer);
 
     /* Makes memory ready for transfers, granting no more than `access`. After anything but WEFT_OK the
      * host falls back on `send`. The host keeps the only cache of registrations. */
-    weft_result (*register_memory)(weft_device *device, const weft_memory *memory,
-                                   weft_region **region, weft_key *key);
+    weft_result (*register_memory)(weft_device *device, const weft_memory *memory, weft_region **region,
+                                   weft_key *key);
     void (*deregister_memory)(weft_device *device, weft_region *region);
 } weft_transport_ops;
 
