@@ -12,6 +12,8 @@ rapidcheck = cxx.find_library('rapidcheck')
 # Tests spend their time compiling, not computing.
 test_options = ['optimization=0']
 
+fuzzing = '-fsanitize=fuzzer,address,undefined'
+
 # A GoogleTest program that all ranks of a job run in step.
 job_test = declare_dependency(
   link_with: static_library(
@@ -32,19 +34,10 @@ test_env = {
   'RC_PARAMS': 'seed=1',
 }
 
-foreach area : [
-  'core',
-  'launcher',
-  'tcp',
-  'modex',
-  'coll',
-  'rdma',
-  'mpi',
-  'tools',
-  'spawn',
-  'faults',
-  'kit',
-]
+foreach area : ['core', 'launcher', 'tcp', 'modex', 'coll', 'rdma', 'mpi']
   subdir('unit' / area)
+  subdir('jobs' / area)
+endforeach
+foreach area : ['tools', 'spawn', 'faults', 'kit']
   subdir('jobs' / area)
 endforeach

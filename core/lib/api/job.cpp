@@ -90,6 +90,7 @@ uint64_t weft_host_id() { return job != nullptr ? job->card.host : 0; }
 
 weft_error weft_alloc(uint64_t size, void **memory) {
     return locked([&] {
+        require_job();
         void *&block = required(memory, "the place for the address");
         const auto page = static_cast<size_t>(getpagesize());
         size = std::max<uint64_t>(size, 1);

@@ -14,7 +14,7 @@ namespace weft {
 /// What goes in weft_value::number. Throws an Error that names `variable` and the valid values.
 int64_t parse_value(const weft_parameter &parameter, std::string_view variable, std::string_view text);
 
-/// Such as WEFT_TRANSPORT_TCP_, for "transport" and "tcp".
+/// WEFT_<KIND>_<NAME>_, in capitals.
 std::string variable_prefix(std::string_view kind, std::string_view plugin);
 
 /// The words of a list, in lower case. Commas and spaces both separate them.

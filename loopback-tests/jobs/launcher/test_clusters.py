@@ -84,7 +84,7 @@ def test_bytes_pass_through_srun_unchanged():
 @pytest.mark.parametrize("rig, launch", [(on_hosts, ""), (on_slurm, "salloc -Q -N 2")])
 def test_after_sigkill_nothing_lives_on_any_host(tmp_path, rig, launch):
     (tmp_path / "job").write_text("""
-        count() { ps -eo comm= | grep -c '^nap$'; }
+        count() { ps -eo comm= | awk '$0 == "nap"' | wc -l; }
         await() { for _ in $(seq 600); do [ $(count) = $1 ] && break; sleep 0.05; done; count; }
         weftrun -H node1,node2 sh -c 'setsid ./nap 999 & ./nap 999' &
         await 4

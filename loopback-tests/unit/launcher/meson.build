@@ -14,12 +14,11 @@ test(
 )
 
 if get_option('fuzzers')
-  launcher_fuzzing = ['-fsanitize=fuzzer,address,undefined']
   launcher_fuzzed = static_library(
     'launcher_fuzzed',
     launcher_pure_sources,
     dependencies: launcher_headers,
-    cpp_args: launcher_fuzzing,
+    cpp_args: fuzzing,
   )
   foreach target : ['channel', 'hang_report', 'hostfile', 'node_list', 'pmi']
     executable(
@@ -27,8 +26,8 @@ if get_option('fuzzers')
       f'fuzz_@target@.cpp',
       link_with: launcher_fuzzed,
       dependencies: launcher_headers,
-      cpp_args: launcher_fuzzing,
-      link_args: launcher_fuzzing,
+      cpp_args: fuzzing,
+      link_args: fuzzing,
     )
   endforeach
 endif

@@ -1,18 +1,15 @@
 // What must hold of placement for any hosts and any policy.
 #include "plan/placement.hpp"
 
-#include <gtest/gtest.h>
-#include <rapidcheck/gtest.h>
-
 #include <algorithm>
 #include <set>
+
+#include "../pick.hpp"
 
 namespace weft::run {
 namespace {
 
-int pick(int least, int most) {
-    return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
-}
+using ::pick;
 
 std::string pick(const Words &choices) {
     return choices[pick(0, static_cast<int>(choices.size()) - 1)];

@@ -25,8 +25,8 @@ if get_option('fuzzers')
       'fuzz_' + name,
       'fuzz_@0@.cpp'.format(name),
       dependencies: internals,
-      cpp_args: '-fsanitize=fuzzer,address,undefined',
-      link_args: '-fsanitize=fuzzer,address,undefined',
+      cpp_args: fuzzing,
+      link_args: fuzzing,
     )
   endforeach
 endif

@@ -20,13 +20,12 @@ foreach name, sources : {
   )
 
   if get_option('fuzzers')
-    sanitize = '-fsanitize=fuzzer,address,undefined'
     executable(
       'fuzz_' + name,
       'fuzz_@0@.cpp'.format(name),
       dependencies: [project.get_variable('pure_sources'), plugin_headers],
-      cpp_args: sanitize,
-      link_args: sanitize,
+      cpp_args: fuzzing,
+      link_args: fuzzing,
     )
   endif
 endforeach

@@ -18,8 +18,8 @@ if get_option('fuzzers')
       'fuzz_' + target,
       'fuzz_@0@.cpp'.format(target),
       dependencies: tcp_internals,
-      cpp_args: '-fsanitize=fuzzer,address,undefined',
-      link_args: '-fsanitize=fuzzer,address,undefined',
+      cpp_args: fuzzing,
+      link_args: fuzzing,
     )
   endforeach
 endif
