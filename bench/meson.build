@@ -1,2 +1,14 @@
 
 executable('rdma_cases', 'rdma_cases.c', dependencies: weft)
+
+weft_bench = executable(
+  'weft-bench',
+  'floor.c',
+  'loops.cpp',
+  'weft_bench.cpp',
+  dependencies: [weft, weft_mpi, fmt, dependency('benchmark')],
+  implicit_include_directories: false,  # The script `compare` would hide <compare>.
+  install: true,
+  install_rpath: install_rpath,
+)
+layout += {bindir / 'weft-bench': weft_bench.full_path()}

@@ -41,3 +41,4 @@ endforeach
 foreach area : ['tools', 'spawn', 'faults', 'kit']
   subdir('jobs' / area)
 endforeach
+subdir('abi-1.0')

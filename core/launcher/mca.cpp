@@ -16,6 +16,10 @@ constexpr Synonym frameworks[] = {{"btl", "transport"},
 constexpr Synonym components[] = {
     {"vader", "sm"}, {"ofi", "libfabric"}, {"han", "hier"}, {"hierarch", "hier"}};
 
+/// Scripts exclude these to steer Open MPI. Weft would refuse them as unknown.
+constexpr std::string_view foreign_components[] = {"adapt",  "cuda", "fca", "hcoll", "ml",   "portals4",
+                                                   "smcuda", "ucc",  "uct", "ugni",  "usnic"};
+
 template <size_t size>
 std::optional<std::string_view> translate(const Synonym (&table)[size], std::string_view name) {
     for (const auto &[theirs, ours] : table) {
@@ -30,7 +34,9 @@ std::string plugin_list(std::string_view list) {
     for (const std::string_view name : split(lowered, ", ^")) {
         names.emplace_back(translate(components, name).value_or(name));
     }
-    return (list.find('^') != list.npos ? "^" : "") + join(names, ",");
+    if (list.find('^') == list.npos) { return join(names, ","); }
+    for (const std::string_view foreign : foreign_components) { std::erase(names, foreign); }
+    return names.empty() ? "" : "^" + join(names, ",");
 }
 
 } // namespace

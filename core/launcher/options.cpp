@@ -29,6 +29,7 @@ struct Option {
     std::string_view values{};
     std::string_view help{}; ///< Empty for those that only other launchers' scripts need.
     void (*apply)(Use &) = nullptr;
+    bool single = false; ///< A job has one value, so a second must not replace it unseen.
 };
 
 void assign(Environment &exports, const std::string &name, const std::string &value) {
@@ -47,11 +48,6 @@ void export_variable(Use &use) {
     } else {
         use.options.warnings.push_back(fmt::format("-x: {} is not set", quote(word)));
     }
-}
-
-void map_per_node(Use &use) {
-    Policy &policy = use.options.policy;
-    policy.set_mapping(fmt::format("ppr:{}:node", use.count(max_ranks)));
 }
 
 void check_protocol(Use &use) {
@@ -76,14 +72,15 @@ constexpr Option option_table[] = {
 
     {"Placement:"},
     {"hostfile machinefile f", "FILE", "Read hosts and their slots from a file",
-     [](Use &u) { u.options.hostfile = u.values[0]; }},
+     [](Use &u) { u.options.hostfile = u.values[0]; }, true},
     {"map-by", "POLICY", "slot, node, OBJECT[:span] or ppr:N:OBJECT; then [:PE=n]",
-     [](Use &u) { u.options.policy.set_mapping(u.values[0]); }},
-    {"N npernode ppn", "N", "Put N ranks on each host", map_per_node},
+     [](Use &u) { u.options.policy.set_mapping(u.values[0]); }, true},
+    {"N npernode ppn", "N", "Put N ranks on each host",
+     [](Use &u) { u.options.per_node = u.count(max_ranks); }, true},
     {"rank-by", "ORDER", "slot, node, fill or span",
-     [](Use &u) { u.options.policy.set_ranking(u.values[0]); }},
+     [](Use &u) { u.options.policy.set_ranking(u.values[0]); }, true},
     {"bind-to", "OBJECT", "none, hwthread, core, l1cache to l3cache, numa or package",
-     [](Use &u) { u.options.policy.set_binding(u.values[0]); }},
+     [](Use &u) { u.options.policy.set_binding(u.values[0]); }, true},
     {"oversubscribe", "", "Allow more ranks than slots",
      [](Use &u) { u.options.policy.oversubscribe = true; }},
     {"report-bindings", "", "Draw the cores that each rank got", set_flag<&Options::report_bindings>},
@@ -127,7 +124,7 @@ const Option &find_option(std::string_view word) {
 using Argument = Words::const_iterator;
 
 /// Applies the option at `next`, and moves past it and its values.
-void parse_option(Use use, Argument &next, Argument end) {
+void parse_option(Use use, Argument &next, Argument end, std::map<const Option *, Words> &earlier) {
     const std::string_view word = *next++;
     const std::string_view name = word.substr(0, word.find('='));
     const Option &option = find_option(name);
@@ -136,6 +133,10 @@ void parse_option(Use use, Argument &next, Argument end) {
     while (use.values.size() < wanted && next != end) { use.values.push_back(*next++); }
     if (use.values.size() != wanted || (wanted > 0 && use.values[0].empty())) {
         refuse("{} takes {}", name, wanted == 0 ? "no value" : option.values);
+    }
+    if (option.single && earlier.try_emplace(&option, use.values).first->second != use.values) {
+        refuse("{} is for the whole job, and is given as both {} and {}", name,
+               quote(earlier[&option][0]), quote(use.values[0]));
     }
     try {
         option.apply(use);
@@ -146,11 +147,12 @@ void parse_option(Use use, Argument &next, Argument end) {
 
 Options parse_options(const Words &arguments, const Environment &environment) {
     Options options;
+    std::map<const Option *, Words> earlier;
     const auto end = arguments.end();
     for (auto next = arguments.begin();; ++next) {
         Context context;
         while (next != end && next->starts_with('-') && *next != "--") {
-            parse_option({options, context, environment, {}}, next, end);
+            parse_option({options, context, environment, {}}, next, end, earlier);
         }
         if (options.help || options.version) { return options; }
         if (next != end && *next == "--") { ++next; }
@@ -161,6 +163,7 @@ Options parse_options(const Words &arguments, const Environment &environment) {
         options.contexts.push_back(std::move(context));
         if (next == end) { break; }
     }
+    if (options.per_node > 0) { options.policy.set_per_node(options.per_node); }
     if (!options.dry_run && (options.json || !options.topologies.empty())) {
         refuse("{} goes with --dry-run", options.json ? "--json" : "--topology");
     }

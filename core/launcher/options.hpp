@@ -19,6 +19,7 @@ struct Options {
     Environment exports; ///< For every context.
     std::string hostfile;
     Policy policy;
+    int per_node = 0; ///< Joins `policy` last, since it may come before or after --map-by.
     Words topologies; ///< Each HOSTS=DESCRIPTION.
     std::string launch_agent;
     int launch_seconds = 60;

@@ -8,7 +8,9 @@
 
 using namespace weft;
 
-Group::Group(std::vector<weft_name> members) : names(std::move(members)), peers_(names.size()) {
+Group::Group(std::vector<weft_name> members, std::vector<Peer *> peers)
+    : names(std::move(members)), peers_(std::move(peers)) {
+    peers_.resize(names.size());
     for (int rank = 0; rank < size(); ++rank) {
         if (names[rank].job != job->card.name.job) { foreigners_.emplace_back(peer(rank)); }
     }
@@ -21,9 +23,12 @@ Peer &Group::peer(int rank) {
 
 std::shared_ptr<Group> Group::subset(std::span<const int> ranks) const {
     std::vector<weft_name> chosen;
-    chosen.reserve(ranks.size());
-    for (const int rank : ranks) { chosen.push_back(names[rank]); }
-    return std::make_shared<Group>(std::move(chosen));
+    std::vector<Peer *> peers;
+    for (const int rank : ranks) {
+        chosen.push_back(names[rank]);
+        peers.push_back(peers_[rank]);
+    }
+    return std::make_shared<Group>(std::move(chosen), std::move(peers));
 }
 
 Comm::weft_comm(uint64_t context, std::shared_ptr<Group> own, std::shared_ptr<Group> other,
@@ -50,6 +55,12 @@ weft_name Comm::member_name(int index) const {
 Peer &Comm::member(int index) const {
     const auto [group, place] = locate(index);
     return group->peer(place);
+}
+
+Peer *Comm::known_member(int index) const {
+    const auto [group, place] = locate(index);
+    Peer *const peer = group->table()[place];
+    return peer != nullptr ? peer : directory.known(group->names[place]);
 }
 
 // Collectives take their contexts from `id` and a count as well, so children count from a salted one.
@@ -96,6 +107,7 @@ void make_first_communicators() {
 void free_communicators() { communicators().clear(); }
 
 Comm *split(Comm &comm, int color, int key) {
+    const CommReference kept(comm);
     const std::vector<std::string> choices =
         exchange(comm, "split", Writer().raw(color).raw(key).take());
     const uint64_t id = mix(comm.next_child_id(), static_cast<uint32_t>(color));
@@ -120,6 +132,7 @@ Comm *split(Comm &comm, int color, int key) {
 }
 
 Comm &merge(Comm &inter, bool high) {
+    const CommReference kept(inter);
     const std::vector<std::string> choices = exchange(inter, "merge", high ? "1" : "0");
     std::vector<weft_name> names(choices.size());
     for (int index = 0; index < inter.member_count(); ++index) {

@@ -21,7 +21,8 @@ class Group {
 public:
     const std::vector<weft_name> names;
 
-    explicit Group(std::vector<weft_name> members);
+    /// `peers` holds those known already. A name could find a new Peer, where these remember a death.
+    explicit Group(std::vector<weft_name> members, std::vector<Peer *> peers = {});
 
     [[nodiscard]] int size() const { return static_cast<int>(names.size()); }
     [[nodiscard]] bool reaches_other_jobs() const { return !foreigners_.empty(); }
@@ -66,6 +67,7 @@ struct weft_comm {
     [[nodiscard]] int first_local_member() const;
     [[nodiscard]] weft_name member_name(int index) const;
     [[nodiscard]] weft::Peer &member(int index) const;
+    [[nodiscard]] weft::Peer *known_member(int index) const; ///< Null if never needed.
 
     /// The id for a communicator that all members make now.
     uint64_t next_child_id();
@@ -90,6 +92,24 @@ std::unordered_map<uint64_t, std::unique_ptr<Comm>> &communicators();
 /// This process must be in `local`.
 Comm &make_communicator(uint64_t id, std::shared_ptr<Group> local, std::shared_ptr<Group> remote = {});
 void release(Comm &comm);
+
+/// Keeps a communicator through a blocking call, during which another thread may free it.
+class CommReference {
+public:
+    explicit CommReference(Comm &comm) : comm_(comm) { ++comm.references; }
+    CommReference(const CommReference &) = delete;
+    CommReference &operator=(const CommReference &) = delete;
+    ~CommReference() {
+        if (comm_.references > 1) [[likely]] {
+            --comm_.references;
+        } else {
+            release(comm_);
+        }
+    }
+
+private:
+    Comm &comm_;
+};
 
 void make_first_communicators();
 void free_communicators();

@@ -31,7 +31,7 @@ void break_communicator(Comm &comm, const Error &error) {
     fail_wildcards(comm.id, error);
     if (job->leaving) { return; }
     for (int index = 0; index < comm.member_count(); ++index) {
-        if (should_hear(comm, index, directory.known(comm.member_name(index)))) {
+        if (should_hear(comm, index, comm.known_member(index))) {
             announce(comm.member(index), wire::Kind::broken, comm.id, error.code, error.what());
         }
     }
@@ -62,7 +62,7 @@ void on_broken(uint64_t context, const Error &error) {
 void inherit_failures(Comm &comm) {
     if (const auto news = early_news.extract(comm.id)) { break_communicator(comm, news.mapped()); }
     for (int index = 0; directory.any_death() && index < comm.member_count(); ++index) {
-        const Peer *peer = directory.known(comm.member_name(index));
+        const Peer *peer = comm.known_member(index);
         if (peer != nullptr && peer->dead) { break_communicator(comm, *peer->failure); }
     }
 }

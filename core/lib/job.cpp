@@ -107,7 +107,8 @@ std::optional<Error> take_leave() {
     directory.for_each([&](Peer &peer) {
         if (failure || peer.foreign()) { peer.hang_up(); }
     });
-    wait(leaving, [] { return directory.all(&Peer::settled); });
+    wait(leaving,
+         [] { return directory.all([](const Peer &peer) { return peer.dead || peer.settled(); }); });
     return failure;
 }
 

@@ -117,6 +117,7 @@ bool Engine::wide_turn() noexcept {
     if (now - last_watched_ >= watch_interval) {
         last_watched_ = now;
         events |= serve_watches();
+        events |= fail_hopeless();
         directory.dial_awaited();
     }
     return run_chores() || events;
@@ -242,7 +243,7 @@ void Waiter::step_aside(bool yield) {
 
 /// When to wake at the latest, or nothing if the wait may be over already.
 std::optional<Clock::time_point> Waiter::prepare_to_sleep() {
-    if (activity.needs_all && fail_hopeless(activity.requests)) { return std::nullopt; }
+    if (fail_hopeless(activity.requests, activity.needs_all)) { return std::nullopt; }
     const Clock::time_point now = Clock::now();
     Clock::time_point until = std::min(activity.deadline, now + (activity.polled ? nap : 1h));
     if (engine.hang_ > 0s && !reported_) {

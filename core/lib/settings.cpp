@@ -72,6 +72,7 @@ Setting Settings::resolve(const std::string &prefix, const weft_parameter &param
         setting.origin = found->second.origin;
         if (setting.origin != "environment") { variable = setting.origin + ": " + variable; }
     }
+    setting.secret = parameter.type == WEFT_PARAMETER_SECRET;
     setting.number = parse_value(parameter, variable, setting.text);
     return setting;
 }

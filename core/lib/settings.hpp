@@ -17,6 +17,7 @@ struct Setting {
     int64_t number = 0;
     std::string origin;
     std::string help;
+    bool secret = false;
 };
 
 class Settings {

@@ -95,7 +95,7 @@ struct Role {
         }
         is_root = given == MPI_ROOT;
         is_member = false;
-        root = is_root ? WEFT_ROOT : WEFT_NO_ROOT;
+        root = is_root ? WEFT_ROOT_HERE : WEFT_ROOT_ELSEWHERE;
     }
 };
 

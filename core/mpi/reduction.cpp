@@ -63,7 +63,9 @@ void Reduce(const void *send, void *recv, MPI_Count count, MPI_Datatype type, MP
     Comm &comm = Comm::of(handle);
     const Role role(comm, root);
     Operands given = {send, recv, count, type, op, role.is_member, role.is_root};
-    if (role.root == WEFT_NO_ROOT) { given = {nullptr, nullptr, 0, MPI_INT, MPI_SUM, false, false}; }
+    if (role.root == WEFT_ROOT_ELSEWHERE) {
+        given = {nullptr, nullptr, 0, MPI_INT, MPI_SUM, false, false};
+    }
     reduce<weft_reduce>(comm, Form(form...), given, role.root);
 }
 

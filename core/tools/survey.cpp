@@ -109,6 +109,9 @@ std::vector<Setting> Survey::all_settings() const {
             all.insert(all.end(), services->settings().begin(), services->settings().end());
         }
     }
+    for (Setting &setting : all) {
+        if (setting.secret && !setting.text.empty()) { setting.text = "(hidden)"; }
+    }
     return all;
 }
 

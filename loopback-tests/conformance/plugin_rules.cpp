@@ -1,4 +1,6 @@
 // The rules of plugin.h, which hold for every kind.
+#include <dlfcn.h>
+
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -51,8 +53,13 @@ void check_exports(Rank &rank) {
 
 void check_imports(Rank &rank) {
     const Linkage linkage(rank.options.plugin);
+    void *const handle = dlopen(rank.options.plugin.c_str(), RTLD_LAZY | RTLD_LOCAL);
     for (const std::string &name : linkage.imports) {
         rank.require(!name.starts_with("weft_"), "no import from libweft", name);
+        // This program's libraries would hide the gap, and a job's may not.
+        const bool borrowed = handle != nullptr && dlsym(handle, name.c_str()) == nullptr &&
+                              dlsym(RTLD_DEFAULT, name.c_str()) != nullptr;
+        rank.require(!borrowed, "every import from a library that it names (link with -z defs)", name);
     }
     for (const std::string &name : linkage.libraries) {
         rank.require(!name.starts_with("libweft."), "no dependency on libweft", name);
@@ -67,7 +74,7 @@ void check_parameters(Rank &rank) {
                      "names of capitals, digits and underscores", name);
         rank.require(names.insert(name).second, "names that differ, and none called PRIORITY", name);
         rank.require(*parameter.help != '\0', "help for " + name, "none");
-        rank.require(parameter.type <= WEFT_PARAMETER_CHOICE, "a known type for " + name,
+        rank.require(parameter.type <= WEFT_PARAMETER_SECRET, "a known type for " + name,
                      std::to_string(parameter.type));
         try {
             weft::parse_value(parameter, name, parameter.default_value);

@@ -87,7 +87,8 @@ std::string first_difference(std::string_view expected, std::string_view seen) {
 }
 
 const char *result_name(weft_result result) {
-    constexpr std::array names{"WEFT_OK", "WEFT_BUSY", "WEFT_HELD", "WEFT_DECLINED", "WEFT_FAILED"};
+    constexpr std::array names{"WEFT_OK",       "WEFT_BUSY",   "WEFT_HELD",
+                               "WEFT_DECLINED", "WEFT_FAILED", "WEFT_ADVANCED"};
     return static_cast<size_t>(result) < names.size() ? names[result] : "no weft_result";
 }
 

@@ -1,7 +1,8 @@
 /* A complete Weft transport, to copy: processes of one host talk over Unix sockets.
  *
- *   cc -O2 -shared -fPIC transport.c -o weft_transport_unix.so $(pkg-config --cflags --libs
- * weft-plugin-api) weft-conform weft_transport_unix.so
+ *   flags=$(pkg-config --cflags --libs weft-plugin-api)
+ *   cc -O2 -shared -fPIC transport.c -o weft_transport_unix.so $flags
+ *   weft-conform weft_transport_unix.so
  *
  * SOCK_SEQPACKET keeps messages whole and in order, so what is left to do is what every transport must:
  * prove who is at the other end, settle simultaneous dials, and never wait. */

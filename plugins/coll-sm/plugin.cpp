@@ -87,7 +87,7 @@ private:
     [[gnu::noinline]] weft_result progress_task(weft_call &call) {
         const uint64_t before = bulk_.marks();
         const weft_result result = Module::progress(call);
-        return result == WEFT_BUSY && bulk_.marks() != before ? WEFT_HELD : result;
+        return result == WEFT_BUSY && bulk_.marks() != before ? WEFT_ADVANCED : result;
     }
 
     /// Each segment is mapped by the first call that needs it. Most communicators never need the

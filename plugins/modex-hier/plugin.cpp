@@ -11,7 +11,7 @@ constexpr std::array parameters = {
     kit::text("RANK", "", "This process's rank, if srun or weftrun does not give it"),
     kit::text("SIZE", "", "The number of ranks, if srun or weftrun does not give it"),
     kit::text("ROOT", "", "Where rank 0 listens: HOST:PORT, or localhost for a job on one host"),
-    kit::text("KEY", "", "A secret of 16 characters or more that the ranks of one job share"),
+    kit::secret("KEY", "A secret of 16 characters or more that the ranks of one job share"),
     kit::text("DIRECTORY", "", "A shared directory for rank 0's address and key, if not $HOME"),
     kit::integer("TIMEOUT", "300", 1, 1000000, "Seconds to wait for all ranks to join"),
     kit::integer("FANOUT", "32", 1, 4096, "The most leaders of other hosts under one leader"),
@@ -34,6 +34,10 @@ public:
         info.rank = tree_.place().rank;
         info.ranks = tree_.place().ranks;
         info.fd = tree_.fd();
+        if (tree_.place().one_host) {
+            hosts_.resize(info.ranks);
+            info.hosts = hosts_.data();
+        }
     }
 
     void put(const char *key, weft_bytes value) {
@@ -50,6 +54,7 @@ public:
 
 private:
     Tree tree_;
+    std::vector<uint32_t> hosts_;
 };
 
 } // namespace

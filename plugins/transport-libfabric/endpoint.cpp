@@ -62,6 +62,13 @@ Endpoint::Endpoint(const Provider &provider, const weft_host &host, size_t recei
         "fi_endpoint", [&](auto **out) { return fi_endpoint(domain_.get(), info, out, nullptr); });
     check(fi_ep_bind(get(), &vector_->fid, 0), "fi_ep_bind");
     check(fi_ep_bind(get(), &completions_->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
+    // With no queue for them, efa aborts on errors that belong to no operation of ours.
+    if (provider.is("efa")) {
+        fi_eq_attr events{};
+        events_ = make<fid_eq>(
+            "fi_eq_open", [&](auto **out) { return fi_eq_open(fabric_.get(), &events, out, nullptr); });
+        check(fi_ep_bind(get(), &events_->fid, 0), "fi_ep_bind");
+    }
     check(fi_enable(get()), "fi_enable");
 
     add_slab(std::min(receive_depth, info->rx_attr->size), Operation::Type::receive);

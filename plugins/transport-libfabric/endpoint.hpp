@@ -100,6 +100,7 @@ private:
     // In the reverse of the order in which they have to go.
     std::vector<Slab> slabs_;
     Owned<fid_fabric> fabric_;
+    Owned<fid_eq> events_;
     Owned<fid_domain> domain_;
     Owned<fid_cq> completions_;
     Owned<fid_av> vector_;

@@ -12,20 +12,28 @@ namespace {
 
 using InfoList = std::unique_ptr<fi_info, void (*)(fi_info *)>;
 
+constexpr const char *slingshot = "/sys/class/cxi/*";
+constexpr const char *omni_path = "/sys/class/infiniband/hfi1*";
+
 /// Hardware that only libfabric drives, by what its driver puts in sysfs.
 constexpr std::array<std::pair<const char *, const char *>, 3> hardware{{
     {"/sys/bus/pci/drivers/efa/*:*", "efa"},
-    {"/sys/class/cxi/*", "cxi"},
-    {"/sys/class/infiniband/hfi1*", "opx,psm2"},
+    {slingshot, "cxi"},
+    {omni_path, "opx,psm2"},
 }};
 
 /// What libfabric sees of these unless the user has set them.
-constexpr std::array<std::pair<const char *, const char *>, 3> library_defaults{{
+constexpr std::array<std::pair<const char *, const char *>, 6> library_defaults{{
     // Its cache of registrations hooks malloc and munmap.
     {"FI_MR_CACHE_MONITOR", "disabled"},
     {"FI_MR_CACHE_MAX_COUNT", "0"},
     // Otherwise ofi_rxm over verbs posts buffers for each peer, even to a connection that it has freed.
     {"FI_OFI_RXM_USE_SRX", "1"},
+    // On older kernels, efa aborts in a fork, and cxi loses the parent's pages.
+    {"FI_EFA_FORK_SAFE", "1"},
+    {"CXI_FORK_SAFE", "1"},
+    // psm2 aborts when a dial takes longer.
+    {"FI_PSM2_CONN_TIMEOUT", "600"},
 }};
 
 bool exists(const char *pattern) {
@@ -126,7 +134,10 @@ const char *library_for(const Settings &settings, uint32_t index) {
 
 Quarantine::Quarantine() {
     for (int signal = 1; signal < NSIG; ++signal) { sigaction(signal, nullptr, &handlers_[signal]); }
+    // opx opens no domain without the cache, and cxi would pin a buffer for every message.
+    const bool needs_cache = exists(slingshot) || exists(omni_path);
     for (const auto &[name, value] : library_defaults) {
+        if (needs_cache && std::string_view(name).starts_with("FI_MR_CACHE")) { continue; }
         if (getenv(name) == nullptr && setenv(name, value, 0) == 0) { variables_.push_back(name); }
     }
 }

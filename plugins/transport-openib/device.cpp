@@ -31,7 +31,10 @@ Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info
         }
     } catch (const std::system_error &error) {
         // An adapter that does not work is no reason to stop a job that has other transports.
-        throw kit::Declined(fmt::format("{}: {}", port_.label, error.what()));
+        // Real adapters also charge their queues, of roughly a mebibyte, to the limit on locked memory.
+        const std::string advice =
+            error.code().value() == ENOMEM ? "; " + lock_limit_advice(1 << 20) : "";
+        throw kit::Declined(fmt::format("{}: {}{}", port_.label, error.what(), advice));
     }
     log(WEFT_LOG_INFO,
         fmt::format("GID {} at index {}, LID {}, P_Key {:#06x}, MTU {}", to_text(port_.gid.gid),

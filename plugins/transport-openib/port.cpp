@@ -88,11 +88,13 @@ void join_partition(Port &port, std::optional<uint16_t> wanted) {
         const uint16_t pkey = ntohs(entry);
         const uint16_t partition = pkey & ~full_member;
         if (partition == 0 || partition != wanted.value_or(partition)) { continue; }
-        wanted = partition;
-        port.pkey = pkey;
-        port.pkey_index = index;
-        // A table may hold a partition twice, and full membership is the better.
-        if ((pkey & full_member) != 0) { break; }
+        // Two limited members cannot talk, so a full membership is the better.
+        const bool full = (pkey & full_member) != 0;
+        if (full || port.pkey == 0) {
+            port.pkey = pkey;
+            port.pkey_index = index;
+        }
+        if (full) { break; }
     }
     if (port.pkey == 0) {
         throw kit::Declined(wanted ? fmt::format("{} is not in partition {:#06x}", port.label, *wanted)

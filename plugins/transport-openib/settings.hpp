@@ -15,7 +15,7 @@ inline constexpr std::array parameters{
               "Adapters or ports to use, best first (mlx5_0,mlx5_1:2), or after ^ to avoid"),
     kit::choice("CONNECT", "udcm", "udcm,rdmacm", "How connections are made; peers must agree"),
     kit::integer("GID_INDEX", "-1", -1, 255, "The port's GID to use, or -1 for the best"),
-    kit::text("PKEY", "", "The partition, such as 0x8001; empty for the port's first"),
+    kit::text("PKEY", "", "The partition, such as 0x8001; empty for the first with full membership"),
     kit::integer("SERVICE_LEVEL", "0", 0, 15, "The InfiniBand service level"),
     kit::integer("TRAFFIC_CLASS", "0", 0, 255, "The traffic class; on RoCE v2, DSCP times 4 plus ECN"),
     kit::integer("SEND_DEPTH", "64", 8, 4096, "Sends and reads under way to one peer"),

@@ -91,7 +91,8 @@ void Inbox::keep(std::span<std::byte> rest) {
 /// Asked anew for each read, since the host's answer lasts only until `progress` returns.
 std::span<std::byte> Inbox::put_window(weft_peer *peer) const {
     const uint64_t missing = put_.length - put_done_;
-    void *const window = host_.window(peer, put_.token, put_.offset + put_done_, missing);
+    void *const window =
+        host_.window(peer, put_.token, put_.offset + put_done_, missing, WEFT_ACCESS_REMOTE_WRITE);
     if (window == nullptr) {
         throw std::runtime_error("the peer wrote outside the memory offered to it");
     }

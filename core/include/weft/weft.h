@@ -55,7 +55,8 @@ weft_error weft_init(weft_threads threads);
 /* Delivers all that was sent, waits for the job's other ranks, and frees every handle. */
 weft_error weft_finalize(void);
 
-/* Prints `message`, if not NULL, and ends the whole job with `status`. Callbacks may call it. */
+/* Prints `message`, if not NULL, and ends the whole job with `status`. Any thread or callback may call
+ * it at any time. */
 #if defined(__GNUC__)
 __attribute__((noreturn))
 #endif
@@ -124,7 +125,8 @@ typedef struct weft_status {
     uint64_t size; /* Bytes received, or those of the whole message after a probe. */
 } weft_status;
 
-/* Send returns when `data` may be reused; ssend, when a receive has also matched the message. */
+/* Send returns when `data` may be reused; ssend, when a receive has also matched the message. The
+ * first send to a peer waits until that is inside Weft. */
 weft_error weft_send(weft_comm *comm, int rank, int tag, const void *data, uint64_t size);
 weft_error weft_ssend(weft_comm *comm, int rank, int tag, const void *data, uint64_t size);
 weft_error weft_recv(weft_comm *comm, int rank, int tag, void *data, uint64_t capacity,
@@ -164,7 +166,10 @@ weft_error weft_imrecv_packed(weft_message *message, const weft_packer *packer, 
 /* ---- Requests ----
  *
  * A wait or test that finds a request complete frees it, sets the handle to NULL, and returns its
- * error. NULL handles are skipped. Tests make progress and never block. */
+ * error. NULL handles are skipped. Tests make progress and never block.
+ *
+ * A wait for a message of a peer that has finalized fails. A test does not, since the request can
+ * still be cancelled. */
 
 weft_error weft_wait(weft_request **request, weft_status *status);
 weft_error weft_test(weft_request **request, int *done, weft_status *status);
@@ -265,18 +270,21 @@ weft_error weft_reduce_local(const void *in, void *inout, uint64_t count, const 
  *
  * All members start a communicator's collectives in the same order. With `request` NULL a call blocks;
  * otherwise its buffers are Weft's until the request is complete. Arrays of blocks and counts are
- * copied. Arguments that matter only at the root are ignored elsewhere.
+ * copied. Arguments that matter only at the root are ignored elsewhere. A collective that fails once
+ * it has begun fails the communicator's later ones, on all members.
  *
- * On an intercommunicator each group gets the other's data. The root passes WEFT_ROOT, the rest of its
- * group WEFT_NO_ROOT, and the other group the root's rank. There is no scan, and no WEFT_IN_PLACE. */
+ * On an intercommunicator each group gets the other's data. The root passes WEFT_ROOT_HERE, the rest of
+ * its group WEFT_ROOT_ELSEWHERE, and the other group the root's rank. There is no scan, and no
+ * WEFT_IN_PLACE. */
 
-#define WEFT_ROOT (-3)
-#define WEFT_NO_ROOT (-2)
+#define WEFT_ROOT_HERE (-3)
+#define WEFT_ROOT_ELSEWHERE (-2)
 
 /* As `send`: this rank's data is where its result goes. In a scatter, as the root's `receive`. */
 #define WEFT_IN_PLACE ((void *)1)
 
-/* One rank's part of a buffer, in bytes. Blocks serve for MPI's v and w forms alike. */
+/* One rank's part of a buffer, in bytes. If the buffer is NULL, `offset` is an address. Blocks serve
+ * for MPI's v and w forms alike. */
 typedef struct weft_block {
     int64_t offset;
     uint64_t size;
@@ -355,8 +363,8 @@ weft_error weft_intercomm_create(weft_comm *comm, int leader, weft_comm *bridge,
 /* Both groups call it. A group that passes `high` 0 comes before one that does not. */
 weft_error weft_intercomm_merge(weft_comm *inter, int high, weft_comm **merged);
 
-/* Waits for all members and their operations, frees `comm`, and closes the connections to processes
- * of other jobs with which no communicator is shared any more. */
+/* Waits for all members and their operations, and frees `comm`. Members of different jobs close their
+ * connections, except one that still meets another job's member in some other communicator. */
 weft_error weft_comm_disconnect(weft_comm *comm);
 
 /* ---- Memory ---- */

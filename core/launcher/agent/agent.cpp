@@ -223,6 +223,8 @@ private:
 
     void finish() {
         finishing_ = true;
+        // A slow reader must not cost the output that a paused terminal or a `tee` still holds.
+        add_credit(static_cast<int64_t>(unread_limit));
         patience_.set(time_for_strays, [] {});
     }
 

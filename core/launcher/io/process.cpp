@@ -52,7 +52,9 @@ struct Birth {
         sigset_t none;
         sigemptyset(&none);
         sigprocmask(SIG_SETMASK, &none, nullptr);
-        step("exec", execvpe(command.path.c_str(), argv.data(), environment.data()));
+        // A rank's path is resolved, and execvpe would hand a binary for another CPU to the shell.
+        step("exec", (command.is_rank ? execve : execvpe)(command.path.c_str(), argv.data(),
+                                                          environment.data()));
         _exit(127);
     }
 

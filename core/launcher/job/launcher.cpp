@@ -263,6 +263,8 @@ void Launcher::on_control(Rank &rank, const std::string &line) {
         pmi_.allow_spaces(rank.id, rank.in_weft);
     } else if (word == "joined") {
         rank.joined = true;
+    } else if (word == "spawn-abandoned") {
+        on_spawn_abandoned(rank, std::string_view(line).substr(line.find('=') + 1));
     } else if (word == "wait" || word == "unmatched" || word == "end") {
         hear(rank, line);
     }

@@ -49,6 +49,7 @@ private:
         std::vector<Program> programs{};
         std::vector<Rank> ranks{};
         uint32_t spawner = 0; ///< The id of the rank that asked for it, or 0.
+        std::string port{};   ///< Where its ranks find the spawner. It tells one spawn from the next.
         size_t unstarted = 0;
         size_t alive = 0;
         bool abandoned = false; ///< Its spawn has failed, so how its ranks end does not matter.
@@ -107,6 +108,8 @@ private:
     [[nodiscard]] std::optional<std::vector<Place>> place_children(const std::vector<Demand> &demands,
                                                                    bool may_wait) const;
     bool fail_spawn(const Rank &child, const std::string &why);
+    void on_spawn_abandoned(const Rank &spawner, std::string_view port);
+    void abandon(Job &job);
 
     // inquiry.cpp
     void inquire(std::string heading);

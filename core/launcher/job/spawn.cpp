@@ -24,6 +24,8 @@ void Launcher::serve_spawns() {
         const Program &parent = spawner->job->programs[spawner->place.program];
         try {
             Job job{.spawner = spawn.spawner};
+            const auto port = spawn.request.preput.find("weft-parent");
+            if (port != spawn.request.preput.end()) { job.port = port->second; }
             std::vector<Demand> demands;
             for (Context context : spawn.request.contexts) {
                 context.exports = parent.exports;
@@ -93,13 +95,23 @@ bool Launcher::fail_spawn(const Rank &child, const std::string &why) {
     if (job.unstarted > 0) {
         pmi_.spawn_result(job.spawner, why);
     } else if (spawner->in_weft) {
-        send(*spawner, Kind::control, fmt::format("spawn-failed text={}\n", why));
+        send(*spawner, Kind::control, fmt::format("spawn-failed port={} text={}\n", job.port, why));
     } else {
         return false; // Another MPI cannot be told, and would wait for ever.
     }
+    abandon(job);
+    return true;
+}
+
+void Launcher::on_spawn_abandoned(const Rank &spawner, std::string_view port) {
+    for (auto &[first, job] : jobs_) {
+        if (job.spawner == spawner.id && job.port == port && !job.abandoned) { abandon(job); }
+    }
+}
+
+void Launcher::abandon(Job &job) {
     job.abandoned = true;
     for (const Rank &rank : job.ranks) { send(rank, Kind::signal, pack({std::to_string(SIGKILL)})); }
-    return true;
 }
 
 } // namespace weft::run

@@ -1,6 +1,7 @@
 #include "plan/placement.hpp"
 
 #include <algorithm>
+#include <span>
 #include <tuple>
 
 #include "plan/cores.hpp"
@@ -56,10 +57,10 @@ public:
         }
     }
 
-    /// `later` is how many ranks the programs after this one ask for.
-    void map(const Demand &demand, int64_t later) {
+    void map(const Demand &demand, std::span<const Demand> following) {
         const size_t first = seats_.size();
         find_shares(demand);
+        const int64_t later = demand.hosts.empty() ? leave_room(following) : 0;
         if (policy_.per_object > 0) {
             map_per_object(demand.ranks);
         } else {
@@ -97,6 +98,24 @@ private:
         }
     }
 
+    /// For a program that may use any host. Takes from its shares what later programs need of the hosts
+    /// that they name, and returns how many ranks the others ask for.
+    int64_t leave_room(std::span<const Demand> following) {
+        int64_t anywhere = 0;
+        for (const Demand &demand : following) {
+            if (demand.hosts.empty()) { anywhere += demand.ranks.value_or(1); }
+            int left = demand.ranks.value_or(max_ranks);
+            for (const Host &host : demand.hosts) {
+                const auto index = hosts_.find(host.name);
+                if (!index) { continue; }
+                const int kept = std::min({left, shares_[*index].free, host.slots.value_or(max_ranks)});
+                shares_[*index].free -= kept;
+                left -= kept;
+            }
+        }
+        return anywhere;
+    }
+
     void want(int64_t ranks) {
         if (ranks + std::ssize(seats_) > max_ranks) {
             refuse("{} are more than the limit of {}", count_of(ranks + std::ssize(seats_), "rank"),
@@ -129,7 +148,6 @@ private:
             free += share.free;
             headroom += loads_[share.host].headroom();
         }
-        if (!demand.hosts.empty()) { later = 0; } // They may well be meant for other hosts.
         want(demand.ranks ? *demand.ranks : std::max<int64_t>(1, free - later));
 
         const int64_t before = demand.hosts.empty() ? std::ssize(seats_) : 0;
@@ -270,14 +288,10 @@ int slots_of(const Host &host, const Policy &policy) {
 
 std::vector<Place> place(const HostList &hosts, const std::vector<Demand> &demands,
                          const Policy &policy) {
-    const auto asked = [](const Demand &demand) {
-        return demand.hosts.empty() ? demand.ranks.value_or(1) : 0;
-    };
-    int64_t later = 0;
-    for (const Demand &demand : demands) { later += asked(demand); }
-
     Mapper mapper(hosts, policy);
-    for (const Demand &demand : demands) { mapper.map(demand, later -= asked(demand)); }
+    for (size_t i = 0; i < demands.size(); ++i) {
+        mapper.map(demands[i], std::span(demands).subspan(i + 1));
+    }
     return mapper.bind();
 }
 

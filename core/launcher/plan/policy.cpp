@@ -50,6 +50,15 @@ void Policy::set_mapping(std::string_view text) {
     }
 }
 
+void Policy::set_per_node(int ranks) {
+    if (object != Level::node || per_object > 0) {
+        refuse("-N goes only with --map-by slot or node; use --map-by ppr:N:{} alone", name_of(object));
+    }
+    ranking = effective_ranking();
+    span = false;
+    per_object = ranks;
+}
+
 void Policy::set_ranking(std::string_view text) {
     constexpr std::array<std::string_view, 4> names = {"slot", "node", "fill", "span"};
     const auto *found = std::find(names.begin(), names.end(), lower(text));

@@ -21,6 +21,7 @@ struct Policy {
     bool hosts_given = true; ///< False on a workstation: no list of hosts and no scheduler.
 
     void set_mapping(std::string_view text);
+    void set_per_node(int ranks);
     void set_ranking(std::string_view text);
     void set_binding(std::string_view text);
 

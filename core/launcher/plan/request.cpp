@@ -78,11 +78,16 @@ Request make_request(const Options &options, const Environment &environment) {
     const bool plain = !policy.hosts_given && policy.object == Level::node &&
                        policy.cores_per_rank == 1 && policy.binding != Binding::object &&
                        !options.report_bindings && !options.dry_run;
-    std::shared_ptr<const Topology> here;
+    const Host *here = nullptr;
     for (size_t i = 0; i < request.hosts.size(); ++i) {
-        if (!is_this_host(request.hosts[i].name)) { continue; }
-        if (!here) { here = std::make_shared<Topology>(plain ? survey_cores() : survey_host()); }
-        request.hosts[i].topology = here;
+        Host &host = request.hosts[i];
+        if (!is_this_host(host.name)) { continue; }
+        // As two hosts they would bind their ranks to the same cores.
+        if (here) {
+            refuse("{} and {} are both this host; list it under one name", here->name, host.name);
+        }
+        host.topology = std::make_shared<Topology>(plain ? survey_cores() : survey_host());
+        here = &host;
     }
     return request;
 }

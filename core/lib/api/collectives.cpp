@@ -9,7 +9,6 @@ using namespace weft;
 
 namespace {
 
-static_assert(WEFT_ROOT == WEFT_ROOT_HERE && WEFT_NO_ROOT == WEFT_ROOT_ELSEWHERE);
 static_assert(sizeof(weft_block) == sizeof(weft_extent));
 
 const std::byte *offset_by(const void *buffer, int64_t offset) {
@@ -39,9 +38,9 @@ public:
 
     void set_root(int rank) {
         root = rank;
-        const bool own_group = comm.remote && (rank == WEFT_ROOT || rank == WEFT_NO_ROOT);
+        const bool own_group = comm.remote && (rank == WEFT_ROOT_HERE || rank == WEFT_ROOT_ELSEWHERE);
         if (!own_group) { check_rank(comm, "root", rank, comm.target_count); }
-        is_root = rank == (comm.remote ? WEFT_ROOT : comm.rank);
+        is_root = rank == (comm.remote ? WEFT_ROOT_HERE : comm.rank);
         is_leaf = !own_group;
     }
 
@@ -93,6 +92,7 @@ public:
 
     [[gnu::always_inline]] weft_error submit(weft_request **place) {
         if (place != nullptr) { return submit_for_later(*place); }
+        const CommReference kept(comm);
         Request request;
         Call call(comm, *this, request);
         call.submit_and_wait();

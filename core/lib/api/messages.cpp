@@ -177,6 +177,7 @@ weft_error weft_probe(weft_comm *comm, int rank, int tag, int *found, weft_messa
                       weft_status *status) {
     return locked([&] {
         Peer *peer = origin(comm, rank, tag);
+        const CommReference kept(*comm);
         Request probe({comm->id, tag, rank}, {}, peer);
         if (peer != nullptr && peer->out == nullptr) { peer->await(); }
 

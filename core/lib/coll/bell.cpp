@@ -46,7 +46,12 @@ void close_bell() { bell_socket.reset(); }
 
 bool ring(uint64_t bell, uint64_t cookie, int file) {
     const kit::LocalAddress address = address_of(bell);
-    return kit::send_with_file(bell_socket.get(), &cookie, sizeof cookie, file, &address);
+    const auto ring_from = [&](const kit::Fd &sender) {
+        return kit::send_with_file(sender.get(), &cookie, sizeof cookie, file, &address);
+    };
+    // Rings that others have not read yet count against their sender's buffer, and can fill it.
+    return ring_from(bell_socket) ||
+           (errno == EAGAIN && ring_from(kit::Fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0))));
 }
 
 void expect_file(uint64_t cookie) {

@@ -105,7 +105,7 @@ bool Call::dispatch() {
 
 bool Call::conclude(weft_result result) {
     if (result == WEFT_OK) { return true; }
-    advanced_ = result == WEFT_HELD;
+    advanced_ = result == WEFT_ADVANCED;
     if (result != WEFT_BUSY && !advanced_) [[unlikely]] {
         const Plugin &plugin = *std::exchange(module_, nullptr)->view.coll->plugin;
         request.set_error({WEFT_ERR_RESOURCE, "{} by the plugin {} failed: {}", name(), plugin.name,

@@ -5,8 +5,8 @@
 namespace weft {
 namespace {
 
-/// Above those that plugins may use.
-constexpr int exchange_tag = 1 << 15;
+/// Not that of the plugins' messages, which may follow in the same context.
+constexpr int exchange_tag = 1;
 
 } // namespace
 

@@ -8,20 +8,22 @@
 namespace weft {
 namespace {
 
+constexpr int plugin_tag = 0;
+
 Call &call_of(weft_call *call) { return *static_cast<Call *>(call); }
 Comm &comm_of(const weft_team *team) { return *static_cast<const TeamView *>(team)->comm; }
 
-void send_for_plugin(weft_call *handle, int32_t rank, uint32_t tag, const void *data, uint64_t length,
+void send_for_plugin(weft_call *handle, int32_t rank, const void *data, uint64_t length,
                      weft_pending *pending) {
     Call &call = call_of(handle);
-    call.send_to(call.comm.target(rank), call.comm.rank, static_cast<int>(tag),
-                 {const_cast<void *>(data), length}, *pending);
+    call.send_to(call.comm.target(rank), call.comm.rank, plugin_tag, {const_cast<void *>(data), length},
+                 *pending);
 }
 
-void receive_for_plugin(weft_call *handle, int32_t rank, uint32_t tag, void *data, uint64_t length,
+void receive_for_plugin(weft_call *handle, int32_t rank, void *data, uint64_t length,
                         weft_pending *pending) {
     Call &call = call_of(handle);
-    call.receive_from(call.comm.target(rank), rank, static_cast<int>(tag), {data, length}, *pending);
+    call.receive_from(call.comm.target(rank), rank, plugin_tag, {data, length}, *pending);
 }
 
 Call &nest(Call &parent, Comm &comm, const weft_call &arguments, weft_pending *pending) {

@@ -46,7 +46,8 @@ void obey(std::string_view line) {
     } else if (word == "dead") {
         on_death(line);
     } else if (word == "spawn-failed") {
-        on_spawn_failed(field(line, " text="));
+        const std::string_view port = field(line, " port=");
+        on_spawn_failed(port.substr(0, port.find(' ')), field(line, " text="));
     }
 }
 

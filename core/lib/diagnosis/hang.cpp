@@ -81,8 +81,7 @@ std::vector<Finding> find_waits(const Waiter &waiter) {
 
     const std::set<const Request *> awaited(activity.requests.begin(), activity.requests.end());
     const auto is_awaited = [&](const Request *request) {
-        while (request->parent != nullptr && request->parent->joins) { request = request->parent; }
-        return *activity.name == '\0' && awaited.contains(request);
+        return *activity.name == '\0' && awaited.contains(&request->whole());
     };
     std::vector<Finding> findings;
     for (const auto &[id, comm] : communicators()) {
@@ -131,13 +130,17 @@ std::vector<Finding> find_unmatched() {
 
 } // namespace
 
+// Each line names the rank, since the lines of many ranks are mixed in one output.
 void report_hang(const Waiter &waiter) {
-    std::string text =
-        fmt::format("{} (pid {}) has waited {} s", describe(job->card.name, job->card.host_name),
-                    getpid(), job->settings["HANG_SECONDS"].number);
-    for (const Finding &finding : find_waits(waiter)) { text += "\n  in " + finding.words; }
-    for (const Finding &finding : find_unmatched()) { text += "\n  unmatched: " + finding.words; }
-    print_line(text);
+    const std::string who =
+        fmt::format("{} (pid {})", describe(job->card.name, job->card.host_name), getpid());
+    for (const Finding &finding : find_waits(waiter)) {
+        print_line(fmt::format("{} has waited {} s in {}", who, job->settings["HANG_SECONDS"].number,
+                               finding.words));
+    }
+    for (const Finding &finding : find_unmatched()) {
+        print_line(fmt::format("{} has unmatched messages: {}", who, finding.words));
+    }
 }
 
 std::vector<std::string> report_for_launcher() {

@@ -30,7 +30,9 @@ std::string through_root(Comm &comm, int root, const char *activity,
         try {
             const std::string result = work();
             outcome.number(WEFT_SUCCESS).text(result);
-        } catch (const Error &error) { outcome.number(error.code).text(error.what()); }
+        } catch (const Error &error) {
+            outcome.number(error.code).text(error.what());
+        } catch (const std::exception &error) { outcome.number(WEFT_ERR_RESOURCE).text(error.what()); }
     }
     const std::vector<std::string> outcomes = exchange(comm, activity, outcome.take());
     Reader in(outcomes[root]);
@@ -97,9 +99,12 @@ bool foreigners_are_shared(const Comm &comm) {
 }
 
 bool sends_are_over(const Comm &comm) {
+    for (int index = 0; index < comm.member_count(); ++index) {
+        const Peer *peer = comm.known_member(index);
+        if (peer != nullptr && !peer->drained()) { return false; }
+    }
     const std::vector<Request *> open = requests_with_tokens();
-    return directory.all(&Peer::drained) &&
-           std::none_of(open.begin(), open.end(),
+    return std::none_of(open.begin(), open.end(),
                         [&](const Request *request) { return request->envelope.context == comm.id; });
 }
 

@@ -46,6 +46,6 @@ std::string connect_to(std::string_view port, const std::string &ours);
 
 std::string spawn_children(std::span<const weft_program> programs, const std::string &ours);
 Comm &join_parent(const char *port);
-void on_spawn_failed(std::string_view cause);
+void on_spawn_failed(std::string_view port, std::string_view cause);
 
 } // namespace weft

@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view scheme = "weft:";
 constexpr int alphabet = sodium_base64_VARIANT_URLSAFE_NO_PADDING;
 constexpr size_t longest = WEFT_MAX_PORT_NAME - 1;
-constexpr size_t room = (longest - scheme.size()) * 3 / 4 - sizeof(uint64_t);
+constexpr size_t room = (longest - scheme.size()) * 3 / 4 - sizeof(uint64_t) - 2;
 
 } // namespace
 
@@ -38,7 +38,7 @@ std::string make_port_name(uint64_t token, const Card &owner) {
         if (encode(card).size() > room) { card.endpoints.pop_back(); }
     }
 
-    const std::string bytes = Writer().raw(token).take() + encode(card);
+    const std::string bytes = Writer().raw(token).text(encode(card)).take();
     std::array<char, WEFT_MAX_PORT_NAME> text{};
     sodium_bin2base64(text.data(), text.size(), reinterpret_cast<const uint8_t *>(bytes.data()),
                       bytes.size(), alphabet);
@@ -62,7 +62,9 @@ PortName parse_port_name(std::string_view text) {
         }
         Reader in({bytes.data(), size});
         const auto token = in.raw<uint64_t>();
-        return {token, decode_card(in.rest())};
+        const std::string_view card = in.text();
+        if (!in.empty()) { throw Error(WEFT_ERR_PORT, "something follows its end"); }
+        return {token, decode_card(card)};
     } catch (const Error &error) {
         throw Error(WEFT_ERR_PORT, "the port name is malformed: {}", error.what());
     }

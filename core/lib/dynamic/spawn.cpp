@@ -2,13 +2,14 @@
 #include <filesystem>
 #include <list>
 
+#include "diagnosis/control.hpp"
 #include "dynamic/join.hpp"
 #include "job.hpp"
 
 namespace weft {
 namespace {
 
-bool spawning = false;
+std::string spawn_port; ///< Of the spawn under way.
 std::optional<Error> spawn_failure;
 
 void ask_launcher(std::span<const weft_program> programs, const std::string &port) {
@@ -47,23 +48,20 @@ std::string await_children(const std::string &port, const std::string &ours) {
 
 std::string spawn_children(std::span<const weft_program> programs, const std::string &ours) {
     // The launcher's answers do not say which spawn they are for, so threads take turns.
-    wait({.name = "spawn"}, [] { return !spawning; });
-    spawning = true;
+    wait({.name = "spawn"}, [] { return spawn_port.empty(); });
     spawn_failure.reset();
-    const std::string port = open_port();
-    const auto end_turn = [&] {
-        close_port(port);
-        spawning = false;
-    };
+    spawn_port = open_port();
     try {
-        ask_launcher(programs, port);
-        std::string theirs = await_children(port, ours);
-        end_turn();
+        ask_launcher(programs, spawn_port);
+        std::string theirs = await_children(spawn_port, ours);
+        close_port(std::exchange(spawn_port, {}));
         return theirs;
-    } catch (const Error &error) {
-        end_turn();
-        throw Error(error.code == WEFT_ERR_ARGUMENT ? error.code : WEFT_ERR_SPAWN, "cannot spawn: {}",
-                    error.what());
+    } catch (const std::exception &failure) {
+        control::say("spawn-abandoned port=" + spawn_port);
+        close_port(std::exchange(spawn_port, {}));
+        const auto *error = dynamic_cast<const Error *>(&failure);
+        throw Error(error != nullptr && error->code == WEFT_ERR_ARGUMENT ? error->code : WEFT_ERR_SPAWN,
+                    "cannot spawn: {}", failure.what());
     }
 }
 
@@ -74,6 +72,8 @@ Comm &join_parent(const char *port) {
     return parent;
 }
 
-void on_spawn_failed(std::string_view cause) { spawn_failure = Error(WEFT_ERR_SPAWN, "{}", cause); }
+void on_spawn_failed(std::string_view port, std::string_view cause) {
+    if (port == spawn_port) { spawn_failure = Error(WEFT_ERR_SPAWN, "{}", cause); }
+}
 
 } // namespace weft

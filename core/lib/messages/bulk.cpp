@@ -204,9 +204,10 @@ void on_transferred(Link *link, void *context, weft_result result) noexcept {
                        link->device.plugin.name});
 }
 
-void *find_window(Link *link, uint32_t token, uint64_t offset, uint64_t length) noexcept {
-    Request *request = find_token(link->peer, token, Stage::accepted);
-    if (request == nullptr) { request = find_token(link->peer, token, Stage::offered); }
+void *find_window(Link *link, uint32_t token, uint64_t offset, uint64_t length,
+                  uint32_t access) noexcept {
+    const Stage stage = access == WEFT_ACCESS_REMOTE_READ ? Stage::offered : Stage::accepted;
+    Request *request = find_token(link->peer, token, stage);
     if (request == nullptr || !request->extras || !request->extras->bulk) { return nullptr; }
     const uint64_t size = request->passage.length;
     return offset <= size && length <= size - offset ? request->buffer.at(offset) : nullptr;

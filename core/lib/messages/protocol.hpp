@@ -90,7 +90,8 @@ bool start_transfer(Request &request, const std::vector<wire::Exposure> &exposur
 bool push_transfers(Peer &peer);
 
 void on_transferred(Link *link, void *context, weft_result result) noexcept;
-void *find_window(Link *link, uint32_t token, uint64_t offset, uint64_t length) noexcept;
+void *find_window(Link *link, uint32_t token, uint64_t offset, uint64_t length,
+                  uint32_t access) noexcept;
 
 // ---- Requests that the peer refers to, and ends before their time (tokens.cpp, withdraw.cpp) ----
 
@@ -113,7 +114,7 @@ void fail_unmatched(uint64_t context, const Error &error);
 void fail_wildcards(uint64_t context, const Error &error);
 
 /// Fails those of a waiter's requests that a finalized peer will never match. True if there were any.
-bool fail_hopeless(std::span<Request *const> awaited);
+bool fail_hopeless(std::span<Request *const> awaited = {}, bool needs_all = true);
 
 /// Whether a process of another job may yet take an offered message.
 bool owes_other_jobs();

@@ -139,6 +139,11 @@ struct weft_request : weft::Hook {
     [[nodiscard]] bool in_collective() const { return parent != nullptr && pending != nullptr; }
     weft::Extras &more();
 
+    /// The request that the program holds in its place, if it was joined with others.
+    [[nodiscard]] const weft_request &whole() const {
+        return parent != nullptr && parent->joins ? parent->whole() : *this;
+    }
+
     /// Keeps the first error, for when the request completes.
     void set_error(const weft::Error &error);
 

@@ -1,5 +1,6 @@
 // Operations that end before their time: cancelled, or failed by what happened to a peer.
 #include <algorithm>
+#include <set>
 
 #include "coll/call.hpp"
 #include "messages/protocol.hpp"
@@ -127,16 +128,22 @@ void fail_wildcards(uint64_t context, const Error &error) {
     }
 }
 
-bool fail_hopeless(std::span<Request *const> awaited) {
-    // A collective cannot be cancelled, so its messages count whoever waits for it.
-    std::vector<Request *> doomed;
-    if (calls_running()) {
-        doomed = unmatched_requests();
-        std::erase_if(doomed, [](const Request *request) { return !request->in_collective(); });
+bool fail_hopeless(std::span<Request *const> awaited, bool needs_all) {
+    if (!directory.any_goodbye) { return false; }
+    std::set<const Request *> needed(awaited.begin(), awaited.end());
+    needed.erase(nullptr);
+    if (!needs_all &&
+        !std::all_of(needed.begin(), needed.end(), [](auto *one) { return is_hopeless(*one); })) {
+        needed.clear();
     }
-    doomed.insert(doomed.end(), awaited.begin(), awaited.end());
-    std::erase_if(doomed,
-                  [](const Request *request) { return request == nullptr || !is_hopeless(*request); });
+    if (needed.empty() && !calls_running()) { return false; }
+
+    // A collective cannot be cancelled, so its messages count whoever waits for it.
+    std::vector<Request *> doomed = unmatched_requests();
+    std::erase_if(doomed, [&](const Request *request) {
+        return !is_hopeless(*request) ||
+               !(request->in_collective() || needed.contains(&request->whole()));
+    });
     for (Request *request : doomed) { abort_request(*request, never_matched(*request)); }
     return !doomed.empty();
 }

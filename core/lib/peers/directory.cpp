@@ -25,7 +25,8 @@ void Directory::retire(Peer &peer) {
 }
 
 void Directory::release(Peer &peer) {
-    if (--peer.references == 0) { retired_.erase(&peer); }
+    if (--peer.references > 0 || retired_.erase(&peer) > 0) { return; }
+    if (peer.foreign() && peer.untouched()) { retire(peer); }
 }
 
 void Directory::dial_awaited() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <memory>
 #include <vector>
@@ -12,6 +13,8 @@ namespace weft {
 
 class Directory {
 public:
+    bool any_goodbye = false; ///< Until then, no wait can be hopeless.
+
     /// Makes the peer if it is new. That costs no communication.
     Peer &find(weft_name name);
 
@@ -37,9 +40,9 @@ public:
         for (auto &[name, peer] : peers_) { visit(*peer); }
     }
 
-    [[nodiscard]] bool all(bool (Peer::*holds)() const) const {
+    template <class Predicate> [[nodiscard]] bool all(Predicate holds) const {
         return std::all_of(peers_.begin(), peers_.end(),
-                           [&](auto &entry) { return (*entry.second.*holds)(); });
+                           [&](auto &entry) { return std::invoke(holds, *entry.second); });
     }
 
     void clear();

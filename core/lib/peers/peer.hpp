@@ -108,6 +108,9 @@ public:
     [[nodiscard]] bool finished() const;
     [[nodiscard]] bool drained() const;
     [[nodiscard]] bool settled() const;
+
+    /// No link to it was ever made or wanted, so no end of one will come to retire it.
+    [[nodiscard]] bool untouched() const { return links.empty() && !wanted_ && !awaited_ && !linked(); }
     [[nodiscard]] weft_traffic traffic() const;
 
     /// To be called when `out`, `backlog` or `held` has changed.

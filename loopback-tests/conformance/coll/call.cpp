@@ -273,7 +273,7 @@ weft_error Call::invoke(weft_request **request) {
     const uint64_t bytes = case_.bytes;
     const uint64_t count = bytes / element_size(case_.algebra);
     const weft_op *op = operator_of(case_.algebra);
-    const int root = is_leaf_ ? case_.root : is_root_ ? WEFT_ROOT : WEFT_NO_ROOT;
+    const int root = is_leaf_ ? case_.root : is_root_ ? WEFT_ROOT_HERE : WEFT_ROOT_ELSEWHERE;
 
     switch (case_.operation) {
     case WEFT_COLL_BCAST:

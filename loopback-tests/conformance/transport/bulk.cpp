@@ -40,7 +40,12 @@ public:
             enrol(exposed_, gets ? WEFT_ACCESS_REMOTE_READ : WEFT_ACCESS_REMOTE_WRITE, key);
         device.on_completed = [this](void *context, weft_result result) { complete(context, result); };
         device.on_landed = [this](uint32_t token, uint64_t length) { land(token, length); };
-        device.on_window = [this](uint32_t token, uint64_t offset, uint64_t length) -> void * {
+        device.on_window = [this](uint32_t token, uint64_t offset, uint64_t length,
+                                  uint32_t access) -> void * {
+            rank_.require(access ==
+                              (way_ == Way::get ? WEFT_ACCESS_REMOTE_READ : WEFT_ACCESS_REMOTE_WRITE),
+                          fmt::format("`window` to ask for the access of a `{}`", name()),
+                          std::to_string(access));
             const bool inside =
                 token - 1 < ranges_.size() && offset <= span_ && length <= span_ - offset;
             return inside ? &exposed_[margin + offset] : nullptr;

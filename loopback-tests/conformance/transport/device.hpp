@@ -75,7 +75,7 @@ public:
     std::function<void()> on_upcall;
     std::function<void(void *context, weft_result)> on_completed;
     std::function<void(uint32_t token, uint64_t length)> on_landed;
-    std::function<void *(uint32_t token, uint64_t offset, uint64_t length)> on_window;
+    std::function<void *(uint32_t token, uint64_t offset, uint64_t length, uint32_t access)> on_window;
 
     void exchange_cards();
 

@@ -154,12 +154,25 @@ void check_upcalls(Rank &rank) {
     device.close();
 }
 
+static void register_briefly(Device &device, std::string &buffer) {
+    const weft_memory memory{sizeof memory, buffer.data(), buffer.size(), WEFT_ACCESS_REMOTE_READ,
+                             WEFT_MEMORY_HOST};
+    weft_region *region = nullptr;
+    weft_key key{};
+    if (device.ops.register_memory != nullptr &&
+        device.ops.register_memory(device.handle, &memory, &region, &key) == WEFT_OK) {
+        device.ops.deregister_memory(device.handle, region);
+    }
+}
+
 void check_reentry(Rank &rank) {
     constexpr uint64_t total = 500;
     Device device(rank);
 
     // Each upcall sends on every link, which keeps the traffic going from `connected` on.
+    std::string buffer(4096, '\0');
     device.on_upcall = [&] {
+        if (device.peers.front().received % 100 == 1) { register_briefly(device, buffer); }
         for (Peer &peer : device.peers) {
             peer.queued = std::min(total, peer.queued + 2);
             device.push(peer);

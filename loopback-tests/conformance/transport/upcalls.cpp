@@ -169,9 +169,9 @@ void Device::fill_upcalls() {
         peer.device.on_landed(token, length);
         react(peer);
     };
-    window = [](weft_peer *handle, uint32_t token, uint64_t offset, uint64_t length) {
+    window = [](weft_peer *handle, uint32_t token, uint64_t offset, uint64_t length, uint32_t access) {
         const Device &device = enter(handle, "window").device;
-        return device.on_window ? device.on_window(token, offset, length) : nullptr;
+        return device.on_window ? device.on_window(token, offset, length, access) : nullptr;
     };
 }
 

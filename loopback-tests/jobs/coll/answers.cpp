@@ -48,7 +48,7 @@ struct Trial {
     size_t op_words = 1;
 
     [[nodiscard]] int peers() const { return static_cast<int>(sources.size()); }
-    [[nodiscard]] bool is_root() const { return inter ? root == WEFT_ROOT : root == rank; }
+    [[nodiscard]] bool is_root() const { return inter ? root == WEFT_ROOT_HERE : root == rank; }
     [[nodiscard]] bool faces_root() const { return root >= 0; }
 
     /// For the v forms. Some blocks are empty.
@@ -164,7 +164,7 @@ private:
         std::vector<int> arguments;
         for (int process = 0; process < (trial.inter ? world_size() : trial.size); ++process) {
             const int root = process - trial.sources[0];
-            const int here = process == world_rank() ? WEFT_ROOT : WEFT_NO_ROOT;
+            const int here = process == world_rank() ? WEFT_ROOT_HERE : WEFT_ROOT_ELSEWHERE;
             arguments.push_back(root >= 0 && root < trial.peers() ? root : here);
         }
         return arguments;

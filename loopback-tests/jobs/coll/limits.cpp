@@ -101,7 +101,7 @@ TEST(BadArgument, FailsOnTheCallerBeforeAnythingIsSent) {
         };
         weft_traffic before{};
         ASSERT_OK(weft_traffic_to(world, 1, &before));
-        for (const int root : {-1, WEFT_ROOT, world_size()}) {
+        for (const int root : {-1, WEFT_ROOT_HERE, world_size()}) {
             expect_refusal(weft_bcast(world, &in, 8, root, nullptr), "root");
             expect_refusal(weft_reduce(world, &in, &out, 1, sum, root, nullptr), "root");
             expect_refusal(weft_gather(world, &in, &out, 1, root, nullptr), "root");

@@ -120,6 +120,23 @@ static weft_error do_wait(Arguments with) {
     return last;
 }
 
+static weft_error do_wait_any(Arguments with) { /* for one of the first two requests */
+    (void)with;
+    weft_request *both[] = {pending[0].request, pending[1].request};
+    int index = -1;
+    const weft_error error = weft_wait_any(2, both, &index, NULL);
+    pending[index].request = NULL;
+    return error;
+}
+
+static weft_error do_join(Arguments with) { /* the first two requests */
+    (void)with;
+    weft_request *both[] = {pending[0].request, pending[1].request};
+    pending[0].expected = -1;
+    pending[1].request = NULL;
+    return weft_request_join(2, both, &pending[0].request);
+}
+
 /* ---- All ranks together ---- */
 
 static weft_error shift(long distance, long bytes) {
@@ -148,6 +165,18 @@ static weft_error do_mesh(Arguments with) { /* SIZE, from each rank to each othe
 static weft_error do_barrier(Arguments with) {
     (void)with;
     return weft_barrier(comm, NULL);
+}
+
+static weft_error do_test_barrier(Arguments with) {
+    (void)with;
+    weft_request *request = NULL;
+    weft_error error = weft_barrier(comm, &request);
+    for (int done = 0, waited = 0; error == WEFT_SUCCESS && !done; ++waited) {
+        insist(waited < PATIENCE_MS, MISUSED, "the barrier never ended");
+        error = weft_test(&request, &done, NULL);
+        usleep(1000);
+    }
+    return error;
 }
 
 static weft_error do_bcast(Arguments with) { /* ROOT SIZE */
@@ -257,9 +286,12 @@ static const struct {
     {"isend", do_isend, NULL},
     {"irecv", do_irecv, NULL},
     {"wait", do_wait, NULL},
+    {"wait-any", do_wait_any, NULL},
+    {"join", do_join, NULL},
     {"ring", do_ring, NULL},
     {"mesh", do_mesh, NULL},
     {"barrier", do_barrier, NULL},
+    {"test-barrier", do_test_barrier, NULL},
     {"bcast", do_bcast, NULL},
     {"allreduce", do_allreduce, NULL},
     {"split", do_split, NULL},

@@ -117,6 +117,22 @@ def test_a_receive_from_a_rank_that_has_finalized_fails(transport):
     assert re.search(rf"0 failed in recv with {ERR_PEER}: .*rank 1.*finalize", result.stdout)
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["0 2x irecv 1 8", "0 try wait-any", "0 try wait"],
+        ["0 2x irecv 1 8", "0 join", "0 try wait"],
+        ["0 try test-barrier"],
+    ],
+    ids=["any", "joined", "polled"],
+)
+def test_other_ways_of_waiting_for_a_rank_that_has_finalized_fail_too(steps):
+    errors = re.findall(
+        r"0 failed in \S+ with (\d+): .*rank 1.*finalize", job(2, PUPPET, *steps).stdout
+    )
+    assert errors == [str(ERR_PEER)] * sum("try" in step for step in steps)
+
+
 @pytest.mark.parametrize("transport", ["sm", "tcp"])
 def test_all_that_was_sent_before_finalize_is_delivered(transport):
     # The sender has not even connected, and never waits for its requests.

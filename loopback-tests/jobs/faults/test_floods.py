@@ -87,4 +87,4 @@ def test_strangers_at_the_listener_of_sm_neither_harm_nor_stall_a_job(tmp_path, 
         go.touch()
         said = finish(process).stdout
     assert "0 reaches 1 via sm" in said
-    assert int(re.search(r"(?m)^\d+$", said)[0]) < 200
+    assert int(re.search(r"(?m)^\d+$", said)[0]) < min(files / 4, 512) + 50

@@ -167,3 +167,19 @@ def test_hosts_option_puts_the_ranks_on_those_hosts(plugin, rules, setting):
     report = conform(plugin_file(plugin), "--hosts", "node1,node2", "--filter", rules, prefix=rig)
     assert {rule["result"] for rule in report["rules"].values()} == {"passed"}
     assert setting in report["plugin"].get("setting", "")
+
+
+def test_import_that_only_the_suite_supplies_is_caught(tmp_path):
+    (tmp_path / "more.c").write_text("#include <math.h>\ndouble more(double x) { return cbrt(x); }")
+    file = tmp_path / "weft_transport_unix.so"
+    sources = [SOURCE / "plugin-api/template/transport.c", tmp_path / "more.c"]
+    run("cc", "-shared", "-fPIC", f"-I{HEADERS}", *sources, "-o", file)
+    rule = conform(file, "--filter", "P-IMPORT", status=1)["rules"]["P-IMPORT"]
+    assert rule["findings"][0]["seen"] == "cbrt"
+
+
+def test_exhaustive_run_takes_every_size():
+    assert (
+        conform(TEMPLATE, "--filter", "T-SIZES", "--exhaustive")["rules"]["T-SIZES"]["result"]
+        == "passed"
+    )

@@ -333,3 +333,28 @@ def test_the_manual_has_every_option(page):
     options = re.findall(r"^  (-\S+)", weftrun("--help").stdout, re.MULTILINE)
     assert len(options) > 20
     assert [option for option in options if option not in text] == []
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_ranks_per_host_and_a_mapping_combine_in_either_order(order):
+    first, second = [["-N", 2], ["--map-by", "slot:PE=2"]][::order]
+    assert masks(*TWO_HOSTS, *first, *second) == [[0, 1], [2, 3]] * 2
+
+
+def test_a_program_leaves_free_the_hosts_that_a_later_one_names(hostfile):
+    ranks = plan("--hostfile", hostfile("a:2\nb:2"), "-n", 3, "x", ":", "-H", "a", "-n", 1, "y")[
+        "ranks"
+    ]
+    assert [rank["host"] for rank in ranks] == ["a", "b", "b", "a"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["-N", 2, "--map-by", "socket", "x"], "ppr:N:package"),
+        (["-N", 1, "x", ":", "-N", 2, "y"], "for the whole job"),
+        (["-H", "localhost,127.0.0.1", "x"], "both this host"),
+    ],
+)
+def test_options_that_contradict_each_other_are_refused(arguments, cause):
+    assert cause in refusal("--dry-run", *arguments)

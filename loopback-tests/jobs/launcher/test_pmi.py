@@ -165,7 +165,7 @@ def test_a_child_that_ends_before_joining_is_left_to_a_weft_spawner(status, caus
         finalize()
         control.say("finalized")
     """)
-    line = rf"spawn-failed text=rank 1 of spawned job 1 \(.*\) exited {cause}\n"
+    line = rf"spawn-failed port=\S* text=rank 1 of spawned job 1 \(.*\) exited {cause}\n"
     assert re.fullmatch(line, weftrun("-n", 1, *parent).stdout)
 
 

@@ -146,6 +146,12 @@ def test_messages_survive_remapping_and_fork_and_pin_only_what_they_must(guest):
     assert guest.out == "over openib\nloaded libibverbs.so.1\n"
 
 
+@in_guest("""export ${O}_SEND_DEPTH=8 ${O}_SEND_BUFFERS=16 ${O}_SERVICE_LEVEL=1 ${O}_RETRY_COUNT=5
+    apart 3 exchange""")
+def test_a_job_runs_with_the_shallowest_queues(guest):
+    assert "over openib" in guest.out
+
+
 @in_guest("export ${O}_CONNECT=rdmacm; apart 3 exchange")
 def test_a_job_runs_over_rdmacm(guest):
     assert "over openib" in guest.out and "loaded librdmacm" in guest.out

@@ -161,6 +161,22 @@ static void parting(char **words) {
     OK(weft_comm_disconnect(copy));
 }
 
+/* The child dies, and its links are long gone when the parent copies the communicator. */
+static void bereaved(char **words) {
+    (void)words;
+    if (weft_parent() != NULL) {
+        receive_int(weft_parent(), 0, 0);
+        raise(SIGKILL);
+    }
+    weft_comm *child = spawn_part(weft_world(), "bereaved", 1);
+    weft_comm *copy = NULL;
+    send_int(child, 0, 0, 0);
+    CHECK(weft_recv(child, 0, 0, NULL, 0, NULL) == WEFT_ERR_PEER);
+    one_round(weft_world(), 7);
+    OK(weft_comm_dup(child, &copy));
+    printf("error %d\n", weft_recv(copy, WEFT_ANY_SOURCE, 0, NULL, 0, NULL));
+}
+
 static void print_usage(void) {
     int fds = 0;
     int mappings = 0;
@@ -204,11 +220,17 @@ static void refused_then_served(char **words) {
 static const struct {
     const char *name;
     void (*play)(char **words);
-} parts[] = {{"describe", describe}, {"two-programs", two_programs},
-             {"echo", echo},         {"early", early},
-             {"contexts", contexts}, {"grow", grow},
-             {"parting", parting},   {"rounds", rounds},
-             {"refused", refused},   {"refused-then-served", refused_then_served}};
+} parts[] = {{"describe", describe},
+             {"two-programs", two_programs},
+             {"echo", echo},
+             {"early", early},
+             {"contexts", contexts},
+             {"grow", grow},
+             {"parting", parting},
+             {"bereaved", bereaved},
+             {"rounds", rounds},
+             {"refused", refused},
+             {"refused-then-served", refused_then_served}};
 
 int main(int argc, char **argv) {
     CHECK(argc > 1);

@@ -57,7 +57,7 @@ def test_jobs_that_each_began_on_one_host_meet_across_hosts(addresses):
         for i in $(seq {addresses}); do {RSH} node1 ip address add fd00:$i::1/64 dev eth0 nodad; done
         {RSH} node1 {harness.PREFIX}/bin/weftrun -n 2 {PORTS} serve 1 | {{
             read -r name
-            {RSH} node2 {harness.PREFIX}/bin/weftrun -n 2 {PORTS} connect $name
+            {RSH} node2 {harness.PREFIX}/bin/weftrun -n 2 {PORTS} connect $name </dev/null
             cat
         }}
     """

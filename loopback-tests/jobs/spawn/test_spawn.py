@@ -80,6 +80,11 @@ class TestOnEachTransport:
     def test_disconnect_finishes_transfers_and_spares_shared_connections(self):
         job(1, FAMILY, "parting", env=self.env)
 
+    def test_a_new_communicator_knows_of_an_old_death(self):
+        assert (
+            job(1, "--keep-going", FAMILY, "bereaved", env=self.env, status=137).stdout == "error 6\n"
+        )
+
     def test_rounds_of_spawn_and_disconnect_leave_nothing_behind(self, transport):
         count = 500 if transport == "sm" and not harness.SANITIZED else 50
         output = job(1, FAMILY, "rounds", count, env=self.env, timeout=500).stdout
@@ -109,8 +114,9 @@ def test_a_failed_spawn_is_an_error_on_every_caller_and_the_job_goes_on(request_
     assert all(re.match(rf"error {ERR_SPAWN}: .*({cause})", line) for line in lines), lines
 
 
-def test_a_child_that_never_joins_is_given_up():
-    result = job(2, FAMILY, "refused", 1, "", "", "sleep", 3, env={"WEFT_SPAWN_TIMEOUT": 1})
+def test_a_child_that_never_joins_is_ended_and_the_next_spawn_gets_its_slot():
+    words = ["refused-then-served", 1, "", "", "sleep", 1000]
+    result = job(2, FAMILY, *words, slots=3, env={"WEFT_SPAWN_TIMEOUT": 3})
     assert result.stdout.count("WEFT_SPAWN_TIMEOUT") == 2
 
 

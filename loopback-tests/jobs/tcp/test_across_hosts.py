@@ -178,7 +178,8 @@ def test_peers_that_compute_or_are_stopped_outlast_every_timeout():
 def test_a_host_that_goes_silent_is_reported_in_the_time_set(tmp_path):
     need_program("nft")
     cut, done = tmp_path / "cut", [tmp_path / f"done{rank}" for rank in range(3)]
-    drop = "nft 'add table ip f; add chain ip f in { type filter hook input priority 0; policy drop; }'"
+    chain = "add chain ip f on_{0} {{ type filter hook {0} priority 0; policy drop; }}"
+    drop = f"nft 'add table ip f; {chain.format('input')}; {chain.format('output')}'"
     # Rank 0 is idle, rank 1 has data in flight, and rank 2 is dialling a peer that has not answered.
     steps = [
         "0,1 send 3 8",

@@ -35,9 +35,11 @@ def test_all_ranks_dial_each_other_at_once_with_any_size_and_settings(settings):
     assert "0 reaches 3 via tcp" in result.stdout
 
 
-def test_a_job_on_one_host_listens_only_on_loopback():
+@pytest.mark.parametrize("modex", ["pmi", "hier"])
+def test_a_job_on_one_host_listens_only_on_loopback(modex):
     need_program("ss")
-    result = job(2, PUPPET, "* ring 8", "* sh ss -Hltnp | grep pid=$PPID,", "* barrier", env=TCP)
+    steps = ["* ring 8", "* sh ss -Hltnp | grep pid=$PPID,", "* barrier"]
+    result = job(2, PUPPET, *steps, env=TCP | {"WEFT_MODEX": modex})
     assert [line.split()[3].split(":")[0] for line in result.stdout.splitlines()] == ["127.0.0.1"] * 2
 
 

@@ -45,6 +45,12 @@ def test_params_give_value_origin_and_help():
         assert entry["help"] and "{name}={value}  ({origin})\n    {help}\n".format(**entry) in text
 
 
+def test_params_do_not_show_a_secret():
+    for options in (["--params"], ["--params", "--json"]):
+        said = run("weft-info", *options, env={"WEFT_MODEX_HIER_KEY": "0123456789abcdef"}).stdout
+        assert "WEFT_MODEX_HIER_KEY" in said and "0123456789abcdef" not in said
+
+
 def test_json_survives_a_value_that_is_not_utf8():
     output = run("weft-info", "--json", env={"WEFT_PLUGIN_PATH": '/caf\udce9 "x"'}).stdout
     assert json.loads(output)["folders"][0] == '/caf\ufffd "x"'

@@ -114,7 +114,7 @@ TEST(Dims, FactorsAreAsCloseAsPossible) {
     using Factors = std::vector<int>;
     EXPECT_EQ(balanced_factors(1, 2), (Factors{1, 1}));
     EXPECT_EQ(balanced_factors(72, 2), (Factors{9, 8}));
-    EXPECT_EQ(balanced_factors(360, 3), (Factors{9, 8, 5}));
+    EXPECT_EQ(balanced_factors(360, 3), (Factors{10, 6, 6})); // Ties with 9, 8, 5.
     EXPECT_EQ(balanced_factors(5040, 3), (Factors{21, 16, 15}));
     EXPECT_EQ(balanced_factors(2147483647, 2), (Factors{2147483647, 1}));
     EXPECT_EQ(balanced_factors(1 << 30, 6), Factors(6, 32));

@@ -22,10 +22,13 @@ public:
             self(peer).messages.emplace_back(static_cast<const char *>(message), size);
         };
         host_.landed = [](weft_peer *peer, uint32_t, uint64_t length) { self(peer).landed += length; };
-        host_.window = [](weft_peer *peer, uint32_t asked, uint64_t offset, uint64_t length) -> void * {
+        host_.window = [](weft_peer *peer, uint32_t asked, uint64_t offset, uint64_t length,
+                          uint32_t access) -> void * {
             std::vector<char> &window = self(peer).window;
             const bool inside = offset <= window.size() && length <= window.size() - offset;
-            return asked == token && inside ? window.data() + offset : nullptr;
+            return asked == token && inside && access == WEFT_ACCESS_REMOTE_WRITE
+                       ? window.data() + offset
+                       : nullptr;
         };
     }
 

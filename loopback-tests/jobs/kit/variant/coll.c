@@ -99,7 +99,7 @@ static weft_result vary_start(weft_module *module, weft_call *call) {
 
     weft_result result = real_coll.start(varied->real, call);
     while (is("waits-in-start") && call->operation == WEFT_COLL_ALLREDUCE &&
-           (result == WEFT_BUSY || result == WEFT_HELD)) {
+           (result == WEFT_BUSY || result == WEFT_ADVANCED)) {
         usleep(100);
         result = real_coll.progress(varied->real, call);
     }

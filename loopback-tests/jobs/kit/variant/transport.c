@@ -106,8 +106,9 @@ static void landed(weft_peer *peer, uint32_t token, uint64_t length) {
     if (!is("lands-early")) { host->landed(peer, token, length); }
 }
 
-static void *window(weft_peer *peer, uint32_t token, uint64_t offset, uint64_t length) {
-    char *range = host->window(peer, token, offset, length);
+static void *window(weft_peer *peer, uint32_t token, uint64_t offset, uint64_t length,
+                    uint32_t access) {
+    char *range = host->window(peer, token, offset, length, access);
     if (is("ignores-a-refused-window") && range == NULL) { return kept.bytes; }
     if (is("writes-past-a-range") && range != NULL) { range[length] ^= 1; }
     if (is("lands-early")) { host->landed(peer, token, length); }
@@ -157,7 +158,9 @@ static weft_result vary_send(weft_device *device, weft_link *link, const void *h
     if (is("crashes") && header_size + payload_size == 0) { raise(SIGSEGV); }
     if (is("hangs") && header_size + payload_size == 0) { sleep(60); }
     if (is("stays-busy") && was_busy) { return WEFT_BUSY; }
-    if (is("cannot-send-from-an-upcall") && in_upcall) { return WEFT_OK; }
+    static int wedged;
+    wedged |= is("cannot-send-from-an-upcall") && in_upcall;
+    if (wedged) { return WEFT_OK; }
     if (is("delivers-inside-send")) { real.progress(device, 0); }
     if (is("holds-without-saying") && kept.link == NULL) {
         keep(link, header, header_size, payload, payload_size);

@@ -102,11 +102,10 @@ public:
     }
 
     void start(const Outgoing &message, Batch &batch) const {
-        host_->send(call_, message.rank, 0, message.data.data(), message.data.size(), &batch.pending_);
+        host_->send(call_, message.rank, message.data.data(), message.data.size(), &batch.pending_);
     }
     void start(const Incoming &message, Batch &batch) const {
-        host_->receive(call_, message.rank, 0, message.data.data(), message.data.size(),
-                       &batch.pending_);
+        host_->receive(call_, message.rank, message.data.data(), message.data.size(), &batch.pending_);
     }
     void start(const weft_call &inner, Batch &batch) const {
         host_->run(call_, team_, &inner, &batch.pending_);

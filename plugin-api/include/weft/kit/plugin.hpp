@@ -31,6 +31,10 @@ constexpr weft_parameter text(const char *name, const char *value, const char *h
     return {name, WEFT_PARAMETER_TEXT, value, help, 0, 0, nullptr};
 }
 
+constexpr weft_parameter secret(const char *name, const char *help) {
+    return {name, WEFT_PARAMETER_SECRET, "", help, 0, 0, nullptr};
+}
+
 constexpr weft_parameter integer(const char *name, const char *value, int64_t minimum, int64_t maximum,
                                  const char *help) {
     return {name, WEFT_PARAMETER_INTEGER, value, help, minimum, maximum, nullptr};

@@ -48,7 +48,7 @@ typedef enum weft_operation {
 #define WEFT_ROOT_HERE (-3)
 #define WEFT_ROOT_ELSEWHERE (-2)
 
-/* A part of a buffer, in bytes. */
+/* A part of a buffer, in bytes. If the buffer is NULL, `offset` is an address. */
 typedef struct weft_extent {
     int64_t offset;
     uint64_t length;
@@ -111,16 +111,15 @@ typedef struct weft_coll_host {
     size_t size;
     const weft_host *base;
 
-    /* Messages private to this call, matched in order by rank and tag (0 to 32767). Lengths must be
-     * equal at both ends. On an intercommunicator, `rank` is in the remote group. */
-    void (*send)(weft_call *call, int32_t rank, uint32_t tag, const void *data, uint64_t length,
+    /* Messages private to this call. Those between two ranks match in the order started, and their
+     * lengths must be equal at both ends. On an intercommunicator, `rank` is in the remote group. */
+    void (*send)(weft_call *call, int32_t rank, const void *data, uint64_t length,
                  weft_pending *pending);
-    void (*receive)(weft_call *call, int32_t rank, uint32_t tag, void *data, uint64_t length,
-                    weft_pending *pending);
+    void (*receive)(weft_call *call, int32_t rank, void *data, uint64_t length, weft_pending *pending);
 
     /* An intracommunicator of some local ranks of `team`, this one among them, made without
      * communication. Its members pass the same list and `label`; the label tells apart a module's
-     * teams. It lasts as long as `team`, and its `values` are NULL. */
+     * teams. It is never NULL, it lasts as long as `team`, and its `values` are NULL. */
     const weft_team *(*subteam)(const weft_team *team, const int32_t *ranks, int32_t count,
                                 uint32_t label);
 
@@ -155,12 +154,13 @@ typedef struct weft_coll_ops {
     void (*detach)(weft_module *module);
 
     /* Starts a call, and never waits [C-NONBLOCKING]. WEFT_OK: it is over. WEFT_BUSY: `progress` will
-     * be called. WEFT_DECLINED is allowed only on what all ranks share: the team, root, operation,
-     * reducer and, outside the v forms, the length. */
+     * be called. WEFT_FAILED: as for `progress`. WEFT_DECLINED is allowed only on what all ranks share:
+     * the team, root, operation, reducer and, outside the v forms, the length. */
     weft_result (*start)(weft_module *module, weft_call *call);
 
-    /* Advances a call: WEFT_OK, WEFT_BUSY or WEFT_FAILED. The host spins on this. WEFT_HELD, in place
-     * of WEFT_BUSY, says that data moved outside the host's services, so that it does not sleep yet. */
+    /* Advances a call; the host spins on this. WEFT_OK: it is over. WEFT_BUSY: not yet. WEFT_ADVANCED:
+     * not yet, but data moved outside the host's services. WEFT_FAILED, only with no work pending:
+     * the plugin has freed the call, and the communicator's collectives fail from now on. */
     weft_result (*progress)(weft_module *module, weft_call *call);
 
     /* Frees a call that will not finish. The module gets no further call. */

@@ -36,7 +36,8 @@ typedef enum weft_result {
     WEFT_BUSY = 1,     /* Not yet: make progress and ask again. */
     WEFT_HELD = 2,     /* Accepted, but it needs a later `progress` to leave this process. */
     WEFT_DECLINED = 3, /* Not for this plugin. Nothing changed, and the host turns to the next. */
-    WEFT_FAILED = 4    /* An error, which the plugin has described with `explain`. */
+    WEFT_FAILED = 4,   /* An error, which the plugin has described with `explain`. */
+    WEFT_ADVANCED = 5  /* Not over yet, but work was done: do not sleep. */
 } weft_result;
 
 typedef struct weft_bytes {
@@ -49,7 +50,8 @@ typedef enum weft_parameter_type {
     WEFT_PARAMETER_INTEGER = 1,
     WEFT_PARAMETER_BYTES = 2,   /* An integer that may end in K, M or G (powers of 1024). */
     WEFT_PARAMETER_BOOLEAN = 3, /* 1, yes, true or on; 0, no, false or off. */
-    WEFT_PARAMETER_CHOICE = 4   /* One of `choices`. */
+    WEFT_PARAMETER_CHOICE = 4,  /* One of `choices`. */
+    WEFT_PARAMETER_SECRET = 5   /* Text that the host never shows. */
 } weft_parameter_type;
 
 /* A setting, which users spell WEFT_<KIND>_<PLUGIN>_<NAME>. The host checks the value before `open`.

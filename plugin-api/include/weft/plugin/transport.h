@@ -67,13 +67,15 @@ struct weft_transport_host {
     /* Nonzero while this machine has more ranks than CPUs, so that a peer is likely not running. */
     int (*crowded)(const weft_transport_host *host);
 
-    /* A keyed hash of `message` under the secret of `listener`, or under this process's own if that
-     * is NULL. Both ends of a link prove that they know the listener's; weft/kit/handshake.h does. */
+    /* A keyed hash of `message` under the secret of `listener`, which is the peer of a weft_dial, or
+     * under this process's own if that is NULL. Both ends of a link prove that they know the
+     * listener's; weft/kit/handshake.h does. */
     void (*sign)(const weft_transport_host *host, const weft_peer *listener, weft_bytes message,
                  uint8_t proof[16]);
 
     /* The rest are upcalls. They are made only from inside `progress` [T-UPCALL]. From any of them
-     * the host may call `send`, on any link [T-REENTER], but nothing else. */
+     * the host may call `send` on any link, `reach`, `register_memory` and `deregister_memory`
+     * [T-REENTER], but nothing else. */
 
     /* A process for which the device has no link has dialled and proved itself. The device needs no
      * earlier word of it [T-UNKNOWN]. The link is connected once this returns, with no `connected`. */
@@ -104,10 +106,11 @@ struct weft_transport_host {
     /* At the target of a `put`: `length` more bytes for `token` are visible here [T-BULK-LANDED]. */
     void (*landed)(weft_peer *peer, uint32_t token, uint64_t length);
 
-    /* At the target of a transfer, on a device without `register_memory`: where the range is. The
-     * pointer is valid until `progress` returns. NULL means that the peer has no right to the range:
-     * touch nothing and end the link [T-BULK-BOUNDS]. */
-    void *(*window)(weft_peer *peer, uint32_t token, uint64_t offset, uint64_t length);
+    /* At the target of a transfer, on a device without `register_memory`: where the range is.
+     * `access` is WEFT_ACCESS_REMOTE_READ for a `get` and WEFT_ACCESS_REMOTE_WRITE for a `put`. The
+     * pointer is valid until `progress` returns. NULL means that the peer has no such right: touch
+     * nothing and end the link [T-BULK-BOUNDS]. */
+    void *(*window)(weft_peer *peer, uint32_t token, uint64_t offset, uint64_t length, uint32_t access);
 };
 
 typedef struct weft_dial {
@@ -208,7 +211,8 @@ typedef struct weft_transport_ops {
     weft_result (*arm)(weft_device *device);
 
     /* The job is about to meet processes on other hosts: listen to the network, and update the
-     * address and scopes in `info`. Links stay as they are [T-EXPOSE]. */
+     * address and scopes in `info`. Links stay as they are, and the old address can still be
+     * dialled [T-EXPOSE]. */
     weft_result (*expose)(weft_device *device, weft_device_info *info);
 
     /* Start to copy from or to a peer's memory, unordered with `send` [T-BULK-DATA]. WEFT_OK:
