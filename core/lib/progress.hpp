@@ -64,11 +64,11 @@ public:
     void set_crowded(bool is_crowded);
 
     /// Polls once, and says whether anything happened.
-    bool turn() noexcept {
+    bool turn(uint32_t flags = 0) noexcept {
         if (++turns >= wide_turn_at_) [[unlikely]] { return wide_turn(); }
         bool events = false;
         // By index, since an upcall can heat another device.
-        for (size_t i = 0; i < hot.size(); ++i) { events |= hot[i]->poll(0); }
+        for (size_t i = 0; i < hot.size(); ++i) { events |= hot[i]->poll(flags); }
         if (!chores_.empty()) { events |= run_chores(); }
         return events;
     }
@@ -177,8 +177,9 @@ private:
 /// Makes progress until `done`. The caller holds the Guard.
 template <class Done> [[gnu::always_inline]] inline void wait(const Activity &activity, Done done) {
     if (done()) { return; }
+    const uint32_t flags = activity.requests.size() > 1 ? WEFT_PROGRESS_MANY : 0;
     for (Waiter waiter(activity);;) {
-        const bool events = engine.turn();
+        const bool events = engine.turn(flags);
         if (done()) { return; }
         waiter.after_turn(events);
     }

@@ -1,7 +1,7 @@
 // Long calls, pipelined through a few buffers for each rank that are small enough to stay in cache.
 //
-// A call is cut into rounds, which are numbered on from the call before. A rank writes only its own
-// buffers, and reuses one when all others have drained the round that it last held.
+// A call is cut into rounds, which are numbered on from the call before. In each a rank writes one
+// buffer, once all others have drained the round that it last held.
 #pragma once
 
 #include <weft/kit/coll_comm.hpp>
@@ -46,8 +46,11 @@ private:
     /// Gives the next `count` rounds to a call, and returns the first.
     uint64_t claim(size_t count) { return std::exchange(next_round_, next_round_ + count); }
 
+    /// Buffers pass from rank to rank, since a line is cheapest to write for the core that read it
+    /// last.
     [[nodiscard]] std::byte *buffer(int rank, uint64_t round) const {
-        return segment_ + (rank * depth + round % depth) * limits_.buffer;
+        const uint64_t place = (rank + round / depth) % team_.ranks;
+        return segment_ + (place * depth + round % depth) * limits_.buffer;
     }
 
     void mark(Flag Seat::*flag, uint64_t round) {

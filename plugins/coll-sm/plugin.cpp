@@ -13,8 +13,8 @@ enum class Setting { small, buffer, chunk, slice_ranks, slice_bytes };
 
 constexpr std::array parameters = {
     bytes("SMALL", "1K", 0, 64 << 10, "Longest call that takes one step and no bulk buffer."),
-    bytes("BUFFER", "64K", 1, 64 << 20, "Size of each of a rank's four bulk buffers."),
-    bytes("CHUNK", "32K", 1, 64 << 20,
+    bytes("BUFFER", "128K", 1, 64 << 20, "Size of each of a rank's four bulk buffers."),
+    bytes("CHUNK", "64K", 1, 64 << 20,
           "Most that one rank hands another in a round, if each has a CPU."),
     integer("SLICE_RANKS", "3", 2, INT32_MAX, "Fewest ranks for which each reduces a slice."),
     bytes("SLICE_BYTES", "4K", 0, 1 << 30, "Shortest reduction for which each rank reduces a slice."),

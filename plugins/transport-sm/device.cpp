@@ -39,49 +39,62 @@ void Device::ring_bell(Link &link) {
     ::send(link.socket.get(), &wake_up, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-bool Device::lend_pool(Link &link) {
+Chunk &Device::chunk(const Link &link, size_t number) const {
+    return number < Pool::chunk_count ? pool_[number] : link.peer_pool[number - Pool::chunk_count];
+}
+
+/// The chunk's number, or -1.
+int Device::claim_chunk(Link &link) {
+    while (link.warm != 0) {
+        const int number = std::countr_zero(link.warm);
+        link.warm &= link.warm - 1;
+        if (chunk(link, number).claim(link.ticket)) { return number; }
+    }
     link.pool_sent =
         link.pool_sent ||
         (pool_.open() && kit::send_with_file(link.socket.get(), &pool_file, 1, pool_.file()));
-    if (!link.pool_sent) { return false; }
-    if (pool_.exhausted()) {
-        for (Link *other : active_) { reclaim(*other); }
-    }
-    return !pool_.exhausted();
+    return link.pool_sent ? pool_.claim_next(link.ticket) : -1;
 }
 
-void Device::reclaim(Link &link) {
-    if (link.loans.empty()) { return; }
-    const uint64_t consumed = link.writer.consumed();
-    for (; !link.loans.empty() && link.loans.front().until <= consumed; link.loans.pop_front()) {
-        pool_.give(link.loans.front().chunk);
+bool Device::write_chunk(Link &link, weft_bytes header, weft_bytes payload) {
+    const int number = link.writer.make_room(line) ? claim_chunk(link) : -1;
+    if (number < 0) { return false; }
+    const uint8_t start = aligned_start(header.size, sizeof Chunk::holder);
+    std::byte *message = chunk(link, number).at(start);
+    copy_part(message, header);
+    copy_part(message + header.size, payload);
+    link.writer.publish(
+        {0, static_cast<uint16_t>(header.size + payload.size), start, static_cast<uint8_t>(number + 1)},
+        line);
+    link.loans.push_back(link.writer.position());
+    return true;
+}
+
+/// Each receiver has a few chunks at most, so that one that stalls cannot hold them all. If many do,
+/// the ring is big enough for any message. Short ones take it rather than wait for a chunk.
+bool Device::write(Link &link, weft_bytes header, weft_bytes payload) {
+    const size_t size = header.size + payload.size;
+    if (size > pool_threshold_) {
+        const auto most = static_cast<size_t>(parameter(chunks_per_peer));
+        if (link.loans.size() >= most) { link.forget_read_loans(); }
+        if (link.loans.size() < most) {
+            if (write_chunk(link, header, payload)) { return true; }
+        } else if (size > Ring::capacity / 4) {
+            return false;
+        }
     }
+    return link.writer.write(header, payload);
 }
 
 weft_result Device::send_slowly(Link &link, weft_bytes header, weft_bytes payload) {
     if (link.state != Link::State::up) {
         return link.state < Link::State::up ? WEFT_BUSY : WEFT_FAILED;
     }
-    const size_t size = header.size + payload.size;
-    const bool chunked = size > pool_threshold_;
-
-    // Each receiver has a few chunks at most, so that one that stalls cannot hold them all. If many do,
-    // the ring is big enough for any message.
-    const auto most = static_cast<size_t>(parameter(chunks_per_peer));
-    link.blocked_at = link.writer.consumed();
-    link.blocked = true;
-    reclaim(link);
-    if (!chunked || (link.loans.size() < most && !lend_pool(link))) {
-        link.blocked = !link.writer.write(header, payload);
-    } else if (link.loans.size() < most && link.writer.make_room(line)) {
-        const uint8_t chunk = pool_.take();
-        const uint8_t start = aligned_start(header.size, 0);
-        copy_part(pool_.chunk(chunk) + start, header);
-        copy_part(pool_.chunk(chunk) + start + header.size, payload);
-        link.writer.publish({0, static_cast<uint16_t>(size), start, static_cast<uint8_t>(chunk + 1)},
-                            line);
-        link.loans.push_back({link.writer.position(), chunk});
-        link.blocked = false;
+    link.blocked = !write(link, header, payload);
+    if (link.blocked) {
+        // A sleep ends when the reader moves on from here, so the refusal has to be no older than this.
+        link.blocked_at = link.writer.consumed();
+        link.blocked = !write(link, header, payload);
     }
     wake(link, wants_messages);
     return link.blocked ? WEFT_BUSY : WEFT_OK;
@@ -90,18 +103,23 @@ weft_result Device::send_slowly(Link &link, weft_bytes header, weft_bytes payloa
 void Device::take_slowly(Link &link, Record record) {
     if (link.state == Link::State::ended) { return; }
     if (record.chunk != Record::wrap) {
-        if (!link.peer_pool) { read_signals(link); }
-        const bool valid = record.chunk != Record::in_ring && record.chunk <= Pool::chunk_count &&
-                           link.peer_pool && size_t{record.start} + record.size <= Pool::chunk_size &&
+        // The writer's second pool is this end's first.
+        const size_t number = (record.chunk - 1 + Pool::chunk_count) % (2 * Pool::chunk_count);
+        const bool own = number < Pool::chunk_count;
+        if (!own && !link.peer_pool.mapped()) { read_signals(link); }
+        const bool valid = record.chunk != Record::in_ring && record.chunk <= 2 * Pool::chunk_count &&
+                           (own ? link.pool_sent : link.peer_pool.mapped()) &&
+                           size_t{record.start} + record.size <= Chunk::size &&
                            link.reader.can_skip_line();
         if (!valid) {
             end(link, "its ring holds a malformed record");
             link.state = Link::State::ended;
             return;
         }
-        host_.receive(link.peer,
-                      link.peer_pool.get() + (record.chunk - 1) * Pool::chunk_size + record.start,
-                      record.size);
+        Chunk &full = chunk(link, number);
+        host_.receive(link.peer, full.at(record.start), record.size);
+        full.free();
+        link.warm |= uint64_t{1} << number;
     }
     link.reader.pop(record);
     wake(link, wants_room);
@@ -116,9 +134,10 @@ void Device::read_signals(Link &link) {
         if (size < 0 && (errno == EAGAIN || errno == EINTR)) { return; }
         // A peer that left wake-ups unread resets the socket, and what it sent comes after that error.
         if (size < 0 && errno == ECONNRESET) { continue; }
+        link.peer_closed = size == 0;
         if (size <= 0) { return end(link, "the process has closed its end"); }
         try {
-            if (signal == pool_file) { link.peer_pool = kit::map_shared_file(file, Pool::size); }
+            if (signal == pool_file) { link.peer_pool.map(file); }
         } catch (const std::runtime_error &error) { return end(link, error.what()); }
     }
 }
@@ -187,10 +206,14 @@ weft_result Device::arm() {
 }
 
 weft_result Device::disconnect(Link &link) {
-    // The peer reads chunks in place, so they cannot be lent again before it has.
-    if (link.state == Link::State::up) { reclaim(link); }
-    if (link.state == Link::State::up && !link.loans.empty()) { return WEFT_BUSY; }
-    for (const Link::Loan &loan : link.loans) { pool_.give(loan.chunk); }
+    // Chunks that are left unread are freed by the end that goes second, when neither can touch them.
+    if (link.state == Link::State::up) {
+        link.forget_read_loans();
+        if (!link.loans.empty()) { return WEFT_BUSY; }
+    } else if (link.peer_closed) {
+        pool_.free_all(link.ticket);
+        link.peer_pool.free_all(link.ticket);
+    }
     forget(link.socket);
     std::erase(active_, &link);
     links_.erase({link.name.job, link.name.rank});

@@ -24,28 +24,30 @@ public:
     weft_result disconnect(Link &link);
 
     [[gnu::always_inline]] weft_result send(Link &link, weft_bytes header, weft_bytes payload,
-                                            uint32_t /*flags*/) {
+                                            uint32_t flags) {
         const bool simple =
             link.state == Link::State::up && header.size + payload.size <= pool_threshold_;
         if (!simple || !link.writer.write(header, payload)) [[unlikely]] {
             return send_slowly(link, header, payload);
         }
+        if ((flags & WEFT_SEND_MORE) != 0) { link.writer.look_ahead(); }
         link.blocked = false;
         wake(link, wants_messages);
         return WEFT_OK;
     }
 
-    /// One message a link at a time, so that the host can post its next receive before the next
-    /// arrives.
     [[gnu::always_inline]] bool progress(uint32_t flags) {
         bool events = false;
         for (Link *link : active_) {
             Record record{};
             if (!link->reader.peek(record)) { continue; }
-            take(*link, record);
+            int most = (flags & WEFT_PROGRESS_MANY) != 0 ? 32 : 1;
+            do {
+                take(*link, record);
+            } while (--most > 0 && link->reader.peek(record) && link->state == Link::State::up);
             events = true;
         }
-        if (flags != 0 || chores_ || (events && armed_)) [[unlikely]] {
+        if ((flags & WEFT_PROGRESS_FULL) != 0 || chores_ || (events && armed_)) [[unlikely]] {
             return do_chores(flags, events);
         }
         return events;
@@ -81,8 +83,10 @@ private:
     // The data path (device.cpp).
     static void ring_bell(Link &link);
     weft_result send_slowly(Link &link, weft_bytes header, weft_bytes payload);
-    bool lend_pool(Link &link);
-    void reclaim(Link &link);
+    [[nodiscard]] Chunk &chunk(const Link &link, size_t number) const;
+    int claim_chunk(Link &link);
+    bool write(Link &link, weft_bytes header, weft_bytes payload);
+    bool write_chunk(Link &link, weft_bytes header, weft_bytes payload);
     void take_slowly(Link &link, Record record);
     bool do_chores(uint32_t flags, bool events);
     void read_signals(Link &link);

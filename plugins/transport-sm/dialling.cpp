@@ -123,6 +123,9 @@ void Device::continue_dial(Link &link) {
 }
 
 void Device::bring_up(Link &link, bool dialler) {
+    constexpr uint64_t scatter = 0x9e3779b97f4a7c15;
+    const uint64_t sum = (host_.self.job + link.name.job) * scatter + host_.self.rank + link.name.rank;
+    link.ticket = sum << 1 | 1;
     Pair &pair = *reinterpret_cast<Pair *>(link.rings.get());
     link.out = &pair[dialler ? 0 : 1];
     link.in = &pair[dialler ? 1 : 0];

@@ -27,11 +27,6 @@ struct Link {
         ended
     };
 
-    struct Loan {
-        uint64_t until; ///< The chunk is free when the reader has come so far.
-        uint8_t chunk;
-    };
-
     RingReader reader;
     weft_peer *peer = nullptr;
     State state = State::redialling;
@@ -43,9 +38,13 @@ struct Link {
     bool blocked = false;
     uint64_t blocked_at = 0;
 
-    std::deque<Loan> loans;
+    // Each end numbers the chunks of its own pool first, and then those of the peer's.
+    Pool peer_pool;
     bool pool_sent = false;
-    kit::Mapping peer_pool;
+    uint64_t ticket = 0;        ///< The same at both ends, and unlike that of their other links.
+    uint64_t warm = 0;          ///< A bit for each chunk that this end has read and not written since.
+    std::deque<uint64_t> loans; ///< For each chunk that is not read yet, its place in the ring.
+    bool peer_closed = false;
 
     weft_name name{};
     kit::Fd socket;
@@ -54,6 +53,11 @@ struct Link {
     weft_greeting greeting{};
     int dials = 0;
     std::string reason; ///< Why it ends.
+
+    void forget_read_loans() {
+        const uint64_t consumed = writer.consumed();
+        while (!loans.empty() && loans.front() <= consumed) { loans.pop_front(); }
+    }
 };
 
 /// A connection whose dialler is not proven yet, or that waits for an older link to go.

@@ -9,6 +9,9 @@ project(
 
 api = dependency('weft-plugin-api', version: '>= 1.0')
 
+# Without it, a prefetch on x86 only reads.
+prefetchw = meson.get_compiler('cpp').get_supported_arguments('-mprfchw')
+
 plugin = shared_module(
   'weft_transport_sm',
   'device.cpp',
@@ -16,7 +19,7 @@ plugin = shared_module(
   'plugin.cpp',
   'pool.cpp',
   name_prefix: '',
-  cpp_args: ['-DPLUGIN_VERSION="@0@"'.format(meson.project_version()), '-fno-plt'],
+  cpp_args: ['-DPLUGIN_VERSION="@0@"'.format(meson.project_version()), '-fno-plt', prefetchw],
   dependencies: api,
   gnu_symbol_visibility: 'inlineshidden',
   install: true,

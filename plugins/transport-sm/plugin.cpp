@@ -8,12 +8,11 @@ constexpr int64_t longest = sm::max_message;
 
 /// In the order of sm::Parameter.
 constexpr weft_parameter parameters[] = {
-    kit::bytes("EAGER_LIMIT", "256K", 1, int64_t{1} << 30, "Longer messages wait for their receive"),
-    kit::bytes("MIN_FRAGMENT", "4K", 256, longest,
+    kit::bytes("EAGER_LIMIT", "512K", 1, int64_t{1} << 30, "Longer messages wait for their receive"),
+    kit::bytes("MIN_FRAGMENT", "16K", 256, longest,
                "Longer messages are cut up, so that both ends copy at once"),
-    kit::bytes("POOL_THRESHOLD", "8256", 0, longest,
-               "Longer pieces go through the sender's pool, not the ring"),
-    kit::integer("CHUNKS_PER_PEER", "4", 1, sm::Pool::chunk_count,
+    kit::bytes("POOL_THRESHOLD", "256", 0, longest, "Longer pieces go through a pool, not the ring"),
+    kit::integer("CHUNKS_PER_PEER", "8", 1, sm::Pool::chunk_count,
                  "Chunks of the pool that one receiver may hold"),
     kit::choice(
         "SINGLE_COPY", "crowded", "crowded,always,never",

@@ -6,6 +6,7 @@
 
 #include <weft/plugin/plugin.h>
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cstddef>
@@ -28,7 +29,7 @@ struct Record {
     uint32_t sequence;
     uint16_t size;
     uint8_t start; ///< Of the message, from the record's word or from its chunk.
-    uint8_t chunk; ///< 1 + its number in the writer's pool, or one of the two above.
+    uint8_t chunk; ///< 1 + its number as the writer counts, or one of the two above.
 };
 
 // Why a process is asleep.
@@ -86,6 +87,11 @@ public:
         copy_part(message, header);
         publish({0, static_cast<uint16_t>(size), start, Record::in_ring}, span);
         return true;
+    }
+
+    /// In a burst, takes a later line from the reader's cache now, so that its store will not stall.
+    [[gnu::always_inline]] void look_ahead() const {
+        __builtin_prefetch(ring_->bytes + std::min(offset_ + 4 * line, Ring::capacity), 1);
     }
 
     bool make_room(size_t span) { return offset_ + span < limit_ || find_room(span); }
@@ -152,7 +158,10 @@ public:
     bool pop(Record record) {
         ++sequence_;
         if (record.chunk == Record::in_ring) [[likely]] {
-            offset_ += whole_lines(size_t{record.start} + record.size);
+            // A branch lets the CPU guess where the next record is, before this one has arrived.
+            const size_t end = size_t{record.start} + record.size;
+            offset_ += line;
+            if (end > line) [[unlikely]] { offset_ += whole_lines(end) - line; }
             if (offset_ < report_at_) [[likely]] { return false; }
         } else if (record.chunk == Record::wrap) {
             lap_ += Ring::capacity;

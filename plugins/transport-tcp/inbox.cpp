@@ -24,7 +24,8 @@ std::span<std::byte> Inbox::other_space(weft_peer *peer) {
         // Only the pages that are read into become resident.
         const size_t capacity =
             sizeof(MessageLength) + max_message + sizeof(PutHeader) + buffers_.read_size;
-        buffers_.spare.push_back(std::make_unique_for_overwrite<std::byte[]>(capacity));
+        buffers_.spare.push_back(
+            {std::make_unique_for_overwrite<std::byte[]>(capacity + ReadBuffers::Buffer::page)});
         return {buffers_.spare.back().get(), buffers_.read_size};
     }
 
@@ -82,7 +83,7 @@ void Inbox::keep(std::span<std::byte> rest) {
         if (buffers_.spare.size() < max_spare_buffers) {
             buffers_.spare.push_back(std::move(partial_));
         }
-        partial_.reset();
+        partial_ = {};
     } else if (rest.data() != partial_.get()) {
         std::memmove(partial_.get(), rest.data(), kept_);
     }

@@ -14,7 +14,17 @@ namespace weft::tcp {
 /// The links of a device all read into the last of these buffers. One that is left with part of a
 /// message takes the buffer away until the rest has come, so memory does not grow with idle peers.
 struct ReadBuffers {
-    using Buffer = std::unique_ptr<std::byte[]>;
+    /// It starts in the middle of a page. Some CPUs copy many times slower to just past the source's
+    /// place in a page, and both the kernel's buffers and large ones of programs start near a page's.
+    struct Buffer {
+        static constexpr size_t page = 4096;
+
+        std::unique_ptr<std::byte[]> memory;
+
+        [[nodiscard]] std::byte *get() const {
+            return memory.get() + (page / 2 - reinterpret_cast<uintptr_t>(memory.get())) % page;
+        }
+    };
 
     size_t read_size = 0; // How much to ask for when it is not known what comes.
     std::vector<Buffer> spare = {};
@@ -34,8 +44,6 @@ public:
 
     /// `size` bytes have been written to the start of `space`.
     void arrived(weft_peer *peer, size_t size);
-
-    [[nodiscard]] bool inside_put() const { return put_.length != 0; }
 
 private:
     std::span<std::byte> other_space(weft_peer *peer);

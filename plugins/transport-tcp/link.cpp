@@ -98,12 +98,6 @@ bool Link::arm() {
 }
 
 bool Link::receive() {
-    // Asking the host where a put goes is an upcall, and an idle turn makes none.
-    if (char byte = 0; inbox_.inside_put() && recv(socket_.get(), &byte, 1, MSG_PEEK) < 0) {
-        if (errno == EAGAIN) { return false; }
-        end(error_text(errno));
-        return true;
-    }
     try {
         for (int turn = 0; turn < reads_per_turn; ++turn) {
             const std::span<std::byte> space = inbox_.space(peer_);

@@ -18,7 +18,7 @@ Handles handles(int count, weft_request **first) {
 
 bool is_over(const Request *request) { return request == nullptr || request->done(); }
 
-void dispose(Request &request) {
+[[gnu::always_inline]] inline void dispose(Request &request) {
     if (&request != &finished_request) { requests.free(request); }
 }
 

@@ -27,6 +27,8 @@ void *RequestPool::grow() {
     return std::exchange(free_, free_->next);
 }
 
+void RequestPool::drop_extras(Request &request) { request.extras.reset(); }
+
 void RequestPool::clear() {
     while (slabs_ != nullptr) { delete std::exchange(slabs_, slabs_->next); }
     free_ = nullptr;

@@ -174,8 +174,9 @@ public:
         return *new (memory) Request(std::forward<Args>(args)...);
     }
 
+    /// Only `extras` needs destroying, and the code for that stays out of the callers.
     void free(Request &request) {
-        request.~Request();
+        if (request.extras) [[unlikely]] { drop_extras(request); }
         free_ = new (&request) Spare{free_};
     }
 
@@ -189,6 +190,7 @@ private:
     struct Slab;
 
     void *grow();
+    static void drop_extras(Request &request);
 
     Spare *free_ = nullptr;
     Slab *slabs_ = nullptr;

@@ -210,7 +210,8 @@ weft_result Device::arm() {
 bool Device::turn() {
     const uint64_t before = events_;
     for (size_t i = 0; i < peers.size(); ++i) { push(peers[i]); }
-    progress(turns_++ % 8 == 0 ? WEFT_PROGRESS_FULL : 0);
+    progress((turns_ % 8 == 0 ? WEFT_PROGRESS_FULL : 0) | (turns_ % 3 == 0 ? WEFT_PROGRESS_MANY : 0));
+    ++turns_;
     return events_ != before;
 }
 

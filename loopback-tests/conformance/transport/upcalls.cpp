@@ -52,7 +52,8 @@ void Device::enter(const char *upcall) {
                               own_thread && calling_ != nullptr ? fmt::format("`{}`", calling_)
                                                                 : "outside the host's calls"));
     }
-    ++events_;
+    // A stream may ask for the window before it knows whether data has come.
+    if (std::strcmp(upcall, "window") != 0) { ++events_; }
 }
 
 Peer &Device::enter(weft_peer *handle, const char *upcall) {

@@ -159,6 +159,10 @@ typedef struct weft_transfer {
  * socket or a timer. The host sets it after every sleep and several times a millisecond otherwise. */
 #define WEFT_PROGRESS_FULL 0x1U
 
+/* To `progress`: the host awaits several messages. Otherwise it does best with one a link, since it can
+ * then post the next receive before the next message arrives. */
+#define WEFT_PROGRESS_MANY 0x2U
+
 typedef struct weft_transport_ops {
     size_t size;
 
@@ -193,7 +197,8 @@ typedef struct weft_transport_ops {
                         const void *payload, size_t payload_size, uint32_t flags);
 
     /* Pushes out what was held, and makes a bounded number of upcalls. Returns nonzero if anything
-     * happened. The host spins on this, so the idle case should be as short as it can be. */
+     * happened, of which `window` alone is no sign. Unknown flags are ignored, here and in `send`. The
+     * host spins on this, so the idle case should be as short as it can be. */
     int (*progress)(weft_device *device, uint32_t flags);
 
     /* Everything below is optional. */
