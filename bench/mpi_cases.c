@@ -270,7 +270,7 @@ static void serve(const char *path, int has_floor) {
     const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (connect(fd, (struct sockaddr *)&place, sizeof place) < 0) { err(1, "%s", path); }
     FILE *driver = fdopen(fd, "r");
-    setbuf(driver, NULL);
+    setvbuf(driver, NULL, _IONBF, 0);
 
     char version[MPI_MAX_LIBRARY_VERSION_STRING];
     int length = 0;

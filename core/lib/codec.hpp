@@ -55,7 +55,7 @@ public:
 
     template <class Plain> Plain raw() {
         Plain value;
-        std::memcpy(&value, take(sizeof value).data(), sizeof value);
+        take(sizeof value).copy(reinterpret_cast<char *>(&value), sizeof value);
         return value;
     }
 

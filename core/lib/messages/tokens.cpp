@@ -12,7 +12,7 @@ uint32_t last_token = 0;
 } // namespace
 
 void issue_token(Request &request) {
-    while (++last_token == 0 || !token_holders.emplace(last_token, &request).second) {}
+    do { ++last_token; } while (last_token == 0 || !token_holders.emplace(last_token, &request).second);
     request.passage.token = last_token;
 }
 

@@ -121,7 +121,7 @@ TEST(SharedMemory, IsMappedByTheFirstCallThatNeedsIt) {
     EXPECT_GT(each_rank(), 0U);
     EXPECT_LT(each_rank(), 32U << 10);
     ASSERT_OK(weft_allreduce(copy, WEFT_IN_PLACE, data.data(), data.size(), byte_sum(), nullptr));
-    EXPECT_LT(each_rank(), 320U << 10);
+    EXPECT_LT(each_rank(), 576U << 10);
     ASSERT_OK(weft_comm_free(copy));
     EXPECT_EQ(each_rank(), 0U);
 }

@@ -87,7 +87,7 @@ def test_open_mpis_parameters_become_settings():
 
 
 def test_a_program_is_found_in_the_ranks_path_or_the_directory(tmp_path):
-    (tmp_path / "prog").write_text("echo ran\n")
+    (tmp_path / "prog").write_text("#!/bin/sh\necho ran\n")
     (tmp_path / "prog").chmod(0o755)
     assert weftrun("-n", 1, "-x", f"PATH={tmp_path}", "prog").stdout == "ran\n"
     assert weftrun("-n", 1, "prog", cwd=tmp_path).stdout == "ran\n"

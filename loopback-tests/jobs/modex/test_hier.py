@@ -16,7 +16,7 @@ def rank_on(host, rank, size, *words, root="node1:7000", **settings):
     """A line of shell that starts one rank in the background."""
     settings = {"RANK": rank, "SIZE": size, "ROOT": root, "KEY": KEY} | settings
     variables = [f"WEFT_MODEX_HIER_{name}={value}" for name, value in settings.items()]
-    command = shlex.join(["exec", "env", "WEFT_LOG=hier=debug", *variables, str(RING), *map(str, words)])
+    command = shlex.join(["exec", "env", "WEFT_LOG=hier=debug", *variables, *map(str, (RING, *words))])
     return shlex.join([RSH, f"node{host}", command]) + " &"
 
 

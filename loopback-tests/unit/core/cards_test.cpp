@@ -24,8 +24,8 @@ Card any_card(uint64_t rank) {
         const uint32_t protocol = pick(0, 5) > 0 ? 1 : 2;
         const uint32_t priority = 10 * pick(1, 3);
         for (int devices = pick(0, 3); devices > 0; --devices) {
-            card.endpoints.push_back({static_cast<uint32_t>(card.endpoints.size()), plugin, protocol, priority,
-                                      static_cast<uint32_t>(pick(1, 7)),
+            card.endpoints.push_back({static_cast<uint32_t>(card.endpoints.size()), plugin, protocol,
+                                      priority, static_cast<uint32_t>(pick(1, 7)),
                                       std::string(pick(1, 40), static_cast<char>(pick(0, 3)))});
         }
     }
@@ -69,7 +69,8 @@ RC_GTEST_PROP(Cards, SurviveTheWireAndAreRefusedIfCutShort, ()) {
     const std::string bytes = encode(card);
     RC_ASSERT(decode_card(bytes) == card);
     RC_ASSERT(decode_card(bytes + "from a later release") == card);
-    RC_ASSERT_THROWS_AS(decode_card(bytes.substr(0, pick(0, static_cast<int>(bytes.size()) - 1))), Error);
+    RC_ASSERT_THROWS_AS(decode_card(bytes.substr(0, pick(0, static_cast<int>(bytes.size()) - 1))),
+                        Error);
 }
 
 TEST(Cards, AnotherWireVersionIsNamed) {
@@ -90,9 +91,12 @@ RC_GTEST_PROP(PortNames, FitTheLimitAndKeepAWayIn, ()) {
     RC_ASSERT(name.size() < size_t{WEFT_MAX_PORT_NAME});
 
     const PortName parsed = parse_port_name(" " + name + "\r\n");
-    RC_ASSERT(parsed.token == token && parsed.card.name == owner.name && parsed.card.secret == owner.secret);
+    RC_ASSERT(parsed.token == token && parsed.card.name == owner.name &&
+              parsed.card.secret == owner.secret);
     RC_ASSERT(parsed.card.endpoints.empty() == owner.endpoints.empty());
-    for (const Endpoint &endpoint : parsed.card.endpoints) { RC_ASSERT(endpoint == owner.endpoints[endpoint.device]); }
+    for (const Endpoint &endpoint : parsed.card.endpoints) {
+        RC_ASSERT(endpoint == owner.endpoints[endpoint.device]);
+    }
 }
 
 } // namespace

@@ -22,8 +22,9 @@ RC_GTEST_PROP(Matcher, MatchesAsASearchFromTheFrontWould, ()) {
         for (int count = pick(1, 40); count > 0; --count) {
             const Envelope key{static_cast<uint64_t>(pick(0, 1)), pick(least, tags), pick(least, 2)};
             if (posting) {
-                const auto first = std::find_if(messages.begin(), messages.end(),
-                                                [&](const Message &one) { return key.admits(one.envelope); });
+                const auto first =
+                    std::find_if(messages.begin(), messages.end(),
+                                 [&](const Message &one) { return key.admits(one.envelope); });
                 RC_ASSERT(tested.find_message(key) == (first == messages.end() ? nullptr : &*first));
                 if (first == messages.end()) {
                     tested.post(receives.emplace_back(key, Buffer{}, nullptr));
@@ -32,8 +33,9 @@ RC_GTEST_PROP(Matcher, MatchesAsASearchFromTheFrontWould, ()) {
                     messages.erase(first);
                 }
             } else {
-                const auto first = std::find_if(receives.begin(), receives.end(),
-                                                [&](const Request &one) { return one.envelope.admits(key); });
+                const auto first =
+                    std::find_if(receives.begin(), receives.end(),
+                                 [&](const Request &one) { return one.envelope.admits(key); });
                 RC_ASSERT(tested.take_receive(key) == (first == receives.end() ? nullptr : &*first));
                 if (first == receives.end()) {
                     tested.keep(messages.emplace_back(Message{{}, key, nullptr, 0}));
@@ -68,7 +70,9 @@ RC_GTEST_PROP(Credit, SendersNeverHoldMoreThanTheLimit, ()) {
             sender.credit -= cost;
             sender.unreceived.push_back(size);
         } else {
-            if (sender.account.consume(sender.unreceived.front())) { sender.credit += sender.account.settle(); }
+            if (sender.account.consume(sender.unreceived.front())) {
+                sender.credit += sender.account.settle();
+            }
             sender.unreceived.pop_front();
         }
         uint64_t promised = 0;

@@ -15,7 +15,8 @@ struct Channel {
     RingReader reader{ring.get()};
 
     bool write(const std::string &message, size_t header) {
-        return writer.write({message.data(), header}, {message.data() + header, message.size() - header});
+        return writer.write({message.data(), header},
+                            {message.data() + header, message.size() - header});
     }
 
     std::optional<std::string> read() {
@@ -59,9 +60,12 @@ RC_GTEST_PROP(Ring, DeliversExactlyWhatWasWritten, ()) {
 RC_GTEST_PROP(Ring, AnyMessageFitsOnceTheReaderHasCaughtUp, ()) {
     Channel channel;
     for (int step = 0; step < 50; ++step) {
-        const std::string message(pick(0, 1) == 1 ? pick(0, 200) : pick(0, static_cast<int>(max_message)), 'm');
+        const std::string message(
+            pick(0, 1) == 1 ? pick(0, 200) : pick(0, static_cast<int>(max_message)), 'm');
         // The first try may only write a wrap.
-        RC_ASSERT(channel.write(message, 0) || (!channel.read() && channel.write(message, 0)));
+        const bool written =
+            channel.write(message, 0) || (!channel.read() && channel.write(message, 0));
+        RC_ASSERT(written);
         RC_ASSERT(channel.read() == message);
     }
 }

@@ -67,6 +67,7 @@ public:
     using Handle = std::coroutine_handle<promise_type>;
 
     /// Base of an awaiter whose await_ready() is asked again at each poll.
+    // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): awaiters are aggregates
     template <class Awaiter> struct Polled {
         void await_suspend(Handle waiting) {
             waiting.promise().awaiter = static_cast<Awaiter *>(this);
