@@ -31,10 +31,17 @@ pure_sources = files(
   'peers/card.cpp',
   'peers/routes.cpp',
 )
+pure_lib = static_library(
+  'weft_pure',
+  pure_sources,
+  cpp_args: '-fno-plt',
+  dependencies: weft_loader,
+  gnu_symbol_visibility: 'inlineshidden',
+  pic: true,
+)
 
 libweft = shared_library(
   'weft',
-  pure_sources,
   'api/collectives.cpp',
   'api/communicators.cpp',
   'api/job.cpp',
@@ -70,7 +77,7 @@ libweft = shared_library(
   cpp_args: ['-DWEFT_VERSION="@0@"'.format(meson.project_version()), '-fno-plt'],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libweft.map',
   link_depends: 'libweft.map',
-  link_with: reduce_lib,
+  link_with: [pure_lib, reduce_lib],
   dependencies: [weft_loader, threads],
   gnu_symbol_visibility: 'inlineshidden',
   version: meson.project_version(),

@@ -12,7 +12,7 @@ mpi_engine_lib = static_library(
   gnu_symbol_visibility: 'inlineshidden',
   pic: true,
 )
-mpi_engine = declare_dependency(link_with: mpi_engine_lib, include_directories: '.')
+mpi_engine = declare_dependency(link_with: mpi_engine_lib, include_directories: '.', dependencies: weft)
 
 mpi_sources = files(
   'attribute.cpp',

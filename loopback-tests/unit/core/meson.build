@@ -7,7 +7,7 @@ test(
     'cards_test.cpp',
     'matching_test.cpp',
     'ring_test.cpp',
-    objects: libweft.extract_objects(pure_sources),
+    link_with: pure_lib,
     dependencies: [weft_loader, sm_internals, gtest_main, rapidcheck],
     override_options: test_options,
   ),
