@@ -86,6 +86,7 @@ void receive_probed(weft_message *handle, const Buffer &buffer, weft_request **p
     weft_request *&request = handle_at(place);
     Peer *peer = message.peer;
     request = &requests.make(message.envelope, buffer, peer);
+    message.unlink();
     deliver(*request, message);
     if (peer != nullptr) { directory.release(*peer); }
 }
@@ -203,6 +204,7 @@ weft_error weft_probe(weft_comm *comm, int rank, int tag, int *found, weft_messa
         }
         if (message == nullptr) { return; }
         matcher.withdraw(*match);
+        matcher.probed.push_back(*match);
         if (match->peer != nullptr) { ++match->peer->references; }
     });
 }

@@ -37,6 +37,8 @@ using Message = weft_message;
 
 class Matcher {
 public:
+    List<Message> probed; ///< Taken by the program, which has yet to receive them.
+
     void post(Request &receive) {
         receive.stage = Stage::posted;
         receive.order = 0;

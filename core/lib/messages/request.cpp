@@ -14,17 +14,13 @@ Buffer Buffer::growing(std::string &text) {
 
 struct RequestPool::Slab {
     Slab *next;
-    struct alignas(Request) Slot {
-        std::array<std::byte, sizeof(Request)> bytes;
-    };
-    std::array<Slot, 128> slots;
+    std::array<Request, 128> requests;
 };
 
-void *RequestPool::grow() {
+void RequestPool::grow() {
     auto *slab = new Slab;
     slab->next = std::exchange(slabs_, slab);
-    for (Slab::Slot &slot : slab->slots) { free_ = new (&slot) Spare{free_}; }
-    return std::exchange(free_, free_->next);
+    for (Request &request : slab->requests) { free(request); }
 }
 
 void RequestPool::drop_extras(Request &request) { request.extras.reset(); }

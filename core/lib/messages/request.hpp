@@ -170,29 +170,27 @@ public:
     constexpr RequestPool() = default;
 
     template <class... Args> Request &make(Args &&...args) {
-        void *memory = free_ != nullptr ? std::exchange(free_, free_->next) : grow();
-        return *new (memory) Request(std::forward<Args>(args)...);
+        if (free_ == nullptr) [[unlikely]] { grow(); }
+        return *new (std::exchange(free_, static_cast<Request *>(free_->next)))
+            Request(std::forward<Args>(args)...);
     }
 
     /// Only `extras` needs destroying, and the code for that stays out of the callers.
     void free(Request &request) {
         if (request.extras) [[unlikely]] { drop_extras(request); }
-        free_ = new (&request) Spare{free_};
+        request.next = std::exchange(free_, &request);
     }
 
     /// At the end of the job, with whatever the program never waited for.
     void clear();
 
 private:
-    struct Spare {
-        Spare *next;
-    };
     struct Slab;
 
-    void *grow();
+    void grow();
     static void drop_extras(Request &request);
 
-    Spare *free_ = nullptr;
+    Request *free_ = nullptr;
     Slab *slabs_ = nullptr;
 };
 

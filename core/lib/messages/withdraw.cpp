@@ -161,10 +161,8 @@ void forget_messages() {
         matcher.withdraw(*message);
         message->destroy();
     }
-    for (Request *request : unmatched_requests()) {
-        take_back(*request);
-        request->extras.reset();
-    }
+    while (!matcher.probed.empty()) { matcher.probed.pop_front().destroy(); }
+    for (Request *request : unmatched_requests()) { take_back(*request); }
     requests.clear();
 }
 

@@ -8,13 +8,13 @@ executable(
   override_options: test_options,
 )
 
-foreach name : ['algorithms', 'costs', 'mixing', 'rounding']
+foreach name : ['algorithms', 'costs', 'huge', 'mixing', 'rounding']
   test(
     f'coll-@name@',
     pytest,
     args: files(f'test_@name@.py'),
     env: test_env,
-    suite: 'coll',
+    suite: name == 'huge' ? ['coll', 'outside'] : 'coll',
     timeout: 600,
   )
 endforeach

@@ -1,7 +1,6 @@
 """Every algorithm of every plugin gives the serial answer."""
 
 import pytest
-from harness import ISOLATED, PLUGINS, need_root, run
 from jobs.coll.layouts import CYCLIC, FINE, LOPSIDED, PERMUTED, UNEVEN, cases, tuned
 
 NINE = "a" * 9
@@ -61,19 +60,6 @@ def test_hierarchy_on_awkward_layouts(layout):
 @pytest.mark.parametrize("layout", ["aaa", "aaaaaa", "ababbab"])
 def test_intercommunicators(layout):
     cases(layout, "Inter/*", FINE)
-
-
-@pytest.mark.parametrize("name", ["basic", "tuned", "sm", "hier", "inter"])
-def test_plugin_conforms(name):
-    need_root()
-    run(*ISOLATED, "weft-conform", PLUGINS / f"weft_coll_{name}.so", timeout=500)
-
-
-@pytest.mark.parametrize(
-    ("layout", "plugins"), [("aa", "sm"), ("aa", "tuned"), ("aab", "hier,sm,tuned")]
-)
-def test_counts_and_displacements_past_two_to_the_31(layout, plugins):
-    cases(layout, "Huge.*", {"WEFT_COLL": plugins})
 
 
 def test_bad_argument_fails_on_the_caller_before_anything_is_sent():

@@ -51,7 +51,7 @@ static void untidy(void) {
     weft_comm *copy = NULL;
     weft_request *request = NULL;
     weft_message *message = NULL;
-    void *memory = NULL;
+    static void *memory; /* It is the program's to free, even afterwards. */
     EXPECT(weft_comm_dup(weft_world(), &copy) == WEFT_SUCCESS);
     EXPECT(weft_alloc(4096, &memory) == WEFT_SUCCESS);
     EXPECT(weft_irecv(copy, peer, 0, &byte, 1, &request) == WEFT_SUCCESS);

@@ -133,7 +133,9 @@ def test_libfabric_conforms_on_verbs(guest):
     assert {"T-ORDER", "T-DEATH", "T-BULK-DATA"} <= passed(guest.out)
 
 
-@in_guest("export ${F}_PROVIDER='verbs;ofi_rxm' ${F}_LIBRARY=$NEWER; conform libfabric")
+# Each rule spends seconds loading libfabric in an emulator, so the second version gets the data path.
+@in_guest("""export ${F}_PROVIDER='verbs;ofi_rxm' ${F}_LIBRARY=$NEWER
+    conform libfabric --filter 'T-SIZES,T-ORDER,T-FLOOD,T-DISCONNECT,T-DEATH,T-BULK-*'""")
 def test_libfabric_2_conforms_on_verbs(guest):
     assert {"T-ORDER", "T-DEATH", "T-BULK-DATA"} <= passed(guest.out)
 
