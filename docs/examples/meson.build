@@ -1,3 +1,4 @@
 foreach source : ['ring.c', 'column.c', 'heat.cpp']
   executable(fs.stem(source), source, dependencies: weft)
 endforeach
+executable('pi', 'pi.c', dependencies: weft_mpi)
