@@ -81,6 +81,7 @@ def test_examples_print_their_results(ranks, transport):
     def output(name):
         return job(ranks, EXAMPLES / name, env={"WEFT_TRANSPORT": transport}).stdout
 
+    assert output("pi") == f"pi is 3.1415926536, by {ranks} ranks\n"
     assert output("ring") == (
         f"ring: the token made {ranks} hops over {transport}\n"
         f"allreduce: the numbers from 1 to {ranks} add up to {sum(range(ranks + 1))}\n"
