@@ -122,6 +122,12 @@ void break_communicator(Comm &comm, const Error &error);
 void break_communicators_of(const Peer &dead);
 void on_broken(uint64_t context, const Error &error);
 
+/// A collective in shared memory has no message that could fail. So a process that finalizes tells its
+/// neighbours how many it has run, and a later one breaks the communicator: true if one has now.
+void announce_departure();
+void on_departure(const Peer &peer, uint64_t context, uint64_t calls);
+bool break_deserted();
+
 /// Applies what is known of deaths to a communicator that is new.
 void inherit_failures(Comm &comm);
 

@@ -1,8 +1,10 @@
-// News of a death travels through the dead process's communicators, since most of their members have
-// no link to it and would otherwise wait for ever.
+// News of a death or an early finalize travels through the process's communicators, since most of their
+// members have no link to it and would otherwise wait for ever.
 #include <algorithm>
 #include <bit>
 
+#include "codec.hpp"
+#include "coll/call.hpp"
 #include "comm.hpp"
 #include "job.hpp"
 #include "messages/protocol.hpp"
@@ -57,6 +59,37 @@ void on_broken(uint64_t context, const Error &error) {
     } else {
         early_news.emplace(context, error);
     }
+}
+
+void announce_departure() {
+    for (const auto &[id, comm] : communicators()) {
+        const uint64_t calls = comm->team.calls.started;
+        for (int index = 0; calls > 0 && index < comm->member_count(); ++index) {
+            const Peer *peer = comm->known_member(index);
+            if (peer == nullptr || peer->out == nullptr) { continue; }
+            peer->out->tell(wire::Header::make(wire::Kind::departed, id), Writer().raw(calls).take());
+        }
+    }
+}
+
+void on_departure(const Peer &peer, uint64_t context, uint64_t calls) {
+    const auto found = communicators().find(context);
+    if (found != communicators().end() && calls < found->second->team.departure.calls) {
+        found->second->team.departure = {calls, peer.describe()};
+    }
+}
+
+bool break_deserted() {
+    bool any = false;
+    for (const auto &[id, comm] : communicators()) {
+        const Call *call = comm->team.calls.current;
+        const Team::Departure &departure = comm->team.departure;
+        if (call == nullptr || call->number <= departure.calls || comm->failure) { continue; }
+        break_communicator(*comm, {WEFT_ERR_PEER, "{} has finalized without entering {} #{} on {}",
+                                   departure.member, call->name(), call->number, comm->name});
+        any = true;
+    }
+    return any;
 }
 
 void inherit_failures(Comm &comm) {

@@ -99,6 +99,7 @@ std::optional<Error> take_leave() {
     const Activity leaving{.name = "finalize"};
     wait(leaving, [] { return !calls_running() && directory.all(&Peer::drained); });
     job->leaving = true;
+    announce_departure();
     directory.for_each([](Peer &peer) { peer.say_goodbye(); });
 
     // Ranks of this job take their messages before they enter the fence. Other jobs may take longer.

@@ -40,8 +40,7 @@ pure_lib = static_library(
   pic: true,
 )
 
-libweft = shared_library(
-  'weft',
+weft_sources = files(
   'api/collectives.cpp',
   'api/communicators.cpp',
   'api/job.cpp',
@@ -74,7 +73,13 @@ libweft = shared_library(
   'peers/directory.cpp',
   'peers/peer.cpp',
   'progress.cpp',
-  cpp_args: ['-DWEFT_VERSION="@0@"'.format(meson.project_version()), '-fno-plt'],
+)
+version_flag = '-DWEFT_VERSION="@0@"'.format(meson.project_version())
+
+libweft = shared_library(
+  'weft',
+  weft_sources,
+  cpp_args: [version_flag, '-fno-plt'],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libweft.map',
   link_depends: 'libweft.map',
   link_with: [pure_lib, reduce_lib],

@@ -93,7 +93,7 @@ template <Mode mode>
 
 /// For a source or tag that is known to be valid.
 int or_wildcard(int value) {
-    static_assert(std::min(WEFT_ANY_SOURCE, WEFT_ANY_TAG) == -1);
+    static_assert(WEFT_ANY_SOURCE == -1 && WEFT_ANY_TAG == -1); // NOLINT(misc-redundant-expression)
     return std::max(value, -1);
 }
 

@@ -1,8 +1,7 @@
-// The data path's slower parts: the pool, sleeping, the end of a link, and the single copy.
+// The data path's slower parts: chunks, sleeping, and the end of a link.
 #include "device.hpp"
 
 #include <sys/socket.h>
-#include <sys/uio.h>
 
 #include <algorithm>
 #include <weft/kit/local_socket.hpp>
@@ -28,9 +27,7 @@ Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info
     info.max_send = max_message;
     info.eager_limit = static_cast<size_t>(parameter(eager_limit));
     info.fragment = std::bit_floor(max_message);
-    if (WEFT_HAS(weft_device_info, &info, min_fragment)) {
-        info.min_fragment = static_cast<size_t>(parameter(min_fragment));
-    }
+    info.min_fragment = static_cast<size_t>(parameter(min_fragment));
 }
 
 void Device::ring_bell(Link &link) {
@@ -142,10 +139,11 @@ void Device::read_signals(Link &link) {
     }
 }
 
-/// The host hears of it from `report_ends`, once the ring is empty.
+/// The host hears of it from `report_ends`. Only a peer that has closed gets its ring emptied first: a
+/// live one takes this end's closing to mean that its chunks are read no more.
 void Device::end(Link &link, std::string reason) {
     if (link.state > Link::State::up) { return; }
-    link.state = link.state == Link::State::up ? Link::State::draining : Link::State::ended;
+    link.state = link.peer_closed ? Link::State::draining : Link::State::ended;
     link.reason = std::move(reason);
     forget(link.socket);
     chores_ = true;
@@ -207,6 +205,7 @@ weft_result Device::arm() {
 
 weft_result Device::disconnect(Link &link) {
     // Chunks that are left unread are freed by the end that goes second, when neither can touch them.
+    // If that is killed first they are lost, and the rings carry more.
     if (link.state == Link::State::up) {
         link.forget_read_loans();
         if (!link.loans.empty()) { return WEFT_BUSY; }
@@ -218,43 +217,6 @@ weft_result Device::disconnect(Link &link) {
     std::erase(active_, &link);
     links_.erase({link.name.job, link.name.rank});
     chores_ |= !callers_.empty();
-    return WEFT_OK;
-}
-
-weft_region *Device::register_memory(const weft_memory &memory, weft_key &key) {
-    const auto policy = static_cast<SingleCopy>(parameter(single_copy));
-    if (memory.kind != WEFT_MEMORY_HOST) { throw kit::Declined("the memory is not the host's"); }
-    if (policy == SingleCopy::never || (policy == SingleCopy::crowded && host_.crowded(&host_) == 0)) {
-        return nullptr;
-    }
-    const bool readable = (memory.access & WEFT_ACCESS_REMOTE_READ) != 0;
-    const iovec range{memory.base, readable ? memory.length : 0};
-    key.length = sizeof range;
-    std::memcpy(key.bytes, &range, sizeof range);
-    return static_cast<weft_region *>(memory.base);
-}
-
-weft_result Device::get(Link &link, const weft_transfer &transfer) {
-    if (link.state != Link::State::up) {
-        return link.state < Link::State::up ? WEFT_BUSY : WEFT_FAILED;
-    }
-    iovec remote{};
-    if (link.pid == 0 || transfer.key->length != sizeof remote) { return WEFT_DECLINED; }
-    std::memcpy(&remote, transfer.key->bytes, sizeof remote);
-    if (transfer.offset > remote.iov_len || transfer.length > remote.iov_len - transfer.offset) {
-        return WEFT_DECLINED;
-    }
-
-    remote = {static_cast<std::byte *>(remote.iov_base) + transfer.offset, transfer.length};
-    const iovec local{transfer.buffer, transfer.length};
-    if (process_vm_readv(link.pid, &local, 1, &remote, 1, 0) != static_cast<ssize_t>(transfer.length)) {
-        host_.base->log(host_.base, WEFT_LOG_INFO, "copies twice from now on: process_vm_readv: %s",
-                        std::strerror(errno));
-        link.pid = 0;
-        return WEFT_DECLINED;
-    }
-    completions_.emplace_back(link.peer, transfer.context);
-    chores_ = true;
     return WEFT_OK;
 }
 

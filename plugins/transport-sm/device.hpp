@@ -55,7 +55,7 @@ public:
 
     weft_result arm();
 
-    // A single copy by process_vm_readv, for when the sender is unlikely to be running.
+    // A single copy by process_vm_readv (single_copy.cpp).
     weft_region *register_memory(const weft_memory &memory, weft_key &key);
     void deregister_memory(weft_region * /*region*/) {}
     weft_result get(Link &link, const weft_transfer &transfer);

@@ -18,6 +18,7 @@ plugin = shared_module(
   'dialling.cpp',
   'plugin.cpp',
   'pool.cpp',
+  'single_copy.cpp',
   name_prefix: '',
   cpp_args: ['-DPLUGIN_VERSION="@0@"'.format(meson.project_version()), '-fno-plt', prefetchw],
   dependencies: api,

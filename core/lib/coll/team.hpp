@@ -45,7 +45,13 @@ struct Team {
         uint64_t bell;
     };
 
+    struct Departure {
+        uint64_t calls = UINT64_MAX;
+        std::string member;
+    };
+
     CallQueue calls;
+    Departure departure; ///< Of the member that finalized after the fewest calls.
     std::array<std::vector<Module *>, operation_count> offers; ///< By falling priority.
     bool attached = false;
 

@@ -127,14 +127,17 @@ std::string receive_text(Peer &peer, const Envelope &envelope, const char *activ
 }
 
 Comm &join_groups(Comm &comm, int root, const char *activity, const Swap &swap) {
+    const CommReference kept(comm);
     return make_intercomm(comm, meet(comm, root, activity, swap, true));
 }
 
 Comm &create_intercomm(Comm &comm, int leader, const std::function<Comm &()> &bridge, int remote_leader,
                        int tag) {
     const char *activity = "intercomm_create";
+    const CommReference kept(comm);
     const Swap swap = [&](const std::string &ours) {
         Comm &common = bridge();
+        const CommReference kept_bridge(common);
         Peer &other = common.target(remote_leader);
         const uint64_t context = mix(common.id, fingerprint(activity));
         const bool first = job->card.name <= other.name;

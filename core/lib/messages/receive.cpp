@@ -166,6 +166,7 @@ void dispatch(Link &link, const Header &header, std::string_view body) {
     case Kind::broken:
         require(header.tag != WEFT_SUCCESS && header.tag <= WEFT_ERR_PORT, "it names an unknown error");
         return on_broken(header.value, {static_cast<weft_error>(header.tag), "{}", body});
+    case Kind::departed: return on_departure(peer, header.value, Reader(body).raw<uint64_t>());
     case Kind::goodbye: link.heard_goodbye = directory.any_goodbye = true; return;
     }
     require(false, "it sent a frame of an unknown kind");

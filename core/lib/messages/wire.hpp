@@ -29,6 +29,7 @@ enum class Kind : uint8_t {
     grant,     ///< Bytes of credit; `tag` is 1 if this answers an `ask`.
     knock,     ///< A port's token; the context for the reply.
     broken,    ///< A context and a weft_error; the cause in words.
+    departed,  ///< A context; how many collectives the sender ran on it before it finalized.
     goodbye    ///< No envelope follows, and the link's end is no death.
 };
 

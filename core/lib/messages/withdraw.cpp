@@ -132,20 +132,21 @@ bool fail_hopeless(std::span<Request *const> awaited, bool needs_all) {
     if (!directory.any_goodbye) { return false; }
     std::set<const Request *> needed(awaited.begin(), awaited.end());
     needed.erase(nullptr);
-    if (!needs_all &&
-        !std::all_of(needed.begin(), needed.end(), [](auto *one) { return is_hopeless(*one); })) {
-        needed.clear();
-    }
-    if (needed.empty() && !calls_running()) { return false; }
+    const auto suspect = [](const Request *request) { return request->joins || is_hopeless(*request); };
+    if (!calls_running() && std::none_of(needed.begin(), needed.end(), suspect)) { return false; }
+
+    std::vector<Request *> doomed = unmatched_requests();
+    std::erase_if(doomed, [](const Request *request) { return !is_hopeless(*request); });
+    std::set<const Request *> hopeful = needed;
+    for (const Request *request : doomed) { hopeful.erase(&request->whole()); }
+    if (!needs_all && !hopeful.empty()) { needed.clear(); }
 
     // A collective cannot be cancelled, so its messages count whoever waits for it.
-    std::vector<Request *> doomed = unmatched_requests();
     std::erase_if(doomed, [&](const Request *request) {
-        return !is_hopeless(*request) ||
-               !(request->in_collective() || needed.contains(&request->whole()));
+        return !request->in_collective() && !needed.contains(&request->whole());
     });
     for (Request *request : doomed) { abort_request(*request, never_matched(*request)); }
-    return !doomed.empty();
+    return break_deserted() || !doomed.empty();
 }
 
 bool owes_other_jobs() {

@@ -120,12 +120,13 @@ static weft_error do_wait(Arguments with) {
     return last;
 }
 
-static weft_error do_wait_any(Arguments with) { /* for one of the first two requests */
+static weft_error do_wait_any(Arguments with) { /* for the first or the last request */
     (void)with;
-    weft_request *both[] = {pending[0].request, pending[1].request};
+    weft_request *both[] = {pending[0].request, pending[pending_count - 1].request};
     int index = -1;
     const weft_error error = weft_wait_any(2, both, &index, NULL);
-    pending[index].request = NULL;
+    pending[0].request = both[0];
+    pending[pending_count - 1].request = both[1];
     return error;
 }
 

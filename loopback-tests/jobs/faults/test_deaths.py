@@ -122,15 +122,24 @@ def test_a_receive_from_a_rank_that_has_finalized_fails(transport):
     [
         ["0 2x irecv 1 8", "0 try wait-any", "0 try wait"],
         ["0 2x irecv 1 8", "0 join", "0 try wait"],
+        ["0 2x irecv 1 8", "0 join", "0 irecv 1 8", "0 try wait-any", "0 try wait"],
         ["0 try test-barrier"],
+        ["* barrier", "0 try test-barrier"],
     ],
-    ids=["any", "joined", "polled"],
+    ids=["any", "joined", "any-joined", "polled", "polled-in-shared-memory"],
 )
 def test_other_ways_of_waiting_for_a_rank_that_has_finalized_fail_too(steps):
     errors = re.findall(
         r"0 failed in \S+ with (\d+): .*rank 1.*finalize", job(2, PUPPET, *steps).stdout
     )
     assert errors == [str(ERR_PEER)] * sum("try" in step for step in steps)
+
+
+def test_a_collective_that_one_rank_never_enters_fails_on_all_once_that_finalizes():
+    said = job(7, PUPPET, "* 3x barrier", "^5 try allreduce 1").stdout
+    assert said.count(f"with {ERR_PEER}: rank 5") == said.count("without entering allreduce #4") == 6, (
+        said
+    )
 
 
 @pytest.mark.parametrize("transport", ["sm", "tcp"])

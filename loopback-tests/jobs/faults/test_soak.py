@@ -50,6 +50,12 @@ def test_every_byte_arrives_with_almost_no_room_for_unexpected_messages(transpor
     assert CHECKED.search(job(3, SOAK, MESSAGES // 2, 2, env=env, timeout=200).stdout)
 
 
+@pytest.mark.parametrize("chunks", [1, 30])
+def test_every_byte_arrives_when_all_messages_compete_for_the_pools(chunks):
+    env = {"WEFT_TRANSPORT_SM_POOL_THRESHOLD": 0, "WEFT_TRANSPORT_SM_CHUNKS_PER_PEER": chunks}
+    assert CHECKED.search(job(4, SOAK, MESSAGES // 3, 4, env=env, timeout=200).stdout)
+
+
 def test_every_byte_arrives_over_sm_and_a_network_that_loses_packets():
     need_root()
     need_program("nft")

@@ -29,4 +29,18 @@ if get_option('fuzzers')
       link_args: fuzzing,
     )
   endforeach
+
+  # It runs in a job of one process.
+  needed = [plugins['transport-self'].get_variable('plugin'), plugins['modex-single'].get_variable('plugin')]
+  executable(
+    'fuzz_wire',
+    'fuzz_wire.cpp',
+    pure_sources,
+    weft_sources,
+    dependencies: [weft_loader, threads],
+    link_with: reduce_lib,
+    link_depends: needed,
+    cpp_args: [fuzzing, version_flag, '-DPLUGIN_PATH="@0@"'.format(meson.project_build_root() / 'core' / plugin_subdir)],
+    link_args: fuzzing,
+  )
 endif
