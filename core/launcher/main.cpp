@@ -44,7 +44,7 @@ int run(const Words &arguments) {
         options.launch_agent = trim(install.setting(environment, "WEFT_LAUNCH_AGENT"));
     }
     if (options.replace_mpi && access(install.mpi_replacer().c_str(), R_OK) != 0) {
-        refuse("--replace-mpi: this Weft was built without its MPI layer ({} is missing)",
+        refuse("--replace-mpi: {} is missing; install libmpich-dev, and build all of Weft",
                install.mpi_replacer());
     }
     return Launcher(options, std::move(request), environment, install).run();

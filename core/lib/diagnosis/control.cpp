@@ -88,6 +88,10 @@ void say(std::string_view line) {
     }
 }
 
+void catch_up() {
+    if (channel >= 0) { read_orders(); }
+}
+
 void close() {
     say("finalized");
     stop_listening();

@@ -7,6 +7,9 @@ namespace weft::control {
 
 void open();
 void say(std::string_view line);
+
+/// Acts on what the launcher has sent, without waiting for the next look at the descriptors.
+void catch_up();
 void close();
 
 } // namespace weft::control

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "comm.hpp"
+#include "diagnosis/control.hpp"
 #include "job.hpp"
 #include "messages/protocol.hpp"
 #include "peers/directory.hpp"
@@ -136,6 +137,9 @@ bool Peer::dial_next() {
             if (try_route(routes[next_route_++])) { return true; }
         }
     } catch (const Error &error) { attempts_.emplace_back(error.what()); }
+
+    // The launcher may know better why it does not answer.
+    control::catch_up();
 
     // A peer that refuses every dial is taken for dead. One without a route may serve others well.
     lose(unreachable(), next_route_ > 0);
