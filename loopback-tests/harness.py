@@ -17,6 +17,9 @@ RIGS = SOURCE / "loopback-tests/rigs"
 PEERS = Path(os.environ.get("PEERS", "/var/cache/weft-peers"))  # One prefix for each other MPI.
 SANITIZED = os.environ.get("SANITIZERS", "none") != "none"
 
+# Under nohup, commands would inherit its being ignored.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
 # Prefixes for a command: a network with only `lo`, emulated hosts, and Slurm on them.
 ISOLATED = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 HOSTS = [RIGS / "with-hosts"]

@@ -135,7 +135,11 @@ void Device::read_signals(Link &link) {
         if (size <= 0) { return end(link, "the process has closed its end"); }
         try {
             if (signal == pool_file) { link.peer_pool.map(file); }
-        } catch (const std::runtime_error &error) { return end(link, error.what()); }
+        } catch (const std::runtime_error &error) {
+            // The peer will see only a closed socket, and may be the first to report.
+            host_.base->log(host_.base, WEFT_LOG_WARNING, "%s", error.what());
+            return end(link, error.what());
+        }
     }
 }
 

@@ -13,7 +13,7 @@ executable('lifecycle', 'lifecycle.c', dependencies: weft, override_options: tes
 # The tests compile their own variants. This one puts the source under the build's warnings.
 shared_module('idle_plugin', 'idle_plugin.c', dependencies: plugin_headers)
 
-foreach name, suites : {'messages': [], 'bad_input': [], 'boundaries': ['outside']}
+foreach name, suites : {'messages': [], 'bad_input': [], 'boundaries': ['outside'], 'huge': ['outside']}
   test(
     name,
     pytest,

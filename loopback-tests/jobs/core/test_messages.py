@@ -56,11 +56,6 @@ def test_credits_bound_unexpected_payloads(suite, transport):
     suite(["weftrun", "-n", 2], transport, "Credits.*:Flood.*", WEFT_UNEXPECTED_LIMIT="1M")
 
 
-@over_each_transport
-def test_sizes_are_64_bit(suite, transport):
-    suite(["weftrun", "-n", 2], transport, "Huge.*")
-
-
 def test_calls_outside_the_job_are_errors():
     run(LIFECYCLE, "out-of-order")
     job(2, LIFECYCLE, "out-of-order")

@@ -1,12 +1,14 @@
 """Every shipped plugin that needs no special hardware conforms, and so does the template."""
 
 import pytest
-from harness import PLUGINS, need_program, need_root
+from harness import PLUGINS, SANITIZED, need_program, need_root
 from jobs.kit.kit import conform, isolated, plugin_file
 
 # The tests of RDMA check these two, where they have devices.
 FABRICS = {"transport_openib", "transport_libfabric"}
 SHIPPED = sorted({file.stem.removeprefix("weft_") for file in PLUGINS.glob("*.so")} - FABRICS)
+if SANITIZED:  # Each takes a minute there, and the tests of collectives run all of their algorithms.
+    SHIPPED = [name for name in SHIPPED if not name.startswith("coll_") or name == "coll_sm"]
 
 
 @pytest.mark.parametrize("name", [*SHIPPED, "transport_unix"])

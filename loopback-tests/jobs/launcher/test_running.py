@@ -118,7 +118,7 @@ def test_replace_mpi_loads_its_module_and_refuses_open_mpi_in_one_line(tmp_path)
     for folder in ("bin", "lib/weft"):
         (tmp_path / folder).mkdir(parents=True)
     command = [shutil.copy(PREFIX / "bin/weftrun", tmp_path / "bin"), "-n", 3, "--replace-mpi"]
-    assert "without its MPI layer" in run(*command, "true", status=1).stderr
+    assert "replace-mpi.so is missing" in run(*command, "true", status=1).stderr
 
     # One empty library stands in for the module and, by its soname, for Open MPI.
     module = tmp_path / "lib/weft/replace-mpi.so"
