@@ -83,7 +83,7 @@ GROUPS = {
         TCP,
     ),
     "coll2": Group("Collectives, 2 ranks", collectives(0.8, 1.0, ("line",))),
-    "coll8": Group("Collectives, 8 ranks", collectives(0.8, 0.8), Layout(ranks=8), rounds=9),
+    "coll8": Group("Collectives, 8 ranks", collectives(0.8, 0.8), Layout(ranks=8), rounds=31),
     "hosts": Group(
         "3 hosts x 4 ranks, cyclic, limited links", [Case("allreduce", MIB, 0.9)], CYCLIC, rounds=7
     ),

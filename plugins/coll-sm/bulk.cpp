@@ -29,11 +29,18 @@ Task Bulk::serve(Comm comm) {
     case WEFT_COLL_BCAST: return bcast(comm);
     case WEFT_COLL_ALLGATHER:
     case WEFT_COLL_ALLTOALL: return exchange(comm);
-    default:
-        const bool sliced =
-            comm.size() >= limits_.slice_ranks && comm.call().length >= limits_.slice_bytes;
-        return sliced ? reduce_sliced(comm) : reduce_whole(comm);
+    default: return reduce(comm);
     }
+}
+
+Task Bulk::reduce(Comm comm) {
+    const weft_call &call = comm.call();
+    if (comm.size() < limits_.slice_ranks) { return reduce_whole(comm); }
+    if (team_.crowded != 0 && call.length >= limits_.chain_bytes &&
+        !has_fixed_grouping(team_, *call.reducer)) {
+        return reduce_chained(comm);
+    }
+    return call.length >= limits_.slice_bytes ? reduce_sliced(comm) : reduce_whole(comm);
 }
 
 /// Short rounds let a reader start early. Ranks that share CPUs take turns anyway, and want few rounds.
@@ -132,6 +139,35 @@ Task Bulk::reduce_sliced(Comm comm) {
                  parts[i].of(call.receive).data() + shares[rank].offset);
         }
         mark(&Seat::drained, round);
+    }
+}
+
+/// Each rank in turn adds its operand to one buffer. That saves a copy in three, and keeps few ranks
+/// busy at a time, so it is for ranks that share CPUs.
+Task Bulk::reduce_chained(Comm comm) {
+    const weft_call &call = comm.call();
+    const int me = comm.rank();
+    const Segments parts = rounds(comm, 1);
+    const uint64_t first = claim(parts.count());
+
+    for (size_t i = 0, added = 0; i < parts.count(); ++i) {
+        for (; added < std::min(i + depth - 1, parts.count()); ++added) {
+            const uint64_t round = first + added;
+            const ConstBytes own = parts[added].of(call.send);
+            if (me == 0) {
+                co_await vacant(round);
+                copy(own, buffer(0, round));
+            } else {
+                co_await marked(me - 1, &Seat::posted, round);
+                comm.reduce(buffer(0, round), own.data(), {buffer(0, round), own.size()});
+            }
+            mark(&Seat::posted, round);
+        }
+        if (gets_result(comm)) {
+            co_await marked(comm.size() - 1, &Seat::posted, first + i);
+            copy({buffer(0, first + i), parts[i].length}, parts[i].of(call.receive).data());
+        }
+        mark(&Seat::drained, first + i);
     }
 }
 

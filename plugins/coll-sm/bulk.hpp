@@ -15,6 +15,7 @@ struct BulkLimits {
     size_t chunk;  ///< Bytes that one rank hands another at a time, when each has a CPU.
     int slice_ranks;
     size_t slice_bytes;
+    size_t chain_bytes;
 };
 
 class Bulk {
@@ -37,8 +38,10 @@ public:
 
 private:
     kit::Task bcast(kit::Comm comm);
+    kit::Task reduce(kit::Comm comm);
     kit::Task reduce_whole(kit::Comm comm);
     kit::Task reduce_sliced(kit::Comm comm);
+    kit::Task reduce_chained(kit::Comm comm);
     kit::Task exchange(kit::Comm comm);
 
     [[nodiscard]] kit::Segments rounds(const kit::Comm &comm, size_t slices) const;

@@ -9,7 +9,7 @@ namespace {
 
 using namespace kit;
 
-enum class Setting { small, buffer, chunk, slice_ranks, slice_bytes };
+enum class Setting { small, buffer, chunk, slice_ranks, slice_bytes, chain_bytes };
 
 constexpr std::array parameters = {
     bytes("SMALL", "1K", 0, 64 << 10, "Longest call that takes one step and no bulk buffer."),
@@ -18,6 +18,8 @@ constexpr std::array parameters = {
           "Most that one rank hands another in a round, if each has a CPU."),
     integer("SLICE_RANKS", "3", 2, INT32_MAX, "Fewest ranks for which each reduces a slice."),
     bytes("SLICE_BYTES", "4K", 0, 1 << 30, "Shortest reduction for which each rank reduces a slice."),
+    bytes("CHAIN_BYTES", "512K", 0, INT64_MAX,
+          "Shortest reduction that ranks add to in turn, if they outnumber CPUs."),
 };
 
 class SharedMemory : public Module {
@@ -39,7 +41,8 @@ public:
                 {.buffer = (value(Setting::buffer) + 63) / 64 * 64,
                  .chunk = value(Setting::chunk),
                  .slice_ranks = static_cast<int>(value(Setting::slice_ranks)),
-                 .slice_bytes = value(Setting::slice_bytes)}) {}
+                 .slice_bytes = value(Setting::slice_bytes),
+                 .chain_bytes = value(Setting::chain_bytes)}) {}
 
     weft_result start(weft_call &call) {
         if (!board_.mapped() || !is_short(call)) [[unlikely]] { return start_task(call); }

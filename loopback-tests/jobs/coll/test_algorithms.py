@@ -37,9 +37,10 @@ def test_no_algorithm_is_missing_from_these_tests():
     "settings",
     [
         {"WEFT_COLL_SM_SLICE_RANKS": 2, "WEFT_COLL_SM_SLICE_BYTES": 0, "WEFT_COLL_SM_SMALL": 0},
+        {"WEFT_COLL_SM_SLICE_RANKS": 2, "WEFT_COLL_SM_CHAIN_BYTES": 0, "WEFT_COLL_SM_SMALL": 0},
         {"WEFT_COLL_SM_SLICE_RANKS": 100},
     ],
-    ids=["sliced", "whole"],
+    ids=["sliced", "chained", "whole"],
 )
 def test_shared_memory_on_one_to_nine_ranks(settings):
     served = ["Barrier", "Bcast", "Reduce", "Allreduce", "Allgather", "Alltoall"]
