@@ -249,7 +249,8 @@ void Device::watch() {
 }
 
 /// A provider that has lost a peer seldom fails an operation. More often it refuses new ones for
-/// ever, while it tries to connect again.
+/// ever, while it tries to connect again. ofi_rxm even completes a send that never arrives, so pings go
+/// on until one is answered.
 void Device::check_alive(Link &link, Clock::time_point now) {
     const bool refused_long =
         link.refused_since != never && now - link.refused_since > settings_.timeout;
@@ -258,15 +259,14 @@ void Device::check_alive(Link &link, Clock::time_point now) {
         if (refused_long || (link.greetings.empty() && link.sends == 0)) { fail(link, "a stranger"); }
         return;
     }
-    const bool waiting = std::exchange(link.unanswered, false) || link.state == State::connecting ||
-                         link.sends > 0 || !link.reads.empty();
+    const bool waiting = std::exchange(link.unanswered, false) || link.pinged ||
+                         link.state == State::connecting || link.sends > 0 || !link.reads.empty();
     if (!waiting) { return; }
     if (link.local) {
         if (!Lifeline::is_held(link.address.lifeline)) { link.doom = "the peer has died"; }
     } else if (link.state == State::open && link.sends == 0 && link.reads.empty()) {
-        if (send_control(link, Kind::credits, true)) { return; }
-        link.unanswered = true;
-        if (refused_long) {
+        link.pinged = true;
+        if (!send_control(link, Kind::ping, true) && refused_long) {
             link.doom =
                 fmt::format("the peer has been out of reach for {} s", settings_.timeout.count());
         }

@@ -25,7 +25,8 @@ struct Link {
     State state = State::connecting;
     bool opened = false;     ///< The host has been told that it is connected.
     bool held = false;       ///< The host awaits `flushed`.
-    bool unanswered = false; ///< Something was sent since the peer was last seen alive.
+    bool unanswered = false; ///< Something was sent since the last round of checks.
+    bool pinged = false;     ///< No pong has come since.
     uint32_t credits = window;
     uint32_t owed = 0; ///< Credits that the peer has yet to be told of.
     uint32_t next_sent = 0;

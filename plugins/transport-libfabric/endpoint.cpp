@@ -18,6 +18,10 @@ constexpr size_t unused_addresses = 64;
 
 } // namespace
 
+size_t Endpoint::first_buffers(size_t receive_depth) {
+    return (receive_depth + slab_buffers) * buffer_size;
+}
+
 void Endpoint::check(ssize_t result, const char *what) const {
     if (result >= 0) { return; }
     std::string reason =

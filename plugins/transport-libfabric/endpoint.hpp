@@ -38,6 +38,9 @@ public:
     Endpoint(const Endpoint &) = delete;
     ~Endpoint();
 
+    /// The bytes of the buffers that one starts with.
+    static size_t first_buffers(size_t receive_depth);
+
     [[nodiscard]] fid_ep *get() const { return endpoint_.get(); }
     [[nodiscard]] fid_cq *completions() const { return completions_.get(); }
 

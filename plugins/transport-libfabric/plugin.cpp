@@ -11,6 +11,8 @@ Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info
     {
         const Quarantine quarantine;
         provider_.emplace(settings_, wanted, index);
+        provider_->check_memory_can_be_locked(Endpoint::first_buffers(settings_.receive_depth),
+                                              index + 1);
         endpoint_.emplace(*provider_, *host.base, settings_.receive_depth);
     }
     const fi_info &offer = *provider_->info;

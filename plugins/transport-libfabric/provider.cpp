@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <glob.h>
 #include <netinet/in.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cstring>
@@ -130,6 +132,19 @@ const char *library_for(const Settings &settings, uint32_t index) {
     return settings.library;
 }
 
+size_t library_setting(const char *name, size_t preset) {
+    const char *text = getenv(name);
+    return text != nullptr ? std::strtoul(text, nullptr, 0) : preset;
+}
+
+/// ofi_rxm registers its buffers 1,024 at a time: enough for its receives, and one lot for sends.
+size_t locked_by_rxm() {
+    constexpr size_t lot = 1024;
+    constexpr size_t header = 512;
+    const size_t lots = (library_setting("FI_OFI_RXM_MSG_RX_SIZE", 4096) + lot - 1) / lot + 1;
+    return lots * lot * (library_setting("FI_OFI_RXM_BUFFER_SIZE", 16384) + header);
+}
+
 } // namespace
 
 Quarantine::Quarantine() {
@@ -173,6 +188,21 @@ Provider::Provider(const Settings &settings, const std::string &wanted, uint32_t
 bool Provider::is(std::string_view name) const {
     const std::string_view full = info->fabric_attr->prov_name;
     return full.substr(0, full.find(';')) == name;
+}
+
+void Provider::check_memory_can_be_locked(size_t own, size_t endpoints) const {
+    if (std::string_view(info->fabric_attr->prov_name) != "verbs;ofi_rxm") { return; }
+    const size_t need = endpoints * (own + locked_by_rxm());
+    // This is held to the same limit and privilege as a registration, but takes no pages.
+    void *trial = mmap(nullptr, need, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
+    if (trial != MAP_FAILED) {
+        munmap(trial, need);
+        return;
+    }
+    rlimit limit{};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    throw kit::Declined(fmt::format("{}: cannot lock {} KiB under a limit of {} KiB; raise `ulimit -l`",
+                                    label, need / 1024, limit.rlim_cur / 1024));
 }
 
 bool Provider::host_only() const { return stays_on_host(*info); }

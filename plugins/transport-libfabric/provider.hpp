@@ -52,6 +52,10 @@ struct Provider {
     [[nodiscard]] bool host_only() const;
     [[nodiscard]] uint32_t protocol() const;
 
+    /// Throws Declined unless that many endpoints fit under `ulimit -l`, each with `own` bytes of ours.
+    /// If it finds out for itself, ofi_rxm refuses every send for ever, or crashes as it cleans up.
+    void check_memory_can_be_locked(size_t own, size_t endpoints) const;
+
     Library fi;
     std::unique_ptr<fi_info, void (*)(fi_info *)> info;
     std::string label;

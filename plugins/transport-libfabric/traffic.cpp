@@ -220,7 +220,13 @@ void Device::received(weft_bytes packet) {
     if (link == nullptr || link->state == State::ended || link->stranger) [[unlikely]] { return; }
     link->doom.clear();
     link->credits = std::min(link->credits + header.credits, window);
-    if (header.kind == Kind::credits) { return; }
+    if (header.kind >= Kind::credits) {
+        if (header.kind == Kind::pong) { link->pinged = false; }
+        if (header.kind == Kind::ping && link->state == State::open) {
+            send_control(*link, Kind::pong, false);
+        }
+        return;
+    }
 
     const uint32_t ahead = header.sequence - link->next_received;
     if (ahead == 0 && link->opened) [[likely]] {

@@ -33,7 +33,19 @@ struct Address {
 std::optional<Address> parse_address(weft_bytes bytes);
 bool can_reach(const Address &a, const Address &b, uint32_t scope);
 
-enum class Kind : uint16_t { data, goodbye, credits, hello, welcome, ready, stranger };
+enum class Kind : uint16_t {
+    data,
+    goodbye,
+    // These have no sequence number.
+    credits,
+    ping,
+    pong,
+    // These have a Greeting.
+    hello,
+    welcome,
+    ready,
+    stranger,
+};
 
 struct Header {
     uint64_t token = 0;    ///< The receiver's; 0 in a hello.
