@@ -229,9 +229,10 @@ private:
             return report(Incoming::What::lapsed, cma().event_str(event.event));
         case RDMA_CM_EVENT_ADDR_ERROR:
         case RDMA_CM_EVENT_ROUTE_ERROR:
-        case RDMA_CM_EVENT_DEVICE_REMOVAL:
             return report(Incoming::What::refused, fmt::format("{}: {}", cma().event_str(event.event),
                                                                std::strerror(-event.status)));
+        case RDMA_CM_EVENT_DEVICE_REMOVAL:
+            return report(Incoming::What::refused, "the adapter was removed");
         default: return false;
         }
     }

@@ -1,4 +1,4 @@
-"""Floods from peers, and strangers at the listener of sm. Those at tcp's are tested with tcp."""
+"""Floods from peers, and strangers at the local sockets. Those at tcp's are tested with tcp."""
 
 import os
 import re
@@ -42,14 +42,14 @@ def test_a_receiver_that_takes_nothing_does_not_stall_traffic_to_others(transpor
     job(3, PUPPET, *steps, f"2 touch {tmp_path}/done", "* wait", env={"WEFT_TRANSPORT": transport})
 
 
-def listener_of(pid):
-    """The type and abstract name of the socket on which a rank's sm listens."""
+def listener_of(pid, part):
+    """The type and abstract name of a socket on which a rank listens."""
     owned = set()
     for link in Path(f"/proc/{pid}/fd").iterdir():
         with suppress(FileNotFoundError):
             owned.add(os.readlink(link))
     for row in map(str.split, Path("/proc/net/unix").read_text().splitlines()):
-        if f"socket:[{row[6]}]" in owned and row[-1].startswith("@weft-sm-"):
+        if f"socket:[{row[6]}]" in owned and row[-1].startswith(f"@weft-{part}-"):
             return int(row[4], 16), "\0" + row[-1][1:]
     pytest.fail("the rank does not listen")
 
@@ -63,7 +63,7 @@ def test_strangers_at_the_listener_of_sm_neither_harm_nor_stall_a_job(tmp_path, 
     process = start("weftrun", "-n", 4, "prlimit", f"--nofile={files}:{files}", PUPPET, *steps)
     with ExitStack() as stack:
         stack.callback(go.touch)
-        kind, name = listener_of(int(process.stdout.readline()))
+        kind, name = listener_of(int(process.stdout.readline()), "sm")
         job_id = int(name.split("-")[2], 16).to_bytes(8, "little")
         hello = b"WEFT\1\0\1\0" + job_id + bytes(8) + job_id + b"\1" + bytes(7) + os.urandom(48)
         memory = os.memfd_create("junk")
@@ -88,3 +88,28 @@ def test_strangers_at_the_listener_of_sm_neither_harm_nor_stall_a_job(tmp_path, 
         said = finish(process).stdout
     assert "0 reaches 1 via sm" in said
     assert int(re.search(r"(?m)^\d+$", said)[0]) < min(files / 4, 512) + 50
+
+
+def test_strangers_at_the_bell_neither_harm_a_job_nor_leave_it_their_files(tmp_path):
+    go = tmp_path / "go"
+    files = "1 sh ls /proc/$PPID/fd | wc -l"
+    steps = ["* mesh 8", "* barrier", files, "1 sh echo $PPID", f"* progress {go}", files]
+    # A new communicator passes its memory through the bell, and sleepers are woken by it.
+    steps += ["* split 0", "* allreduce 100000", "0 sleep 300", "* 100x barrier"]
+    process = start("weftrun", "-n", 3, PUPPET, *steps)
+    with ExitStack() as stack:
+        stack.callback(go.touch)
+        before, pid = (int(process.stdout.readline()) for _ in range(2))
+        kind, name = listener_of(pid, "bell")
+        memory = os.memfd_create("junk")
+        stack.callback(os.close, memory)
+        stranger = stack.enter_context(socket.socket(socket.AF_UNIX, kind))
+        stranger.connect(name)
+        stranger.settimeout(30)
+        for junk in [b"", b"x", bytes(8), os.urandom(8), os.urandom(5000)] * 20:
+            for count in [0, 1, 20]:
+                socket.send_fds(stranger, [junk], [memory] * count)
+        go.touch()
+        after = int(process.stdout.readline())
+        finish(process)
+    assert after == before

@@ -1,6 +1,8 @@
 executable('scenario', 'scenario.c', dependencies: [weft, dependency('dl')])
 
 if plugins.has_key('transport-openib') and plugins.has_key('transport-libfabric')
+  executable('stranger', 'stranger.c', dependencies: dependency('libibverbs'), c_args: '-D_GNU_SOURCE')
+
   test(
     'rdma-host',
     pytest,

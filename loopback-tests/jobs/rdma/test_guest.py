@@ -18,6 +18,7 @@ PRELUDE = r"""
 export WEFT_TRANSPORT=self,openib FI_UNIVERSE_SIZE=16
 export WEFT_TRANSPORT_OPENIB_ACK_TIMEOUT=16 # Two seconds of retries.
 O=WEFT_TRANSPORT_OPENIB F=WEFT_TRANSPORT_LIBFABRIC
+mount --bind /dev/null /proc/kallsyms # libfabric reads it twice, in search of GPU drivers.
 
 job() { local ranks=$1; shift; weftrun --oversubscribe -n "$ranks" "$SCENARIO" "$@"; }
 apart() { # Rank 0 on rxe0 and the others on rxe1, as two hosts.
@@ -25,7 +26,18 @@ apart() { # Rank 0 on rxe0 and the others on rxe1, as two hosts.
     weftrun --oversubscribe -n 1 env WEFT_HOST_ID=a ${O}_DEVICES=rxe0 "$SCENARIO" "$@" : \
         -n $((ranks - 1)) env WEFT_HOST_ID=b ${O}_DEVICES=rxe1 $OTHERS "$SCENARIO" "$@"
 }
-conform() { weft-conform --json --timeout 12 "${@:2}" "$PLUGINS/weft_transport_$1.so"; }
+act() { # The puppet's steps, on two ranks that are apart.
+    weftrun --oversubscribe -n 1 env WEFT_HOST_ID=a ${O}_DEVICES=rxe0 "$PUPPET" "$@" : \
+        -n 1 env WEFT_HOST_ID=b ${O}_DEVICES=rxe1 "$PUPPET" "$@"
+}
+pestered() { # COMMAND visits rank 0, whose pid is $PPID, before the ranks first talk.
+    rm -f /tmp/go
+    act "0 sh ($1; touch /tmp/go) &" '* progress /tmp/go' '* mesh 8' '* mesh 300000' '0 via 1'
+}
+conform() { # Each rule starts processes, so libfabric gets fewer providers to probe and buffers to pin.
+    FI_PROVIDER=verbs,ofi_rxm FI_OFI_RXM_MSG_RX_SIZE=128 \
+        weft-conform --json --timeout 12 "${@:2}" "$PLUGINS/weft_transport_$1.so"
+}
 filter() { nft "table inet t { chain i { type filter hook input priority 0; $*; }; }"; }
 DATAGRAMS='udp dport 4791 @th,64,8 0x64 @th,104,24 != 1'
 packets() { cat /sys/class/infiniband/rxe[01]/ports/1/hw_counters/sent_pkts; }
@@ -73,6 +85,8 @@ def results(request):
         "RESULTS": folder,
         "PLUGINS": PLUGINS,
         "SCENARIO": program("jobs/rdma/scenario"),
+        "STRANGER": program("jobs/rdma/stranger"),
+        "PUPPET": program("jobs/faults/puppet"),
         "THREE_JOBS": program("jobs/spawn/three_jobs"),
         "NEWER": peer("libfabric") / "lib/libfabric.so.1",
         "RDMA_VM_TIMEOUT": 900,
@@ -254,13 +268,41 @@ def test_too_low_a_lock_limit_gives_limit_need_and_remedy(guest):
     assert "cannot lock 3120 KiB more under a limit of 64 KiB; raise `ulimit -l`" in guest.err
 
 
+@in_guest("""export WEFT_TRANSPORT=libfabric ${F}_PROVIDER=verbs
+    (export ${F}_LIBRARY=$NEWER; unprivileged 8192 job 2 exchange) && exit 1
+    unprivileged 85760 job 2 large""")
+def test_libfabric_gives_its_need_for_locked_memory_and_runs_in_just_that(guest):
+    assert "cannot lock 85760 KiB under a limit of 8192 KiB; raise `ulimit -l`" in guest.err
+    assert "over libfabric" in guest.out
+
+
+@in_guest(r"""pestered 'set -- $(rdma resource show qp type UD pid $PPID); "$STRANGER" $4'""")
+def test_strangers_at_udcm_are_turned_away_and_the_job_runs(guest):
+    assert int(re.search(r"(\d+) answers", guest.out)[1]) > 0
+    assert "0 reaches 1 via openib" in guest.out
+
+
+@in_guest(r"""export ${O}_CONNECT=rdmacm
+    pestered 'port=$(rdma resource show cm_id pid $PPID | grep -Po "src-addr [0-9.]*:\K\d+")
+        ucmatose -s 192.0.2.1 -b 192.0.2.2 -p $port -c 50'""")
+def test_strangers_at_rdmacm_are_turned_away_and_the_job_runs(guest):
+    assert "RDMA_CM_EVENT_REJECTED, error: 28" in guest.out  # By the listener, not by the kernel.
+    assert "0 reaches 1 via openib" in guest.out
+
+
 @in_guest("""export CUT='nft add rule inet t i udp dport 4791 drop'; filter counter
     apart 2 exchange dead-link || [[ $? == 3 ]]""")
 def test_a_send_over_a_dead_link_fails(guest):
     assert re.search(r"error after \d+ s: .*the peer has died or the network is broken", guest.out)
 
 
-# Last, since the ports take a while to come back.
+# The last two, since the ports take a while to come back.
+@in_guest("""act '1 sleep 100000' '0 isend 1 8' '0 sh (sleep 1; ip link set eth1 down) &' '0 wait' ||
+    [[ $? == 3 ]]""")
+def test_a_dial_ends_on_the_event_that_its_port_went_down(guest):
+    assert "rxe0:1: the port went down" in guest.out + guest.err
+
+
 @in_guest("""ip link set eth1 down; export WEFT_TRANSPORT=openib,tcp
     job 2 exchange 2>&1; WEFT_REPORT=1 job 2""")
 def test_with_the_ports_down_a_job_quietly_takes_the_next_transport(guest):

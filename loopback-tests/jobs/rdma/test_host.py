@@ -1,6 +1,8 @@
 """libfabric's software providers, and both plugins on a host that has no RDMA device."""
 
 import json
+import re
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import pytest
 from harness import HOSTS, ISOLATED, PLUGINS, need, need_root, peer, program, run
 
 SCENARIO = program("jobs/rdma/scenario")
+PUPPET = program("jobs/faults/puppet")
 FABRIC = "WEFT_TRANSPORT_LIBFABRIC_"
 RELEASES = ["system", "2.x"]
 PROVIDERS = ["tcp;ofi_rxm", "net", "shm"]
@@ -113,6 +116,26 @@ def test_libfabric_tells_a_dead_peer_on_another_host_from_a_stopped_one(provider
     env = settings("system", provider) | {FABRIC + "TIMEOUT": 1}
     result = run(*HOSTS, "sh", "-c", launch, "sh", *rules, env=env, timeout=200)
     assert "2 passed" in result.stdout
+
+
+@pytest.mark.parametrize("provider", ["tcp;ofi_rxm", "net"])
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_send_over_a_dead_link_fails_once_the_kernel_gives_up(release, provider):
+    cut = "0 sh echo 2 >/proc/sys/net/ipv4/tcp_retries2; tc qdisc add dev eth0 root pfifo limit 0"
+    steps = ["* ring 8", "1 sleep 100000", cut, "0 ssend 1 8"]
+    env = settings(release, provider) | {FABRIC + "TIMEOUT": 1}
+    result = on_two_hosts(PUPPET, *steps, env=env, status=3)
+    assert re.search(r"0 failed in ssend .* rank 1 on node2 has died or is cut off", result.stdout)
+
+
+@pytest.mark.parametrize("provider", ["tcp;ofi_rxm", "net"])
+@pytest.mark.parametrize("release", RELEASES)
+def test_strangers_at_a_providers_port_neither_harm_nor_stall_a_job(tmp_path, release, provider):
+    go = tmp_path / "go"
+    visit = f"1 sh {sys.executable} {Path(__file__).with_name('strangers.py')} $PPID {go} &"
+    steps = [visit, f"* progress {go}", "* mesh 8", "* mesh 1000000", "0 via 1"]
+    result = isolated("weftrun", "-n", 2, PUPPET, *steps, env=settings(release, provider))
+    assert sorted(result.stdout.splitlines()) == ["0 reaches 1 via libfabric", "1060 strangers"]
 
 
 def test_libfabric_offers_itself_for_its_own_hardware_only_between_hosts():
