@@ -15,15 +15,17 @@ UNAIDED = ["env", "-u", "WEFT_CONTROL_FD"]
 
 
 @pytest.fixture(params=["sm", "tcp", "sm unaided", "tcp unaided"])
-def outlive(request):
+def outlive(request, tmp_path):
     """Runs a job that outlives a failing rank, and returns each rank's errors."""
     transport, _, unaided = request.param.partition(" ")
+    done, go = tmp_path / "done", tmp_path / "go"
 
     def run_job(ranks, *steps):
         command = ["weftrun", "--keep-going", "-n", ranks, *(UNAIDED if unaided else []), PUPPET]
-        result = run(
-            *command, *steps, "* say done", "* exit 1", env={"WEFT_TRANSPORT": transport}, status=None
-        )
+        # A survivor that left before the others were done would be a further death.
+        sign_off = f"* sh echo >>{done}; [ $(wc -l <{done}) -lt {ranks - 1} ] || touch {go}"
+        leave = [sign_off, f"* progress {go}", "* say done", "* exit 1"]
+        result = run(*command, *steps, *leave, env={"WEFT_TRANSPORT": transport}, status=None)
         errors = {rank: [] for rank in map(int, re.findall(r"(?m)^(\d+) says done", result.stdout))}
         for rank, text in re.findall(
             r"(?ms)^(\d+) failed in (.*?)(?=^\d+ (?:failed|says))", result.stdout
@@ -51,11 +53,6 @@ def test_every_operation_under_way_or_begun_later_fails(outlive):
         "0 try send 1 8",
         "0 try recv 1 8",
         "0 try barrier",
-        # Ranks that left sooner would be further deaths.
-        "^0 send 0 8 9",
-        *(f"0 recv {rank} 8 9" for rank in range(2, 6)),
-        *(f"0 send {rank} 8 9" for rank in range(2, 6)),
-        "^0 recv 0 8 9",
     )
     for rank, said in errors.items():
         assert_all_name(1, said, 4 if rank == 0 else 1)
@@ -84,11 +81,8 @@ def test_what_arrived_before_a_death_can_still_be_received(outlive):
 
 
 @pytest.mark.parametrize("collective", ["barrier", "allreduce 1", "allreduce 300000", "bcast 5 8"])
-def test_the_news_reaches_ranks_that_never_talked_to_the_dead_one(outlive, tmp_path, collective):
-    survivors = [0, 1, 2, 3, 4, 6, 7]
-    stay = [f"{rank} touch {tmp_path}/{rank}" for rank in survivors]
-    stay += [f"* progress {tmp_path}/{rank}" for rank in survivors]
-    errors = outlive(8, "* barrier", "5 sleep 200", f"5 {KILL}", f"* try {collective}", *stay)
+def test_the_news_reaches_ranks_that_never_talked_to_the_dead_one(outlive, collective):
+    errors = outlive(8, "* barrier", "5 sleep 200", f"5 {KILL}", f"* try {collective}")
     for said in errors.values():
         assert_all_name(5, said, 1)
 
