@@ -1,11 +1,12 @@
-"""Weft programs on emulated hosts and under Slurm."""
+"""Weft programs on emulated hosts, over ssh and under Slurm."""
 
 import re
 import shlex
 from collections import Counter
+from pathlib import Path
 
 import pytest
-from harness import HOSTS, ISOLATED, SANITIZED, SLURM, need_program, need_root, program, run
+from harness import HOSTS, ISOLATED, SANITIZED, SLURM, need, need_program, need_root, program, run
 from jobs.launcher.scenario import lines
 
 RING = shlex.quote(str(program("jobs/launcher/ring")))
@@ -93,3 +94,35 @@ def test_after_sigkill_nothing_lives_on_any_host(tmp_path, rig, launch):
     """)
     result = rig(f"ln -s $(which sleep) nap; {launch} bash job", cwd=tmp_path)
     assert result.stdout == "4\n0\n"
+
+
+# The rig has mounts of its own, so the machine's ssh settings stay as they are.
+SSHD = """
+    ssh-keygen -qN '' -t ed25519 -f key
+    echo "node? $(<key.pub)" >known
+    printf '%s\\n' "IdentityFile $PWD/key" "UserKnownHostsFile $PWD/known" >config
+    mount --bind config /etc/ssh/ssh_config
+    mkdir /run/sshd
+    for host in node1 node2; do
+        $RIG_RSH $host /usr/sbin/sshd -f /dev/null -h $PWD/key -oAuthorizedKeysFile=$PWD/key.pub \\
+            -oStrictModes=no -oUsePAM=yes
+    done
+"""
+
+
+def over_ssh(folder, command, **options):
+    need(Path("/usr/sbin/sshd").exists(), "the package openssh-server")
+    return run(*HOSTS, "bash", "-ec", SSHD + command, cwd=folder, **options)
+
+
+def test_a_job_runs_over_real_ssh_and_its_words_arrive_exactly(tmp_path):
+    word = """a  'b' "c" $HOME `id` \\ *"""
+    show = """sh -c 'printf "%s|%s|%s\\n" "$1" "$WORD" "$PWD" >&2; exec "$2"' sh "$WORD" """
+    result = over_ssh(tmp_path, f"weftrun -H node1,node2 -n 2 {show} {RING}", env={"WORD": word})
+    assert hosts_of(result.stdout) == ["node1", "node2"]
+    assert result.stderr == f"{word}|{word}|{tmp_path}\n" * 2
+
+
+def test_a_host_that_refuses_ssh_is_named_with_the_reason(tmp_path):
+    result = over_ssh(tmp_path, f"weftrun -H node1,node3 -n 2 {RING}", env={"RIG_NODES": 3}, status=1)
+    assert re.fullmatch(r"weftrun: node3: .*Connection refused\n", result.stderr)
