@@ -20,6 +20,7 @@ launcher_pure = declare_dependency(
   link_with: static_library(
     'launcher_pure',
     launcher_pure_sources,
+    cpp_pch: '../pch/standard.hpp',
     dependencies: launcher_headers,
   ),
   dependencies: launcher_headers,
@@ -45,6 +46,7 @@ weftrun = executable(
   'plan/request.cpp',
   'plan/survey.cpp',
   cpp_args: '-DWEFT_RELEASE="@0@"'.format(meson.project_version()),
+  cpp_pch: '../pch/standard.hpp',
   dependencies: [launcher_pure, hwloc, json],
   install: true,
 )

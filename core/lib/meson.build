@@ -80,6 +80,7 @@ libweft = shared_library(
   'weft',
   weft_sources,
   cpp_args: [version_flag, '-fno-plt'],
+  cpp_pch: '../pch/standard.hpp',
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libweft.map',
   link_depends: 'libweft.map',
   link_with: [pure_lib, reduce_lib],
