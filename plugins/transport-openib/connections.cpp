@@ -35,6 +35,7 @@ Link &Device::connect(const weft_dial &dial) {
     Link &link = find_or_add(dial.name);
     link.peer = dial.peer;
     link.address = *address;
+    link.sounding.next = Clock::now() + Sounder::interval;
     if (settings_.connect_timeout > 0s) {
         link.give_up = Clock::now() + settings_.connect_timeout;
         schedule(link.give_up);
@@ -47,6 +48,7 @@ weft_result Device::disconnect(Link &link) {
     if (link.state == State::connecting) {
         link.peer = nullptr;
         link.give_up = Wireup::never;
+        link.sounding = {};
         follow(link, link.wireup.abandon());
         return WEFT_OK;
     }
@@ -208,6 +210,10 @@ void Device::on_timer(Link &link, Clock::time_point now) {
     if (link.state == State::connecting && now >= link.give_up) {
         fail(link, fmt::format("{} did not answer within {} s", to_text(link.address.gid),
                                settings_.connect_timeout.count()));
+    } else if (link.state == State::connecting &&
+               sounder_.is_cut_off(link.sounding, link.address.gid, now)) {
+        fail(link, fmt::format("the network is broken: not even the kernel at {} answered within {} s",
+                               to_text(link.address.gid), settings_.silence_timeout.count()));
     } else if (link.state == State::connecting) {
         follow(link, now >= link.wireup.due() ? link.wireup.on_timer(moment()) : Step::none);
         schedule(link.give_up);
@@ -263,6 +269,7 @@ void Device::connect_pair(Link &link, const Message &theirs) {
 
 void Device::open(Link &link) {
     link.state = State::open;
+    link.sounding = {};
     link.owed = window_ - Link::first_credits;
     log(WEFT_LOG_DEBUG,
         fmt::format("queue pair {} is connected to {}", link.pair->qp_num, describe(link.name)));
@@ -271,6 +278,7 @@ void Device::open(Link &link) {
 void Device::fail(Link &link, std::string reason) {
     if (link.state >= State::failed) { return; }
     link.state = State::failed;
+    link.sounding = {};
     link.reason = std::move(reason);
     failed_.push_back(&link);
 }

@@ -113,6 +113,7 @@ private:
     Address address_;
     std::optional<Queues> queues_;
     std::unique_ptr<Carrier> carrier_;
+    Sounder sounder_{port_, settings_};
     const uint32_t window_; ///< How many receive buffers one peer may fill.
 
     std::map<NameKey, Link> links_;

@@ -4,6 +4,7 @@
 #include <weft/kit/handshake.h>
 
 #include "carrier.hpp"
+#include "sounder.hpp"
 
 namespace weft::openib {
 
@@ -51,6 +52,7 @@ struct Link {
     Wireup wireup;
     std::unique_ptr<Call> call;
     Message sent; ///< Our request or reply.
+    Sounding sounding;
     Clock::time_point give_up = Wireup::never;
     Clock::time_point next_probe = Wireup::never;
     std::string reason; ///< Why it failed.

@@ -1,68 +1,17 @@
 // Connection messages as the private data of librdmacm, which finds the path from IP addresses. The
 // queue pairs stay ours, so that they can use the port's shared queues.
 #include <fmt/core.h>
-#include <rdma/rdma_cma.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 
 #include "carrier.hpp"
+#include "cma.hpp"
 
 namespace weft::openib {
 namespace {
 
-struct Cma {
-    kit::Import library{"librdmacm.so.1"};
-    WEFT_IMPORT(library, rdma_, create_event_channel);
-    WEFT_IMPORT(library, rdma_, destroy_event_channel);
-    WEFT_IMPORT(library, rdma_, create_id);
-    WEFT_IMPORT(library, rdma_, destroy_id);
-    WEFT_IMPORT(library, rdma_, set_option);
-    WEFT_IMPORT(library, rdma_, bind_addr);
-    WEFT_IMPORT(library, rdma_, get_src_port);
-    WEFT_IMPORT(library, rdma_, listen);
-    WEFT_IMPORT(library, rdma_, resolve_addr);
-    WEFT_IMPORT(library, rdma_, resolve_route);
-    WEFT_IMPORT(library, rdma_, init_qp_attr);
-    WEFT_IMPORT(library, rdma_, connect);
-    WEFT_IMPORT(library, rdma_, accept);
-    WEFT_IMPORT(library, rdma_, reject);
-    WEFT_IMPORT(library, rdma_, establish);
-    WEFT_IMPORT(library, rdma_, get_cm_event);
-    WEFT_IMPORT(library, rdma_, ack_cm_event);
-    WEFT_IMPORT(library, rdma_, event_str);
-};
-
-const Cma &cma() {
-    static const Cma loaded;
-    return loaded;
-}
-
-struct CmaRelease {
-    void operator()(rdma_event_channel *channel) const { cma().destroy_event_channel(channel); }
-    void operator()(rdma_cm_id *id) const { cma().destroy_id(id); }
-    void operator()(rdma_cm_event *event) const { cma().ack_cm_event(event); }
-};
-template <class Object> using CmaOwned = std::unique_ptr<Object, CmaRelease>;
-
-constexpr int resolve_timeout_ms = 10'000;
 constexpr int nobody_listens = 8; // The InfiniBand CM's "invalid service ID".
-
-union SocketAddress {
-    SocketAddress(const Gid &ip, uint16_t port, unsigned interface) : v6{} {
-        if (is_ipv4(ip)) {
-            v4 = {AF_INET, htons(port), {}, {}};
-            std::memcpy(&v4.sin_addr, &ip[12], sizeof v4.sin_addr);
-        } else {
-            v6 = {AF_INET6, htons(port), 0, std::bit_cast<in6_addr>(ip),
-                  is_link_local(ip) ? interface : 0};
-        }
-    }
-    sockaddr any;
-    sockaddr_in v4;
-    sockaddr_in6 v6;
-};
 
 class CmCall final : public Call {
 public:
@@ -139,10 +88,7 @@ private:
 class Rdmacm final : public Carrier {
 public:
     Rdmacm(const Port &port, const Settings &settings, Address &address)
-        : settings_(settings), channel_(cma().create_event_channel()) {
-        require(channel_ ? 0 : errno, "rdma_create_event_channel");
-        never_block(channel_->fd);
-
+        : settings_(settings), channel_(make_channel()) {
         // A RoCE GID is an IP address. An InfiniBand port has those of its IPoIB interfaces.
         std::vector<InterfaceAddress> candidates = interface_addresses();
         std::erase_if(candidates, [&](const InterfaceAddress &local) {
@@ -159,7 +105,7 @@ public:
     }
 
     std::unique_ptr<Call> call(const Address &peer) override {
-        CmaOwned<rdma_cm_id> id = make_id();
+        CmaOwned<rdma_cm_id> id = make_id(*channel_, settings_.traffic_class);
         SocketAddress from(local_.ip, 0, local_.interface);
         SocketAddress to(peer.gid, peer.service, local_.interface);
         kit::check(cma().resolve_addr(id.get(), &from.any, &to.any, resolve_timeout_ms),
@@ -237,20 +183,9 @@ private:
         }
     }
 
-    CmaOwned<rdma_cm_id> make_id() {
-        rdma_cm_id *id = nullptr;
-        kit::check(cma().create_id(channel_.get(), &id, nullptr, RDMA_PS_TCP), "rdma_create_id");
-        CmaOwned<rdma_cm_id> owned(id);
-        if (uint8_t tos = settings_.traffic_class; tos != 0) {
-            kit::check(cma().set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof tos),
-                       "rdma_set_option");
-        }
-        return owned;
-    }
-
     /// Binding tells which port and partition an address belongs to.
     bool bind(const InterfaceAddress &local, const Port &port) {
-        listener_ = make_id();
+        listener_ = make_id(*channel_, settings_.traffic_class);
         local_ = local;
         SocketAddress address(local.ip, 0, local.interface);
         if (cma().bind_addr(listener_.get(), &address.any) != 0 || listener_->verbs == nullptr) {

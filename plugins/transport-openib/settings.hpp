@@ -27,6 +27,9 @@ inline constexpr std::array parameters{
     kit::integer("RETRY_COUNT", "6", 0, 7, "How often a lost packet is sent again"),
     kit::integer("CONNECT_TIMEOUT", "0", 0, 86400,
                  "Seconds to wait for a peer to answer a dial, or 0 for as long as it lives"),
+    kit::integer(
+        "SILENCE_TIMEOUT", "30", 1, 60,
+        "On RoCE, seconds for the peer's kernel to answer while the peer leaves a dial unanswered"),
 };
 
 struct Settings {
@@ -36,7 +39,7 @@ struct Settings {
           traffic_class(values[5].number), send_depth(values[6].number), send_buffers(values[7].number),
           receive_depth(values[8].number), bulk_threshold(values[9].number),
           ack_timeout(values[10].number), retry_count(values[11].number),
-          connect_timeout(values[12].number) {}
+          connect_timeout(values[12].number), silence_timeout(values[13].number) {}
 
     std::string_view devices;
     Manager manager;
@@ -51,6 +54,7 @@ struct Settings {
     uint8_t ack_timeout;
     uint8_t retry_count;
     std::chrono::seconds connect_timeout;
+    std::chrono::seconds silence_timeout;
 };
 
 } // namespace weft::openib

@@ -27,7 +27,7 @@ apart() { # Rank 0 on rxe0 and the others on rxe1, as two hosts.
         -n $((ranks - 1)) env WEFT_HOST_ID=b ${O}_DEVICES=rxe1 $OTHERS "$SCENARIO" "$@"
 }
 act() { # The puppet's steps, on two ranks that are apart.
-    weftrun --oversubscribe -n 1 env WEFT_HOST_ID=a ${O}_DEVICES=rxe0 "$PUPPET" "$@" : \
+    weftrun --timeout 100 --oversubscribe -n 1 env WEFT_HOST_ID=a ${O}_DEVICES=rxe0 "$PUPPET" "$@" : \
         -n 1 env WEFT_HOST_ID=b ${O}_DEVICES=rxe1 "$PUPPET" "$@"
 }
 pestered() { # COMMAND visits rank 0, whose pid is $PPID, before the ranks first talk.
@@ -294,6 +294,25 @@ def test_strangers_at_rdmacm_are_turned_away_and_the_job_runs(guest):
     apart 2 exchange dead-link || [[ $? == 3 ]]""")
 def test_a_send_over_a_dead_link_fails(guest):
     assert re.search(r"error after \d+ s: .*the peer has died or the network is broken", guest.out)
+
+
+@in_guest("""export ${O}_SILENCE_TIMEOUT=1; filter 'udp dport 4791 drop'
+    for manager in udcm rdmacm; do
+        { export ${O}_CONNECT=$manager; act '0 ssend 1 8' '1 sleep 100000' || true; } &
+    done
+    WEFT_TRANSPORT=openib,tcp act '* ring 8' '0 via 1'
+    wait""")
+def test_a_dial_over_a_dead_link_fails_or_takes_the_next_transport(guest):
+    assert guest.out.count("not even the kernel at 192.0.2.2 answered within 1 s") == 2
+    assert "0 reaches 1 via tcp" in guest.out
+
+
+@in_guest("""filter 'udp dport 4791 @th,104,24 == 1 counter'
+    await='for _ in $(seq 60); do nft list ruleset | grep -q "packets [0-3] " || break; sleep 1; done'
+    act "1 sh ($await; kill -CONT \\$PPID) & kill -STOP \\$PPID" '* ring 8'
+    nft list ruleset""")
+def test_a_dial_waits_for_a_stopped_peer_whose_kernel_answers(guest):
+    assert counted(guest.out) >= 4  # Two calls and their rejections.
 
 
 # The last two, since the ports take a while to come back.
