@@ -112,7 +112,7 @@ void append_some(Words &lines, Words more) {
 class Analysis {
 public:
     explicit Analysis(const std::vector<Testimony> &ranks)
-        : ranks_(ranks), waits_of_(ranks.size()), blocked_by_(ranks.size()) {
+        : ranks_(ranks), dialling_(ranks.size()), waits_of_(ranks.size()), blocked_by_(ranks.size()) {
         gather();
         for (Wait &wait : waits_) {
             wait.blockers = find_blockers(wait);
@@ -125,7 +125,7 @@ public:
         Words waits;
         for (const Wait &wait : waits_) { waits.push_back(describe(wait)); }
         Words lines;
-        for (const Words &part : {waits, unmatched_, bystanders(), deadlocks()}) {
+        for (const Words &part : {waits, unmatched_, dials_, bystanders(), deadlocks()}) {
             append_some(lines, part);
         }
         return lines;
@@ -146,6 +146,10 @@ private:
                         fields["bytes"], name_envelope(fields["peer"], fields["tag"], fields["text"])));
                     continue;
                 }
+                if (line.starts_with("dialling ")) {
+                    note_dial(rank, to_number(fields["peer"]).value_or(-1), fields["text"]);
+                    continue;
+                }
                 const Wait said = parse_wait(fields);
                 const auto [index, added] = known.try_emplace(said.key(), waits_.size());
                 Wait &wait = added ? waits_.emplace_back(said) : waits_[index->second];
@@ -155,6 +159,15 @@ private:
                 }
             }
         }
+    }
+
+    /// A peer outside Weft explains an unanswered dial. One inside points at the network.
+    void note_dial(int rank, int64_t peer, std::string_view transport) {
+        if (peer < 0 || peer >= size() || !ranks_[peer].answered) { return; }
+        dialling_[rank] = true;
+        dials_.push_back(fmt::format(
+            "rank {} is still connecting over {} to {}, which is inside Weft: check the network", rank,
+            transport, locate({static_cast<int>(peer)})));
     }
 
     /// Disjoint communicators may have one id, so the members are compared too.
@@ -255,7 +268,7 @@ private:
             if ((stuck_blockers[&wait] = wait.blockers.size()) == 0) { release(wait.waiters); }
         }
         for (int rank = 0; rank < size(); ++rank) {
-            if (waits_of_[rank].empty()) { release({rank}); }
+            if (waits_of_[rank].empty() || dialling_[rank]) { release({rank}); }
         }
         while (!released.empty()) {
             const int rank = released.back();
@@ -306,7 +319,9 @@ private:
     const std::vector<Testimony> &ranks_;
     std::vector<Wait> waits_;
     Words unmatched_;
-    std::vector<std::vector<const Wait *>> waits_of_;   ///< By rank.
+    Words dials_;
+    std::vector<bool> dialling_;                      ///< By rank. It may go on once it has connected.
+    std::vector<std::vector<const Wait *>> waits_of_; ///< By rank.
     std::vector<std::vector<const Wait *>> blocked_by_; ///< By rank: the waits that it holds up.
 };
 

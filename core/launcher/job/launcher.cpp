@@ -265,7 +265,7 @@ void Launcher::on_control(Rank &rank, const std::string &line) {
         rank.joined = true;
     } else if (word == "spawn-abandoned") {
         on_spawn_abandoned(rank, std::string_view(line).substr(line.find('=') + 1));
-    } else if (word == "wait" || word == "unmatched" || word == "end") {
+    } else if (word == "wait" || word == "unmatched" || word == "dialling" || word == "end") {
         hear(rank, line);
     }
 }

@@ -128,6 +128,20 @@ std::vector<Finding> find_unmatched() {
     return findings;
 }
 
+std::vector<Finding> find_dials() {
+    std::vector<Finding> findings;
+    directory.for_each([&](Peer &peer) {
+        for (const Link &link : peer.links) {
+            if (link.state != Link::State::dialling || findings.size() == most_findings) { continue; }
+            const std::string &transport = link.device.plugin.name;
+            findings.push_back(
+                {fmt::format("dialling peer={} text={}", process_field(&peer), transport),
+                 fmt::format("{} over {}", peer.describe(), transport)});
+        }
+    });
+    return findings;
+}
+
 } // namespace
 
 // Each line names the rank, since the lines of many ranks are mixed in one output.
@@ -141,6 +155,9 @@ void report_hang(const Waiter &waiter) {
     for (const Finding &finding : find_unmatched()) {
         print_line(fmt::format("{} has unmatched messages: {}", who, finding.words));
     }
+    for (const Finding &finding : find_dials()) {
+        print_line(fmt::format("{} is still connecting to {}", who, finding.words));
+    }
 }
 
 std::vector<std::string> report_for_launcher() {
@@ -149,6 +166,7 @@ std::vector<std::string> report_for_launcher() {
         for (Finding &finding : find_waits(waiter)) { lines.push_back(std::move(finding.fields)); }
     }
     for (Finding &finding : find_unmatched()) { lines.push_back(std::move(finding.fields)); }
+    for (Finding &finding : find_dials()) { lines.push_back(std::move(finding.fields)); }
     return lines;
 }
 

@@ -203,3 +203,15 @@ def test_a_host_that_goes_silent_is_reported_in_the_time_set(tmp_path):
     for rank in (0, 1):
         assert re.search(rf"{rank} failed in .*rank 3.*10.77.0.2:\d+ has been silent for 2 s", said)
     assert re.search(r"(?s)2 failed in wait.*rank 3", said)
+
+
+def test_the_hang_report_blames_the_network_and_not_the_program_for_a_dial_that_is_dropped():
+    need_program("nft")
+    setup = """each "nft 'table inet t { chain i { type filter hook input priority 0; policy drop; }; }'" """
+    env = {"WEFT_TRANSPORT_TCP_CONNECT_TIMEOUT": 100, "WEFT_HANG_SECONDS": 1}
+    said = cluster(
+        setup, "0 ssend 1 8", "1 recv 0 8", env=env, options=["--timeout", 8], status=124
+    ).stderr
+    assert re.search(r"rank 0 is still connecting over tcp to rank 1 \(node2.*check the network", said)
+    assert re.search(r"rank 0 on node1 .* is still connecting to rank 1 on node2 over tcp", said)
+    assert "deadlock" not in said
