@@ -1,6 +1,8 @@
 // The API of the job as a whole: errors, start and end, memory and counters.
 #include "job.hpp"
 
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -14,6 +16,17 @@ namespace {
 
 thread_local std::string last_message;
 bool ever_initialized = false;
+
+/// Waits up to a second for the launcher to empty a pipe. On an abort, Hydra drops what it has not
+/// read.
+void let_launcher_read(int fd) {
+    struct stat file{};
+    if (fstat(fd, &file) != 0 || !S_ISFIFO(file.st_mode)) { return; }
+    for (int waited = 0, unread = 0; waited < 1000 && ioctl(fd, FIONREAD, &unread) == 0 && unread > 0;
+         ++waited) {
+        usleep(1000);
+    }
+}
 
 } // namespace
 
@@ -80,7 +93,11 @@ weft_error weft_finalize() {
 void weft_abort(int status, const char *message) {
     if (message != nullptr) { print_line(Services::log_prefix + message); }
     std::fflush(nullptr);
-    if (job != nullptr) { job->modex.abort(status, message != nullptr ? message : "weft_abort"); }
+    if (job != nullptr) {
+        let_launcher_read(STDOUT_FILENO);
+        let_launcher_read(STDERR_FILENO);
+        job->modex.abort(status, message != nullptr ? message : "weft_abort");
+    }
     _exit(status);
 }
 

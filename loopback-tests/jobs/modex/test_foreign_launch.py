@@ -4,7 +4,7 @@ import re
 import shlex
 
 import pytest
-from harness import PLUGINS, need, run
+from harness import ISOLATED, PLUGINS, need, need_program, need_root, run
 from jobs.modex.launchers import HYDRAS, OPEN_MPIS, RING, check_ring_by_host, in_slurm, mpiexec, ring_of
 
 SRUN = {"pmi2": "pmi", "pmix": "pmix", "none": "hier"}
@@ -52,6 +52,14 @@ def test_abort_ends_the_job(name):
     result = run(*mpiexec(name), "-n", 4, RING, "abort", 2, status=None)
     assert result.returncode != 0
     assert "giving up" in result.stderr
+
+
+def test_the_message_of_an_abort_survives_its_race_with_hydras_end():
+    need_root()
+    need_program("mpiexec.mpich")
+    loop = 'for _ in $(seq 20); do mpiexec.mpich -hosts 127.0.0.1 -n 4 "$0" abort 2; done'
+    script = f"({loop}) & ({loop}) & ({loop}); wait"
+    assert run(*ISOLATED, "sh", "-c", script, RING).stderr.count("giving up") == 60
 
 
 @pytest.mark.parametrize("name", ["hydra5", "openmpi5"])
