@@ -207,7 +207,8 @@ def test_a_host_that_goes_silent_is_reported_in_the_time_set(tmp_path):
 
 def test_the_hang_report_blames_the_network_and_not_the_program_for_a_dial_that_is_dropped():
     need_program("nft")
-    setup = """each "nft 'table inet t { chain i { type filter hook input priority 0; policy drop; }; }'" """
+    rules = "table inet t { chain i { type filter hook input priority 0; policy drop; }; }"
+    setup = f"each \"nft '{rules}'\""
     env = {"WEFT_TRANSPORT_TCP_CONNECT_TIMEOUT": 100, "WEFT_HANG_SECONDS": 1}
     said = cluster(
         setup, "0 ssend 1 8", "1 recv 0 8", env=env, options=["--timeout", 8], status=124
