@@ -249,8 +249,8 @@ void Device::watch() {
 }
 
 /// A provider that has lost a peer seldom fails an operation. More often it refuses new ones for
-/// ever, while it tries to connect again. ofi_rxm even completes a send that never arrives, so pings go
-/// on until one is answered.
+/// ever, while it tries to connect again. Over sockets, ofi_rxm even completes a send that never
+/// arrives, so there pings go on until one is answered.
 void Device::check_alive(Link &link, Clock::time_point now) {
     const bool refused_long =
         link.refused_since != never && now - link.refused_since > settings_.timeout;
@@ -259,14 +259,17 @@ void Device::check_alive(Link &link, Clock::time_point now) {
         if (refused_long || (link.greetings.empty() && link.sends == 0)) { fail(link, "a stranger"); }
         return;
     }
-    const bool waiting = std::exchange(link.unanswered, false) || link.pinged ||
+    const bool waiting = std::exchange(link.unanswered, false) || link.in_doubt ||
                          link.state == State::connecting || link.sends > 0 || !link.reads.empty();
     if (!waiting) { return; }
     if (link.local) {
         if (!Lifeline::is_held(link.address.lifeline)) { link.doom = "the peer has died"; }
-    } else if (link.state == State::open && link.sends == 0 && link.reads.empty()) {
-        link.pinged = true;
-        if (!send_control(link, Kind::ping, true) && refused_long) {
+    } else if (link.state == State::open) {
+        link.in_doubt = true;
+        if (link.sends > 0 || !link.reads.empty()) { return; }
+        if (send_control(link, Kind::ping, true)) {
+            link.in_doubt = stream_;
+        } else if (refused_long) {
             link.doom =
                 fmt::format("the peer has been out of reach for {} s", settings_.timeout.count());
         }

@@ -26,7 +26,7 @@ struct Link {
     bool opened = false;     ///< The host has been told that it is connected.
     bool held = false;       ///< The host awaits `flushed`.
     bool unanswered = false; ///< Something was sent since the last round of checks.
-    bool pinged = false;     ///< No pong has come since.
+    bool in_doubt = false;   ///< Nothing shows yet that it arrived.
     uint32_t credits = window;
     uint32_t owed = 0; ///< Credits that the peer has yet to be told of.
     uint32_t next_sent = 0;

@@ -221,9 +221,9 @@ void Device::received(weft_bytes packet) {
     link->doom.clear();
     link->credits = std::min(link->credits + header.credits, window);
     if (header.kind >= Kind::credits) {
-        if (header.kind == Kind::pong) { link->pinged = false; }
-        if (header.kind == Kind::ping && link->state == State::open) {
-            send_control(*link, Kind::pong, false);
+        if (header.kind == Kind::pong && header.sequence == link->next_sent) { link->in_doubt = false; }
+        if (header.kind == Kind::ping && link->state == State::open && link->sends < max_sends) {
+            transmit(*link, {link->peer_token, header.sequence, 0, Kind::pong}, {}, {}, false);
         }
         return;
     }

@@ -36,10 +36,10 @@ bool can_reach(const Address &a, const Address &b, uint32_t scope);
 enum class Kind : uint16_t {
     data,
     goodbye,
-    // These have no sequence number.
+    // These are outside the sequence.
     credits,
     ping,
-    pong,
+    pong, ///< Echoes the ping's number.
     // These have a Greeting.
     hello,
     welcome,

@@ -12,7 +12,7 @@ bool Sounder::is_cut_off(Sounding &sounding, const Gid &peer, Clock::time_point 
     try {
         if (!sounding.id) { ask(sounding, peer); }
     } catch (const std::exception &) {
-        sounding = {};
+        sounding = {.id = {}, .next = now + interval};
         return false;
     }
     take_events(now);
