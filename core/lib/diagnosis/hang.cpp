@@ -131,6 +131,7 @@ std::vector<Finding> find_unmatched() {
 std::vector<Finding> find_dials() {
     std::vector<Finding> findings;
     directory.for_each([&](Peer &peer) {
+        if (peer.out != nullptr) { return; } // Nothing waits for a further rail.
         for (const Link &link : peer.links) {
             if (link.state != Link::State::dialling || findings.size() == most_findings) { continue; }
             const std::string &transport = link.device.plugin.name;
