@@ -105,7 +105,8 @@ SSHD = """
     mkdir /run/sshd
     for host in node1 node2; do
         $RIG_RSH $host /usr/sbin/sshd -f /dev/null -h $PWD/key -oAuthorizedKeysFile=$PWD/key.pub \\
-            -oStrictModes=no -oUsePAM=yes
+            -oStrictModes=no -oUsePAM=yes -oPidFile=$PWD/$host.pid
+        for _ in $(seq 3000); do [ -e $host.pid ] && break; sleep 0.01; done # Once it listens.
     done
 """
 

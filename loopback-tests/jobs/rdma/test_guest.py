@@ -30,6 +30,12 @@ act() { # The puppet's steps, on two ranks that are apart.
     weftrun --timeout 100 --oversubscribe -n 1 env WEFT_HOST_ID=a ${O}_DEVICES=rxe0 "$PUPPET" "$@" : \
         -n 1 env WEFT_HOST_ID=b ${O}_DEVICES=rxe1 "$PUPPET" "$@"
 }
+packets_seen() { # Waits until the filter has counted that many.
+    for _ in $(seq 150); do
+        (($(nft list ruleset | grep -Po 'packets \K\d+') < $1)) || break
+        sleep 0.5
+    done
+}
 pestered() { # COMMAND visits rank 0, whose pid is $PPID, before the ranks first talk.
     rm -f /tmp/go
     act "0 sh ($1; touch /tmp/go) &" '* progress /tmp/go' '* mesh 8' '* mesh 300000' '0 via 1'
@@ -308,16 +314,17 @@ def test_a_dial_over_a_dead_link_fails_or_takes_the_next_transport(guest):
 
 
 @in_guest("""filter 'udp dport 4791 @th,104,24 == 1 counter'
-    await='for _ in $(seq 60); do nft list ruleset | grep -q "packets [0-3] " || break; sleep 1; done'
-    act "1 sh ($await; kill -CONT \\$PPID) & kill -STOP \\$PPID" '* ring 8'
+    { packets_seen 4; kill -CONT "$(</tmp/pid)"; } &
+    act '1 sh echo $PPID >/tmp/pid; kill -STOP $PPID' '0 compute /tmp/pid' '* ring 8'
     nft list ruleset""")
 def test_a_dial_waits_for_a_stopped_peer_whose_kernel_answers(guest):
     assert counted(guest.out) >= 4  # Two calls and their rejections.
 
 
 # The last two, since the ports take a while to come back.
-@in_guest("""act '1 sleep 100000' '0 isend 1 8' '0 sh (sleep 1; ip link set eth1 down) &' '0 wait' ||
-    [[ $? == 3 ]]""")
+@in_guest("""filter "$DATAGRAMS counter drop"
+    { packets_seen 1; ip link set eth1 down; } &
+    act '1 sleep 100000' '0 ssend 1 8' || [[ $? == 3 ]]""")
 def test_a_dial_ends_on_the_event_that_its_port_went_down(guest):
     assert "rxe0:1: the port went down" in guest.out + guest.err
 

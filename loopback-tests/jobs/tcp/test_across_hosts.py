@@ -205,14 +205,17 @@ def test_a_host_that_goes_silent_is_reported_in_the_time_set(tmp_path):
     assert re.search(r"(?s)2 failed in wait.*rank 3", said)
 
 
-def test_the_hang_report_blames_the_network_and_not_the_program_for_a_dial_that_is_dropped():
+def test_the_hang_report_blames_the_network_for_a_dial_that_is_dropped(tmp_path):
     need_program("nft")
     rules = "table inet t { chain i { type filter hook input priority 0; policy drop; }; }"
-    setup = f"each \"nft '{rules}'\""
+    setup = f"""each "nft '{rules}'"
+        await() {{ for _ in $(seq 600); do grep -q "$1" log && break; sleep 0.1; done; }}
+        exec 2>log
+        (await 'connecting to rank 0'; await 'connecting to rank 1'; kill -USR1 $$
+         await 'what the ranks are doing'; kill $$) &"""
     env = {"WEFT_TRANSPORT_TCP_CONNECT_TIMEOUT": 100, "WEFT_HANG_SECONDS": 1}
-    said = cluster(
-        setup, "0 ssend 1 8", "1 recv 0 8", env=env, options=["--timeout", 8], status=124
-    ).stderr
+    cluster(setup, "0 ssend 1 8", "1 recv 0 8", env=env, cwd=tmp_path, status=143)
+    said = (tmp_path / "log").read_text()
     assert re.search(r"rank 0 is still connecting over tcp to rank 1 \(node2.*check the network", said)
     assert re.search(r"rank 0 on node1 .* is still connecting to rank 1 on node2 over tcp", said)
     assert "deadlock" not in said
