@@ -81,4 +81,13 @@ inline CmaOwned<rdma_cm_id> make_id(rdma_event_channel &channel, uint8_t traffic
     return owned;
 }
 
+/// The first step of a call. Its outcome comes as an event.
+inline CmaOwned<rdma_cm_id> start_call(rdma_event_channel &channel, uint8_t traffic_class,
+                                       SocketAddress from, SocketAddress to) {
+    CmaOwned<rdma_cm_id> id = make_id(channel, traffic_class);
+    kit::check(cma().resolve_addr(id.get(), &from.any, &to.any, resolve_timeout_ms),
+               "rdma_resolve_addr");
+    return id;
+}
+
 } // namespace weft::openib

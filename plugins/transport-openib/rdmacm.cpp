@@ -105,11 +105,9 @@ public:
     }
 
     std::unique_ptr<Call> call(const Address &peer) override {
-        CmaOwned<rdma_cm_id> id = make_id(*channel_, settings_.traffic_class);
-        SocketAddress from(local_.ip, 0, local_.interface);
-        SocketAddress to(peer.gid, peer.service, local_.interface);
-        kit::check(cma().resolve_addr(id.get(), &from.any, &to.any, resolve_timeout_ms),
-                   "rdma_resolve_addr");
+        CmaOwned<rdma_cm_id> id =
+            start_call(*channel_, settings_.traffic_class, {local_.ip, 0, local_.interface},
+                       SocketAddress(peer.gid, peer.service, local_.interface));
         return std::make_unique<CmCall>(std::move(id), settings_, true);
     }
 

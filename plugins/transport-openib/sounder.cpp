@@ -21,12 +21,10 @@ bool Sounder::is_cut_off(Sounding &sounding, const Gid &peer, Clock::time_point 
 
 void Sounder::ask(Sounding &sounding, const Gid &peer) {
     if (!channel_) { channel_ = make_channel(); }
-    sounding.id = make_id(*channel_, settings_.traffic_class);
+    sounding.id =
+        start_call(*channel_, settings_.traffic_class, {port_.gid.gid, 0, port_.gid.interface},
+                   {peer, discard_port, port_.gid.interface});
     sounding.id->context = &sounding;
-    SocketAddress from(port_.gid.gid, 0, port_.gid.interface);
-    SocketAddress to(peer, discard_port, port_.gid.interface);
-    kit::check(cma().resolve_addr(sounding.id.get(), &from.any, &to.any, resolve_timeout_ms),
-               "rdma_resolve_addr");
 }
 
 /// The time runs only from the call itself, which the kernel repeats while this process is away.
