@@ -23,13 +23,10 @@ mount --bind /dev/null /proc/kallsyms # libfabric reads it twice, in search of G
 job() { local ranks=$1; shift; weftrun --oversubscribe -n "$ranks" "$SCENARIO" "$@"; }
 apart() { # Rank 0 on rxe0 and the others on rxe1, as two hosts.
     local ranks=$1; shift
-    weftrun --oversubscribe -n 1 env WEFT_HOST_ID=a ${O}_DEVICES=rxe0 "$SCENARIO" "$@" : \
+    weftrun --timeout 100 --oversubscribe -n 1 env WEFT_HOST_ID=a ${O}_DEVICES=rxe0 "$SCENARIO" "$@" : \
         -n $((ranks - 1)) env WEFT_HOST_ID=b ${O}_DEVICES=rxe1 $OTHERS "$SCENARIO" "$@"
 }
-act() { # The puppet's steps, on two ranks that are apart.
-    weftrun --timeout 100 --oversubscribe -n 1 env WEFT_HOST_ID=a ${O}_DEVICES=rxe0 "$PUPPET" "$@" : \
-        -n 1 env WEFT_HOST_ID=b ${O}_DEVICES=rxe1 "$PUPPET" "$@"
-}
+act() { SCENARIO=$PUPPET apart 2 "$@"; }
 packets_seen() { # Waits until the filter has counted that many.
     for _ in $(seq 150); do
         (($(nft list ruleset | grep -Po 'packets \K\d+') < $1)) || break
