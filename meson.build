@@ -10,6 +10,7 @@ project(
     'c_std=c11',
     'cpp_std=c++20',
     'debug=false',
+    'b_ndebug=true',
     'optimization=2',
     'warning_level=3',
     'libdir=lib',

@@ -5,7 +5,13 @@ hwloc = dependency('hwloc')
 threads = dependency('threads')
 sodium = dependency('libsodium')
 
-subdir('site')
+# The lowest floor of the library, whose headers the launcher uses too.
+base_headers = declare_dependency(
+  include_directories: 'lib',
+  compile_args: '-DWEFT_LIBDIR="@0@"'.format(libdir),
+  dependencies: fmt,
+)
+
 subdir('lib')
 subdir('launcher')
 subdir('mpi')

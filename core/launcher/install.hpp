@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "site_file.hpp"
+#include "base/site_file.hpp"
 #include "text.hpp"
 
 namespace weft::run {

@@ -2,10 +2,10 @@
 #include <fcntl.h>
 
 #include "agent/agent.hpp"
+#include "base/site_file.hpp"
 #include "io/process.hpp"
 #include "job/launcher.hpp"
 #include "plan/dry_run.hpp"
-#include "site_file.hpp"
 
 namespace weft::run {
 namespace {

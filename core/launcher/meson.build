@@ -14,13 +14,13 @@ launcher_pure_sources = files(
   'plan/topology.cpp',
   'text.cpp',
 )
-launcher_headers = declare_dependency(include_directories: '.', dependencies: [plugin_headers, site])
+launcher_headers = declare_dependency(include_directories: '.', dependencies: [plugin_headers, base_headers])
 
 launcher_pure = declare_dependency(
   link_with: static_library(
     'launcher_pure',
     launcher_pure_sources,
-    cpp_pch: '../pch/standard.hpp',
+    cpp_pch: '../standard.hpp',
     dependencies: launcher_headers,
   ),
   dependencies: launcher_headers,
@@ -46,7 +46,7 @@ weftrun = executable(
   'plan/request.cpp',
   'plan/survey.cpp',
   cpp_args: '-DWEFT_RELEASE="@0@"'.format(meson.project_version()),
-  cpp_pch: '../pch/standard.hpp',
+  cpp_pch: '../standard.hpp',
   dependencies: [launcher_pure, hwloc, json],
   install: true,
 )

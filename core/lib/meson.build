@@ -1,7 +1,7 @@
 ltdl = cxx.find_library('ltdl', has_headers: 'ltdl.h')
 
 # Finds, loads and configures plugins. The tools use it too, so that they see what a job would.
-loader_dependencies = [plugin_headers, site, fmt, ltdl, sodium, dependency('dl')]
+loader_dependencies = [plugin_headers, base_headers, fmt, ltdl, sodium, dependency('dl')]
 weft_loader = declare_dependency(
   link_with: static_library(
     'weft_loader',
@@ -80,7 +80,7 @@ libweft = shared_library(
   'weft',
   weft_sources,
   cpp_args: [version_flag, '-fno-plt'],
-  cpp_pch: '../pch/standard.hpp',
+  cpp_pch: '../standard.hpp',
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libweft.map',
   link_depends: 'libweft.map',
   link_with: [pure_lib, reduce_lib],

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "site_file.hpp"
+#include "base/site_file.hpp"
 
 namespace weft {
 

@@ -41,7 +41,7 @@ mpi_sources = files(
 mpi_library = {
   # Calls into libweft skip the PLT.
   'cpp_args': ['-fno-plt'],
-  'cpp_pch': '../pch/standard.hpp',
+  'cpp_pch': '../standard.hpp',
   'link_with': mpi_engine_lib,
   'link_args': '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   'link_depends': 'exports.map',

@@ -26,7 +26,7 @@ weft_conform = executable(
     '-DCONFORM_VERSION="@0@"'.format(meson.project_version()),
     '-DCONFORM_BINDIR="@0@"'.format(bindir),
   ],
-  cpp_pch: '../../core/pch/standard.hpp',
+  cpp_pch: '../../core/standard.hpp',
   dependencies: [weft, weft_loader, gtest, cli11, json, dependency('libelf')],
   override_options: ['optimization=1'],
   install: true,

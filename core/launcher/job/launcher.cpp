@@ -6,7 +6,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "site_file.hpp"
+#include "base/site_file.hpp"
 
 namespace weft::run {
 namespace {

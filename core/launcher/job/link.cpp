@@ -8,9 +8,9 @@
 #include <filesystem>
 
 #include "agent/agent.hpp"
+#include "base/site_file.hpp"
 #include "io/process.hpp"
 #include "plan/request.hpp"
-#include "site_file.hpp"
 
 namespace weft::run {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/site_file.hpp"
 #include "plan/node_list.hpp"
-#include "site_file.hpp"
 
 namespace weft::run {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/site_file.hpp"
 #include "codec.hpp"
-#include "site_file.hpp"
 
 namespace weft {
 namespace {

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <optional>
 
+#include "base/site_file.hpp"
 #include "error.hpp"
-#include "site_file.hpp"
 
 namespace weft {
 namespace {

@@ -18,11 +18,10 @@ PLUGIN_FOLDERS = sorted(path.parent for path in SOURCE.glob("plugins/*/meson.bui
 ARROWS = {
     "plugin-api": [],
     "core/include": [],
-    "core/site": [],
-    "core/lib": ["plugin-api", "core/include", "core/site"],
-    "core/launcher": ["plugin-api/include/weft/kit", "core/site"],
+    "core/lib": ["plugin-api", "core/include"],
+    "core/launcher": ["plugin-api/include/weft/kit", "core/lib/base"],
     "core/mpi": ["core/include"],
-    "core/tools": ["plugin-api", "core/include", "core/site", "core/lib"],
+    "core/tools": ["plugin-api", "core/include", "core/lib"],
     "docs/examples": ["core/include", "core/mpi", "plugin-api"],
 } | {f"plugins/{folder.name}": ["plugin-api"] for folder in PLUGIN_FOLDERS}
 
