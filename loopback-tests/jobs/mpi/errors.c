@@ -9,6 +9,11 @@ static void remember(MPI_Comm *comm, int *code, ...) { raised_on = *comm, raised
 #define HANDLED(error, on, call)                                                                       \
     (raised = 0, RAISES(error, call), CHECK(class_of(raised) == (error) && raised_on == (on)))
 
+/* The handler gets the request's own code. */
+#define HANDLED_IN_STATUS(error, on, call)                                                             \
+    (raised = 0, RAISES(MPI_ERR_IN_STATUS, call),                                                      \
+     CHECK(class_of(raised) == (error) && raised_on == (on)))
+
 static MPI_Comm watched_comm(void) {
     MPI_Comm comm;
     MPI_Errhandler handler;
@@ -81,12 +86,12 @@ SCENARIO(errors, truncation_is_reported_in_the_status_of_its_request) {
     int got[2] = {0};
     MPI_Isend(sent, 2, MPI_INT, right, 0, comm, &requests[0]);
     MPI_Irecv(got, 1, MPI_INT, left, 0, comm, &requests[1]);
-    HANDLED(MPI_ERR_IN_STATUS, comm, MPI_Waitall(2, requests, statuses));
+    HANDLED_IN_STATUS(MPI_ERR_TRUNCATE, comm, MPI_Waitall(2, requests, statuses));
     CHECK(statuses[0].MPI_ERROR == MPI_SUCCESS && class_of(statuses[1].MPI_ERROR) == MPI_ERR_TRUNCATE);
     CHECK_INTS(got, 1, 0);
     MPI_Isend(sent, 2, MPI_INT, right, 0, comm, &requests[0]);
     MPI_Irecv(got, 1, MPI_INT, left, 0, comm, &requests[1]);
-    HANDLED(MPI_ERR_IN_STATUS, comm, MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
+    HANDLED_IN_STATUS(MPI_ERR_TRUNCATE, comm, MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
     unwatch(&comm);
 }
 

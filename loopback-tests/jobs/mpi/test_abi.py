@@ -5,7 +5,7 @@ import re
 import pytest
 from harness import ISOLATED, PREFIX, SOURCE, job, need, need_root, peer, program, run
 
-INCLUDE = SOURCE / "core/mpi/include"
+INCLUDE = PREFIX / "include/weft/mpi"
 LIBRARIES = ["lib/libmpi_abi.so.1", "lib/weft/mpich/libmpi.so.12"]
 NOT_COVERED = re.compile(
     r"MPI_(Win_|File_|Session_|T_|Register_datarep|Group_from_session|P(send|recv|ready|arrived)"
@@ -68,8 +68,7 @@ def test_every_function_is_exported_with_its_pmpi_twin_and_nothing_else(referenc
 
 
 def test_only_the_documented_families_are_unsupported(reference):
-    source = "#include <mpi.h>\nTABLE WEFT_MPI_UNSUPPORTED\n"
-    table = run("cc", "-E", "-P", "-I", INCLUDE, "-xc", "-", input=source).stdout.split("TABLE")[1]
+    table = (INCLUDE / "weft_mpi_unsupported.h").read_text()
     conversions = ("_toint", "_fromint")
     expected = {name for name in standard_functions(reference) if NOT_COVERED.match(name)}
     assert functions(table) == {name for name in expected if not name.endswith(conversions)}

@@ -1,6 +1,6 @@
 // The datatype engine against a model that lists every byte, and MPI_Dims_create's search.
-#include "dims.hpp"
-#include "layout.hpp"
+#include "datatypes/layout.hpp"
+#include "topologies/dims.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,0 +1,28 @@
+// Selects the ABI. Everything that includes this is compiled once for each.
+#pragma once
+
+#include <weft/weft.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#if defined(WEFT_STANDARD_ABI)
+#include "standard.hpp"
+#elif defined(WEFT_MPICH_ABI)
+#include "mpich.hpp"
+#else
+#error "The engine is compiled once for all ABIs, and cannot use mpi.h"
+#endif
+
+namespace weft::mpi {
+
+/// A handle is an int or a pointer, and a predefined one need not be a constant expression.
+template <class Handle> uintptr_t bits(Handle handle) {
+    if constexpr (std::is_same_v<Handle, int>) { return (unsigned)(uintptr_t)handle; }
+    return (uintptr_t)handle;
+}
+
+template <class Handle> Handle from_bits(uintptr_t value) { return (Handle)value; }
+
+} // namespace weft::mpi

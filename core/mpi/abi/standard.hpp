@@ -1,0 +1,35 @@
+// The MPI-5 standard ABI. Each ABI's header defines the names that this one does.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#pragma GCC visibility push(default)
+#include "include/mpi.h"
+#pragma GCC visibility pop
+
+namespace weft::mpi {
+
+/// What MPI_Abi_get_version gives.
+inline constexpr int abi_version = MPI_ABI_VERSION, abi_subversion = MPI_ABI_SUBVERSION;
+
+/// A number that no two predefined handles share: below 256 for datatypes, and 32 for operations.
+inline uint8_t datatype_slot(MPI_Datatype handle) { return reinterpret_cast<uintptr_t>(handle); }
+inline unsigned op_slot(MPI_Op handle) { return reinterpret_cast<uintptr_t>(handle) % 32; }
+
+// The hidden part of a status: the size in bytes, and whether the request was cancelled.
+
+inline bool was_cancelled(const MPI_Status &status) { return status.MPI_internal[2]; }
+
+inline uint64_t status_size(const MPI_Status &status) {
+    uint64_t size;
+    memcpy(&size, status.MPI_internal, sizeof size);
+    return size;
+}
+
+inline void set_hidden(MPI_Status &status, uint64_t size, bool cancelled) {
+    memcpy(status.MPI_internal, &size, sizeof size);
+    status.MPI_internal[2] = cancelled;
+}
+
+} // namespace weft::mpi

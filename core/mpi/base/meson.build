@@ -1,0 +1,2 @@
+mpi_sources += files('unsupported.cpp')
+mpi_engine_sources += files('handle_table.cpp')

@@ -1,0 +1,121 @@
+#include "op.hpp"
+
+#include "base/arguments.hpp"
+
+namespace weft::mpi {
+namespace {
+
+/// Memory for an array of a datatype, wherever its displacements point.
+class Unpacked {
+public:
+    Unpacked(const Layout &layout, int64_t count, const void *packed) {
+        constexpr int64_t alignment = alignof(std::max_align_t);
+        const int64_t last = (count - 1) * layout.extent();
+        const int64_t low = (layout.true_lb + std::min<int64_t>(last, 0)) & -alignment;
+        // Functions often copy whole structs, padding and all.
+        const int64_t high = layout.true_ub + alignment + std::max<int64_t>(last, 0);
+        memory_ = allocate(high - low);
+        origin = reinterpret_cast<Address>(memory_.get()) - low;
+        unpack(layout, origin, 0, packed, count * layout.size);
+    }
+
+    Address origin;
+
+private:
+    Bytes memory_;
+};
+
+template <class Function> void Op_create(Function *function, int commutative, Out<MPI_Op> handle) {
+    not_null(function, "user_fn");
+    auto *op = new Op;
+    if constexpr (std::is_same_v<Function, MPI_User_function>) {
+        op->function = function;
+    } else {
+        op->function_c = function;
+    }
+    op->commutative = commutative;
+    *handle = op->hand_out();
+}
+
+void Op_commutative(MPI_Op op, Out<int> commutative) { *commutative = Op::of(op).commutative; }
+
+void Op_free(Out<MPI_Op> handle) {
+    Op &op = Op::of(*handle);
+    if (op.predefined()) { fail(MPI_ERR_OP, "a predefined operation cannot be freed"); }
+    op.take_back(MPI_ERR_OP);
+    *handle = MPI_OP_NULL;
+}
+
+} // namespace
+
+void predefine_ops() {
+    // In the order of weft_operator. The last two are for one-sided communication only.
+    int builtin = 0;
+    for (const MPI_Op handle :
+         {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX, MPI_LAND, MPI_LOR, MPI_LXOR, MPI_BAND, MPI_BOR, MPI_BXOR,
+          MPI_MINLOC, MPI_MAXLOC, MPI_REPLACE, MPI_NO_OP}) {
+        Op *op = Op::named[op_slot(handle)] = (new Op)->predefine(handle);
+        op->commutative = builtin < operator_count;
+        if (builtin < operator_count) { op->builtin = builtin++; }
+    }
+}
+
+Reduction::Reduction(Op &op, Datatype &type) : op_(&op), type_(&type) {
+    if (op.predefined() && !(type.uniform && op.direct(*type.uniform))) {
+        fail(MPI_ERR_OP, "op is not defined for %s",
+             type.name.empty() ? "this derived datatype" : type.name.c_str());
+    }
+    if (type.size == 0) {
+        native_ = weft_op_builtin(WEFT_BOR, WEFT_UINT8);
+        scale_ = 0;
+        return;
+    }
+    if (op.predefined()) {
+        // A derived type counts as so many of the predefined type that it is made of.
+        type_ = const_cast<Datatype *>(type.uniform);
+        scale_ = type.size / type_->size;
+        native_ = op.direct(*type_);
+        if (type_->size == type_->extent) { return; }
+    }
+    const auto function = [](void *reduction, const void *in, void *inout, uint64_t count) {
+        static_cast<Reduction *>(reduction)->apply_packed(in, inout, count);
+    };
+    check(weft_op_create(function, this, type_->size, op.commutative, &own_));
+    native_ = own_;
+}
+
+void Reduction::apply(Address in, Address inout, int64_t count) const {
+    while (count > 0) {
+        MPI_Datatype type = type_->handle;
+        MPI_Count part = op_->function ? std::min<int64_t>(count, INT_MAX) : count;
+        const int64_t step = part * type_->extent;
+        auto *a = reinterpret_cast<void *>(in), *b = reinterpret_cast<void *>(inout);
+        count -= part;
+        if (op_->function) {
+            int length = part;
+            op_->function(a, b, &length, &type);
+        } else if (op_->function_c) {
+            op_->function_c(a, b, &part, &type);
+        } else {
+            weft_reduce_local(a, b, part, op_->direct(*type_));
+        }
+        in += step;
+        inout += step;
+    }
+}
+
+void Reduction::apply_packed(const void *in, void *inout, int64_t count) const {
+    const Layout &layout = *type_->layout;
+    if (count == 0) { return; }
+    if (layout.contiguous(2)) {
+        return apply(reinterpret_cast<Address>(in) - layout.true_lb,
+                     reinterpret_cast<Address>(inout) - layout.true_lb, count);
+    }
+    const Unpacked a(layout, count, in), b(layout, count, inout);
+    apply(a.origin, b.origin, count);
+    pack(layout, b.origin, 0, inout, count * layout.size);
+}
+
+} // namespace weft::mpi
+
+#include "collectives/op.inc"

@@ -1,0 +1,146 @@
+// The collectives that combine data. `form` is whatever follows the communicator: see Form.
+#include "collective.hpp"
+
+namespace weft::mpi {
+namespace {
+
+using ReduceCall = weft_error (*)(weft_comm *, const void *send, void *receive, uint64_t count,
+                                  const weft_op *, int root, weft_request **);
+
+template <auto function>
+weft_error without_root(weft_comm *comm, const void *send, void *receive, uint64_t count,
+                        const weft_op *op, int, weft_request **request) {
+    return function(comm, send, receive, count, op, request);
+}
+
+struct Operands {
+    const void *send;
+    void *receive;
+    MPI_Count count;
+    MPI_Datatype type;
+    MPI_Op op;
+    bool sends = true, receives = true;
+};
+
+[[gnu::noinline]] void perform_reduction(Comm &comm, Form form, const Operands &given, int root,
+                                         ReduceCall call) {
+    Datatype &type = Datatype::usable(given.type);
+    Plan plan;
+    plan.reduction = std::make_shared<Reduction>(Op::of(given.op), type);
+    plan.send.in_place = given.sends && given.send == MPI_IN_PLACE;
+    if (given.sends && !plan.send.in_place) { plan.send = Buffer(given.send, given.count, type); }
+    if (given.receives) { plan.receive = Buffer(given.receive, given.count, type); }
+    plan.call = [=, op = plan.reduction->native(), count = plan.reduction->elements(given.count)](
+                    weft_comm *native, Packed send, Packed receive, weft_request **request) {
+        return call(native, send.data, receive.data, count, op, root, request);
+    };
+    plan.reads_receive = call == without_root<weft_exscan> && comm.rank == 0;
+    perform(comm, form, std::move(plan));
+}
+
+template <ReduceCall call>
+[[gnu::always_inline]] inline void reduce(Comm &comm, Form form, Operands given, int root = 0) {
+    const bool replaces = given.sends && in_place(comm, given.send, given.receives);
+    const weft_op *op = Op::of(given.op).direct(Datatype::of(given.type));
+    if (not_negative(given.count, "count", MPI_ERR_COUNT) > 0 && given.receives &&
+        (given.receive == MPI_IN_PLACE || (given.sends && given.send && given.send == given.receive)))
+        [[unlikely]] {
+        fail(MPI_ERR_BUFFER,
+             "recvbuf is MPI_IN_PLACE or the same as sendbuf; pass MPI_IN_PLACE as sendbuf");
+    }
+    if (form.persistent || !op || (given.sends && !given.send) || (given.receives && !given.receive))
+        [[unlikely]] {
+        return perform_reduction(comm, form, Operands(given), root, call);
+    }
+    call_directly(comm, form, [&](weft_request **request) {
+        return call(comm.native, replaces ? WEFT_IN_PLACE : given.send, given.receive, given.count, op,
+                    root, request);
+    });
+}
+
+void Reduce(const void *send, void *recv, MPI_Count count, MPI_Datatype type, MPI_Op op, int root,
+            MPI_Comm handle, auto... form) {
+    Comm &comm = Comm::of(handle);
+    const Role role(comm, root);
+    Operands given = {send, recv, count, type, op, role.is_member, role.is_root};
+    if (role.root == WEFT_ROOT_ELSEWHERE) {
+        given = {nullptr, nullptr, 0, MPI_INT, MPI_SUM, false, false};
+    }
+    reduce<weft_reduce>(comm, Form(form...), given, role.root);
+}
+
+[[gnu::always_inline]] inline void Allreduce(const void *send, void *recv, MPI_Count count,
+                                             MPI_Datatype type, MPI_Op op, MPI_Comm comm,
+                                             auto... form) {
+    reduce<without_root<weft_allreduce>>(Comm::of(comm), Form(form...), {send, recv, count, type, op});
+}
+
+void Scan(const void *send, void *recv, MPI_Count count, MPI_Datatype type, MPI_Op op, MPI_Comm comm,
+          auto... form) {
+    reduce<without_root<weft_scan>>(Comm::intra(comm), Form(form...), {send, recv, count, type, op});
+}
+
+void Exscan(const void *send, void *recv, MPI_Count count, MPI_Datatype type, MPI_Op op,
+            MPI_Comm handle, auto... form) {
+    Comm &comm = Comm::intra(handle);
+    // Rank 0 gets nothing, and may have no buffer for it.
+    reduce<without_root<weft_exscan>>(
+        comm, Form(form...),
+        {send, recv, count, type, op, true, comm.rank > 0 || send == MPI_IN_PLACE});
+}
+
+void reduce_scatter(const void *send, void *recv, std::vector<uint64_t> counts, MPI_Datatype handle,
+                    MPI_Op op, Comm &comm, Form form) {
+    Datatype &type = Datatype::usable(handle);
+    Plan plan;
+    plan.reduction = std::make_shared<Reduction>(Op::of(op), type);
+    const int64_t own = counts[comm.rank];
+    int64_t total = 0;
+    for (uint64_t &count : counts) {
+        total = checked_sum(total, not_negative<int64_t>(count, "a count", MPI_ERR_COUNT));
+        count = plan.reduction->elements(count);
+    }
+    plan.send.in_place = in_place(comm, send);
+    if (!plan.send.in_place) { plan.send = Buffer(send, total, type); }
+    plan.receive = Buffer(recv, plan.send.in_place ? total : own, type);
+    plan.call = [counts = std::move(counts), op = plan.reduction->native()](
+                    weft_comm *native, Packed out, Packed in, weft_request **request) {
+        return weft_reduce_scatter(native, out.data, in.data, counts.data(), op, request);
+    };
+    perform(comm, form, std::move(plan));
+}
+
+void Reduce_scatter(const void *send, void *recv, Counts given, MPI_Datatype type, MPI_Op op,
+                    MPI_Comm handle, auto... form) {
+    Comm &comm = Comm::of(handle);
+    std::vector<uint64_t> counts(comm.size);
+    for (int i = 0; i < comm.size; ++i) { counts[i] = given[i]; }
+    reduce_scatter(send, recv, std::move(counts), type, op, comm, Form(form...));
+}
+
+void Reduce_scatter_block(const void *send, void *recv, MPI_Count count, MPI_Datatype type, MPI_Op op,
+                          MPI_Comm handle, auto... form) {
+    Comm &comm = Comm::of(handle);
+    reduce_scatter(send, recv, std::vector<uint64_t>(comm.size, count), type, op, comm, Form(form...));
+}
+
+void Reduce_local(const void *in, void *inout, MPI_Count count, MPI_Datatype type, MPI_Op handle) {
+    const Buffer a(in, count, type), b(inout, count, type);
+    Op &op = Op::of(handle);
+    if (count > 0 && (in == MPI_IN_PLACE || inout == MPI_IN_PLACE)) {
+        fail(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed here");
+    }
+    const Reduction reduction(op, *a.type);
+    if (!op.predefined() || op.direct(*a.type)) { return reduction.apply(a.address, b.address, count); }
+    const Bytes packed_a = allocate(a.size), packed_b = allocate(b.size);
+    a.pack_to(packed_a.get());
+    b.pack_to(packed_b.get());
+    check(weft_reduce_local(packed_a.get(), packed_b.get(), reduction.elements(count),
+                            reduction.native()));
+    b.unpack_from(packed_b.get());
+}
+
+} // namespace
+} // namespace weft::mpi
+
+#include "collectives/reduction.inc"

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/object.hpp"
+
+namespace weft::mpi {
+
+struct Comm;
+
+/// Processes in rank order.
+using Members = std::vector<weft_process>;
+
+Members local_members(const Comm &comm);
+Members remote_members(const Comm &comm);
+const Members &members_of(MPI_Group group);
+MPI_Group make_group(Members members);
+
+/// The rank in `group` of each process, or MPI_UNDEFINED.
+std::vector<int> ranks_in(const Members &group, const Members &processes);
+
+/// This process's rank, or MPI_UNDEFINED.
+int own_rank(const Members &group);
+
+/// MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL.
+int compare_members(const Members &a, const Members &b);
+
+} // namespace weft::mpi

@@ -1,0 +1,133 @@
+#pragma once
+
+#include "communicators/attribute.hpp"
+#include "layout.hpp"
+
+#include <string>
+
+namespace weft::mpi {
+
+struct Datatype;
+
+/// The call that made a datatype, as MPI_Type_get_contents gives it back.
+struct Contents {
+    int combiner = MPI_COMBINER_NAMED;
+    std::vector<int> integers{};
+    std::vector<MPI_Aint> addresses{};
+    std::vector<MPI_Count> counts{}; ///< Only from the _c forms.
+    std::vector<Ref<Datatype>> types{};
+};
+
+/// One for each of weft_operator.
+constexpr int operator_count = WEFT_MAXLOC + 1;
+
+struct Datatype : Object<Datatype, MPI_Datatype, Kind::type> {
+    // From the layout, at hand for every message.
+    int64_t size;
+    int64_t extent;
+    int64_t true_lb;
+    int64_t contiguous_up_to;  ///< The longest array that is its own packed form.
+    uint64_t direct_below = 0; ///< Counts below it need no check and no packing.
+    bool committed = false;
+
+    /// How each predefined operator applies to it, or null. Only predefined types have any.
+    const weft_op *reductions[operator_count] = {};
+    /// The predefined type that all of it is made of, or null.
+    const Datatype *uniform = nullptr;
+
+    LayoutPtr layout;
+    Contents contents;
+    std::string name;
+    Attributes attributes;
+
+    Datatype(LayoutPtr layout, Contents contents);
+
+    void commit() {
+        if (committed) { return; }
+        committed = true;
+        if (size > 0 && layout->contiguous(2)) { direct_below = INT64_MAX / size; }
+    }
+
+    static inline constinit Datatype *named[256] = {};
+
+    static Datatype *find(MPI_Datatype handle) {
+        Datatype *type = named[datatype_slot(handle)];
+        if (type && type->handle == handle) [[likely]] { return type; }
+        return Object::find(handle);
+    }
+
+    static Datatype &of(MPI_Datatype handle) {
+        Datatype *type = find(handle);
+        if (!type) [[unlikely]] {
+            fail_handle(MPI_ERR_TYPE, "a datatype", bits(handle), bits(MPI_DATATYPE_NULL));
+        }
+        return *type;
+    }
+
+    /// For communication.
+    static Datatype &usable(MPI_Datatype handle) {
+        Datatype &type = of(handle);
+        if (!type.committed) [[unlikely]] { fail(MPI_ERR_TYPE, "datatype is not committed"); }
+        return type;
+    }
+};
+
+void predefine_types();
+
+/// The (address, count, datatype) of a call, checked. It does not keep the datatype alive.
+struct Buffer {
+    Address address = 0;
+    int64_t count = 0;
+    int64_t size = 0;
+    Datatype *type = nullptr;
+
+    Buffer() = default;
+
+    Buffer(const void *data, int64_t count, Datatype &type)
+        : address(reinterpret_cast<Address>(data)), count(count), type(&type) {
+        if (__builtin_mul_overflow(count, type.size, &size) || count < 0) [[unlikely]] {
+            fail(MPI_ERR_COUNT, "count is %lld", static_cast<long long>(count));
+        }
+        if (!data && type.true_lb == 0 && size > 0) [[unlikely]] {
+            fail(MPI_ERR_BUFFER, "the buffer is NULL");
+        }
+    }
+
+    Buffer(const void *data, int64_t count, MPI_Datatype handle)
+        // Programs pass the null datatype with a count of 0, and other MPIs let them.
+        : Buffer(data, count,
+                 Datatype::usable(handle == MPI_DATATYPE_NULL && count == 0 ? MPI_BYTE : handle)) {}
+
+    bool contiguous() const { return count <= type->contiguous_up_to; }
+
+    /// The first byte, if contiguous.
+    void *data() const { return reinterpret_cast<void *>(address + type->true_lb); }
+
+    void pack_to(void *packed) const { pack(*type->layout, address, 0, packed, size); }
+    void unpack_from(const void *packed) const { unpack(*type->layout, address, 0, packed, size); }
+};
+
+/// The fast way to take (address, count, datatype). It never fails: whatever is not `valid` is left to
+/// Buffer, which finds the fault or else the way to pack it.
+struct Direct {
+    void *data = nullptr;
+    uint64_t size = 0;
+    bool valid = false;
+
+    Direct() = default;
+
+    [[gnu::always_inline]] Direct(const void *address, uint64_t count, MPI_Datatype handle) {
+        const Datatype *type = Datatype::find(handle);
+        if (type && count < type->direct_below && address) [[likely]] {
+            data = const_cast<char *>(static_cast<const char *>(address)) + type->true_lb;
+            size = count * type->size;
+            valid = true;
+        }
+    }
+};
+
+/// Memory that is not cleared.
+using Bytes = std::unique_ptr<char[]>;
+inline Bytes allocate(size_t size) { return Bytes(new char[size]); }
+
+} // namespace weft::mpi

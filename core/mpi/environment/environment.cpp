@@ -1,0 +1,53 @@
+// What the library tells about itself, its memory, and its clock.
+#include "base/arguments.hpp"
+#include "info/info.hpp"
+
+#include <ctime>
+#include <unistd.h>
+
+namespace weft::mpi {
+namespace {
+
+void Get_version(Out<int> version, Out<int> subversion) {
+    *version = MPI_VERSION;
+    *subversion = MPI_SUBVERSION;
+}
+
+void Get_library_version(char *version, Out<int> length) {
+    *length = copy_text(std::string("Weft ") + weft_version(), version, MPI_MAX_LIBRARY_VERSION_STRING);
+}
+
+void Get_processor_name(char *name, Out<int> length) {
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host);
+    *length = copy_text(host, name, MPI_MAX_PROCESSOR_NAME);
+}
+
+void Get_hw_resource_info(Out<MPI_Info> info) { *info = Hints{}.hand_out(); }
+
+void Alloc_mem(MPI_Aint size, MPI_Info, void *pointer) {
+    // Even an empty block needs an address that MPI_Free_mem takes.
+    check(weft_alloc(std::max<MPI_Aint>(not_negative(size, "size"), 1),
+                     static_cast<void **>(not_null(pointer, "baseptr"))));
+}
+
+void Free_mem(void *memory) {
+    if (memory && weft_free(memory) != WEFT_SUCCESS) { fail(MPI_ERR_BASE, "%s", weft_error_message()); }
+}
+
+double seconds(int (*read)(clockid_t, timespec *)) {
+    timespec time{};
+    read(CLOCK_MONOTONIC, &time);
+    return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+double Wtime() { return seconds(clock_gettime); }
+double Wtick() { return seconds(clock_getres); }
+
+/// It is there for tools to replace.
+int Pcontrol(int) { return MPI_SUCCESS; }
+
+} // namespace
+} // namespace weft::mpi
+
+#include "environment/environment.inc"

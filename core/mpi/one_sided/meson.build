@@ -1,0 +1,1 @@
+mpi_tables += files('functions.table')

@@ -1,0 +1,139 @@
+// The life of requests.
+#include "request.hpp"
+
+#include "base/arguments.hpp"
+
+namespace weft::mpi {
+namespace {
+
+/// Keeps a freed request until its operation no longer needs its buffers.
+void adopt_orphan(Request &request) {
+    static constinit std::mutex mutex;
+    static auto &orphans = *new std::vector<Request *>;
+    static size_t survivors = 0;
+    const Lock lock(mutex);
+    request.state = Request::State::vacant;
+    orphans.push_back(&request);
+    if (orphans.size() <= 2 * survivors) { return; } // So that each costs constant time.
+    std::erase_if(orphans, [](Request *orphan) { return orphan->poll() && (orphan->release(), true); });
+    survivors = orphans.size();
+}
+
+void start_request(Request &request) {
+    request.result = empty_status;
+    request.pending = request.operation->start(request.result);
+    request.state = Request::State::active;
+}
+
+void Start(Out<MPI_Request> handle) {
+    Request &request = Request::of(*handle);
+    try {
+        if (request.state != Request::State::inactive) {
+            fail(MPI_ERR_REQUEST, "request is active, or not persistent");
+        }
+        start_request(request);
+    } catch (const Error &error) { throw Error{error.code, request.owner}; }
+}
+
+void Startall(int count, MPI_Request *handles) {
+    for (int i = 0; i < not_negative(count, "count", MPI_ERR_COUNT); ++i) {
+        Start(not_null(handles, "array_of_requests") + i);
+    }
+}
+
+void Cancel(Out<MPI_Request> handle) {
+    const Request &request = Request::of(*handle);
+    if (request.state != Request::State::active) { fail(MPI_ERR_REQUEST, "request is not active"); }
+    if (request.operation) { return request.operation->cancel(request.pending); }
+    if (request.pending) { check(weft_cancel(request.pending)); }
+}
+
+void Request_free(Out<MPI_Request> handle) {
+    Request &request = Request::of(*handle);
+    *handle = MPI_REQUEST_NULL;
+    if (request.operation && request.operation->abandon()) { return; }
+    if (request.operation && request.pending) { return adopt_orphan(request); }
+    weft_request *pending = std::exchange(request.pending, nullptr);
+    request.release();
+    if (pending) { check(weft_request_free(pending)); }
+}
+
+} // namespace
+
+int Operation::report(const weft_status &result, MPI_Status *status, bool) {
+    set_status(status, result);
+    return result.error ? translate(result.error) : MPI_SUCCESS;
+}
+
+MPI_Request Request::start(Owner owner, std::unique_ptr<Operation> operation) {
+    weft_status result = empty_status;
+    const MPI_Request handle = track(owner, operation->start(result));
+    Request &request = *find(handle);
+    request.result = result;
+    request.operation = operation.release();
+    return handle;
+}
+
+MPI_Request Request::keep(Owner owner, std::unique_ptr<Operation> operation) {
+    Request &request = *find(track(owner, nullptr));
+    request.operation = operation.release();
+    request.persistent = true;
+    request.state = State::inactive;
+    return request.handle;
+}
+
+bool Request::poll() {
+    while (pending) {
+        int done = 0;
+        weft_peek(pending, &done, nullptr);
+        if (!done) { return false; }
+        result.error = weft_wait(&pending, &result);
+        advance();
+    }
+    return true;
+}
+
+void Request::wait() {
+    while (pending) {
+        result.error = weft_wait(&pending, &result);
+        advance();
+    }
+}
+
+void Request::release() {
+    delete std::exchange(operation, nullptr);
+    persistent = false;
+    release_plain();
+}
+
+Request &Request::take_locked() {
+    const Lock lock(shared_state);
+    if (vacant) { return *std::exchange(vacant, vacant->next_vacant); }
+    auto request = std::make_unique<Request>();
+    request->handle = from_bits<MPI_Request>(first_handle(Kind::request) + table.add(request.get()));
+    return *request.release();
+}
+
+void Request::give_back_locked() {
+    const Lock lock(shared_state);
+    next_vacant = std::exchange(vacant, this);
+}
+
+void run(Operation &operation, MPI_Status *status) {
+    weft_status result = empty_status;
+    for (weft_request *pending = operation.start(result); pending; pending = operation.resume(result)) {
+        result.error = weft_wait(&pending, &result);
+    }
+    set_status(status, result);
+    check(result.error);
+}
+
+weft_request *join(std::vector<weft_request *> &requests) {
+    weft_request *joined = nullptr;
+    if (!requests.empty()) { check(weft_request_join(requests.size(), requests.data(), &joined)); }
+    return joined;
+}
+
+} // namespace weft::mpi
+
+#include "point_to_point/request.inc"
