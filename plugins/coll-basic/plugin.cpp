@@ -59,8 +59,11 @@ Task scan(Comm comm, size_t segment) {
             comm.reduce(lower.data(), partial.data(), partial);
             if (!exclusive) { continue; }
             const Bytes result = range.of(call.receive);
-            distance == 1 ? copy(lower, result.data())
-                          : comm.reduce(lower.data(), result.data(), result);
+            if (distance == 1) {
+                copy(lower, result.data());
+            } else {
+                comm.reduce(lower.data(), result.data(), result);
+            }
         }
     }
 }

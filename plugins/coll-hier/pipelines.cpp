@@ -1,5 +1,7 @@
 #include "pipelines.hpp"
 
+#include <cassert>
+
 namespace weft::hier {
 
 using namespace kit;
@@ -22,7 +24,10 @@ template <class Start> Task pipeline(size_t stages, size_t segments, Start start
 }
 
 /// The level of a stage in a trip up the ladder and down again.
-size_t level_of(size_t stage, size_t top) { return stage <= top ? stage : 2 * top - stage; }
+size_t level_of(size_t stage, size_t top) {
+    assert(stage <= 2 * top);
+    return stage <= top ? stage : 2 * top - stage;
+}
 
 /// Whether this rank has a partial result of its own when it comes to `level`.
 bool met_others_below(const Ladder &ladder, size_t level) {
@@ -64,6 +69,7 @@ Task reduce(Comm comm, const Ladder &ladder, size_t segment) {
     const size_t top = ladder.levels.size() - 1;
     const size_t stages = top + 2;
     const int last = ladder.summit.member_for(ladder.place[call.root]);
+    assert(last >= 0); // The top group stands for all.
     const int holder = ladder.summit.members[last];
     const bool is_root = comm.rank() == call.root;
     const bool leads =

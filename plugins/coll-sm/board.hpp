@@ -6,6 +6,7 @@
 #include <weft/plugin/coll.h>
 
 #include <atomic>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 
@@ -49,6 +50,7 @@ public:
           seat_size_(sizeof(Seat) + depth * note_size_) {}
 
     [[nodiscard]] size_t size() const { return apart + team_.ranks * seat_size_; }
+    [[nodiscard]] size_t payload_room() const { return note_size_ - sizeof(Note); }
     [[nodiscard]] bool mapped() const { return segment_ != nullptr; }
     void map(void *segment) { segment_ = static_cast<std::byte *>(segment); }
 
@@ -60,6 +62,7 @@ public:
     /// Sets one of this rank's flags. There is no fence before the look for sleepers: one that is
     /// missed sleeps for a millisecond and looks again.
     void publish(Flag &flag, uint64_t value) const {
+        assert(flag.load(std::memory_order_relaxed) < value);
         flag.store(value, std::memory_order_release);
         if (sleepers().load(std::memory_order_acquire) != 0) [[unlikely]] { wake_sleepers(); }
     }

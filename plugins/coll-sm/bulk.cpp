@@ -44,29 +44,36 @@ Task Bulk::reduce(Comm comm) {
 }
 
 /// Short rounds let a reader start early. Ranks that share CPUs take turns anyway, and want few rounds.
-Segments Bulk::rounds(const Comm &comm, size_t slices) const {
-    if (team_.crowded != 0) { return comm.segments(limits_.buffer); }
+size_t Bulk::round_size(size_t length, size_t slices) const {
+    if (team_.crowded != 0) { return limits_.buffer; }
     const size_t most = limits_.chunk * slices;
-    const size_t wanted = std::clamp(std::bit_floor(comm.call().length / depth), (most + 3) / 4, most);
-    return comm.segments(std::min(wanted, limits_.buffer));
+    const size_t wanted = std::clamp(std::bit_floor(length / depth), (most + 3) / 4, most);
+    return std::min(wanted, limits_.buffer);
+}
+
+void Bulk::post(const Round &round, ConstBytes data, Range gap) {
+    assert(round.number <= all_drained_ + depth);
+    assert(gap.end() <= data.size() && data.size() <= limits_.buffer);
+    std::byte *own = buffer(team_.rank, round);
+    copy(data.first(gap.offset), own);
+    copy(data.subspan(gap.end()), own + gap.end());
+    mark(&Seat::posted, round);
 }
 
 Task Bulk::bcast(Comm comm) {
     const weft_call &call = comm.call();
-    const Segments parts = rounds(comm, 1);
-    const uint64_t first = claim(parts.count());
-    for (size_t i = 0; i < parts.count(); ++i) {
-        const uint64_t round = first + i;
-        const Bytes data = parts[i].of(call.receive);
+    const Rounds rounds = claim(comm.segments(round_size(call.length, 1)));
+    for (size_t i = 0; i < rounds.count(); ++i) {
+        const Round round = rounds[i];
+        const Bytes data = round.part.of(call.receive);
         if (comm.rank() == call.root) {
             co_await vacant(round);
-            copy(data, buffer(call.root, round));
-            mark(&Seat::posted, round);
+            post(round, data);
         } else {
             co_await marked(call.root, &Seat::posted, round);
             copy({buffer(call.root, round), data.size()}, data.data());
         }
-        mark(&Seat::drained, round);
+        drain(round);
     }
 }
 
@@ -74,26 +81,28 @@ Task Bulk::bcast(Comm comm) {
 Task Bulk::reduce_whole(Comm comm) {
     const weft_call &call = comm.call();
     const bool posts = call.operation == WEFT_COLL_ALLREDUCE || comm.rank() != call.root;
-    const Segments parts = rounds(comm, 1);
-    const Scratch spare(spare_size(comm.size(), parts.longest()));
-    const uint64_t first = claim(parts.count());
+    const Rounds rounds = claim(comm.segments(round_size(call.length, 1)));
+    const Scratch spare(spare_size(comm.size(), rounds.longest()));
+    const auto fold = [&](const Round &round) {
+        const auto operand = [&](int rank) -> const std::byte * {
+            return rank == comm.rank() ? round.part.of(call.send).data() : buffer(rank, round);
+        };
+        const Bytes out = round.part.of(call.receive);
+        Fold(*call.reducer, out.size(), operand)(comm.size(), out.data(), spare.data());
+    };
 
-    for (size_t i = 0, filled = 0; i < parts.count(); ++i) {
-        for (; posts && filled < std::min(i + 2, parts.count()); ++filled) {
-            co_await vacant(first + filled);
-            copy(parts[filled].of(call.send), buffer(comm.rank(), first + filled));
-            mark(&Seat::posted, first + filled);
+    for (size_t step = 0; step < rounds.count() + 1; ++step) {
+        if (const auto round = rounds.at(step, 0); round && posts) {
+            co_await vacant(*round);
+            post(*round, round->part.of(call.send));
         }
-        const uint64_t round = first + i;
-        if (gets_result(comm)) {
-            co_await all_posted(round);
-            const auto operand = [&](int rank) -> const std::byte * {
-                return rank == comm.rank() ? parts[i].of(call.send).data() : buffer(rank, round);
-            };
-            const Bytes out = parts[i].of(call.receive);
-            Fold(*call.reducer, out.size(), operand)(comm.size(), out.data(), spare.data());
+        if (const auto round = rounds.at(step, 1)) {
+            if (gets_result(comm)) {
+                co_await all_posted(*round);
+                fold(*round);
+            }
+            drain(*round);
         }
-        mark(&Seat::drained, round);
     }
 }
 
@@ -102,72 +111,72 @@ Task Bulk::reduce_whole(Comm comm) {
 Task Bulk::reduce_sliced(Comm comm) {
     const weft_call &call = comm.call();
     const int me = comm.rank();
-    const size_t element = call.reducer->element;
-    const Segments parts = rounds(comm, comm.size());
-    const auto slices = [&](size_t i) { return Shares(parts[i].length, comm.size(), element); };
-    const Scratch spare(spare_size(comm.size(), slices(0)[0].length));
-    const uint64_t first = claim(parts.count());
+    const Rounds rounds = claim(comm.segments(round_size(call.length, comm.size())));
+    const auto slices = [&](const Round &round) {
+        return Shares(round.part.length, comm.size(), call.reducer->element);
+    };
+    const Scratch spare(spare_size(comm.size(), slices(rounds[0])[0].length));
+    const auto fold_own_slice = [&](const Round &round) {
+        const Range own = slices(round)[me];
+        const auto operand = [&](int rank) -> const std::byte * {
+            return (rank == me ? round.part.of(call.send).data() : buffer(rank, round)) + own.offset;
+        };
+        std::byte *gap = buffer(me, round) + own.offset;
+        Fold(*call.reducer, own.length, operand)(comm.size(), gap, spare.data());
+    };
 
-    for (size_t i = 0, filled = 0, reduced = 0; i < parts.count(); ++i) {
-        for (; reduced < std::min(i + 2, parts.count()); ++reduced) {
-            for (; filled < std::min(reduced + 2, parts.count()); ++filled) {
-                co_await vacant(first + filled);
-                const ConstBytes input = parts[filled].of(call.send);
-                const Range gap = slices(filled)[me];
-                copy(input.first(gap.offset), buffer(me, first + filled));
-                copy(input.subspan(gap.end()), buffer(me, first + filled) + gap.end());
-                mark(&Seat::posted, first + filled);
+    for (size_t step = 0; step < rounds.count() + 2; ++step) {
+        if (const auto round = rounds.at(step, 0)) {
+            co_await vacant(*round);
+            post(*round, round->part.of(call.send), slices(*round)[me]);
+        }
+        if (const auto round = rounds.at(step, 1)) {
+            co_await all_posted(*round);
+            fold_own_slice(*round);
+            mark(&Seat::folded, *round);
+        }
+        if (const auto round = rounds.at(step, 2)) {
+            const Shares shares = slices(*round);
+            for (int distance = 0; distance < comm.size() && gets_result(comm); ++distance) {
+                const int rank = comm.ahead(distance);
+                const Range slice = shares[rank];
+                co_await marked(rank, &Seat::folded, *round);
+                copy(slice.of(buffer(rank, *round)),
+                     round->part.of(call.receive).data() + slice.offset);
             }
-            const uint64_t round = first + reduced;
-            co_await all_posted(round);
-            const Range own = slices(reduced)[me];
-            const auto operand = [&](int rank) -> const std::byte * {
-                return (rank == me ? parts[reduced].of(call.send).data() : buffer(rank, round)) +
-                       own.offset;
-            };
-            Fold(*call.reducer, own.length, operand)(comm.size(), buffer(me, round) + own.offset,
-                                                     spare.data());
-            mark(&Seat::folded, round);
+            drain(*round);
         }
-
-        const uint64_t round = first + i;
-        const Shares shares = slices(i);
-        for (int distance = 0; distance < comm.size() && gets_result(comm); ++distance) {
-            const int rank = comm.ahead(distance);
-            co_await marked(rank, &Seat::folded, round);
-            copy(shares[rank].of(buffer(rank, round)),
-                 parts[i].of(call.receive).data() + shares[rank].offset);
-        }
-        mark(&Seat::drained, round);
     }
 }
 
-/// Each rank in turn adds its operand to one buffer. That saves a copy in three, and keeps few ranks
-/// busy at a time, so it is for ranks that share CPUs.
+/// Each rank in turn adds its operand to rank 0's buffer, and marks the round posted. That saves a copy
+/// in three, and keeps few ranks busy at a time, so it is for ranks that share CPUs.
 Task Bulk::reduce_chained(Comm comm) {
+    constexpr size_t lag = depth - 2;
     const weft_call &call = comm.call();
     const int me = comm.rank();
-    const Segments parts = rounds(comm, 1);
-    const uint64_t first = claim(parts.count());
+    const Rounds rounds = claim(comm.segments(round_size(call.length, 1)));
+    const auto sum = [&](const Round &round) { return Bytes(buffer(0, round), round.part.length); };
 
-    for (size_t i = 0, added = 0; i < parts.count(); ++i) {
-        for (; added < std::min(i + depth - 1, parts.count()); ++added) {
-            const uint64_t round = first + added;
-            const ConstBytes own = parts[added].of(call.send);
+    for (size_t step = 0; step < rounds.count() + lag; ++step) {
+        if (const auto round = rounds.at(step, 0)) {
+            const ConstBytes own = round->part.of(call.send);
             if (me == 0) {
-                co_await vacant(round);
-                copy(own, buffer(0, round));
+                co_await vacant(*round);
+                post(*round, own);
             } else {
-                co_await marked(me - 1, &Seat::posted, round);
-                comm.reduce(buffer(0, round), own.data(), {buffer(0, round), own.size()});
+                co_await marked(me - 1, &Seat::posted, *round);
+                comm.reduce(sum(*round).data(), own.data(), sum(*round));
+                mark(&Seat::posted, *round);
             }
-            mark(&Seat::posted, round);
         }
-        if (gets_result(comm)) {
-            co_await marked(comm.size() - 1, &Seat::posted, first + i);
-            copy({buffer(0, first + i), parts[i].length}, parts[i].of(call.receive).data());
+        if (const auto round = rounds.at(step, lag)) {
+            if (gets_result(comm)) {
+                co_await marked(comm.size() - 1, &Seat::posted, *round);
+                copy(sum(*round), round->part.of(call.receive).data());
+            }
+            drain(*round);
         }
-        mark(&Seat::drained, first + i);
     }
 }
 
@@ -175,28 +184,21 @@ Task Bulk::reduce_chained(Comm comm) {
 Task Bulk::exchange(Comm comm) {
     const weft_call &call = comm.call();
     const int me = comm.rank();
-    const size_t stride = call.operation == WEFT_COLL_ALLTOALL ? call.length : 0;
-    const Range mine{me * stride, call.length};
+    const bool personal = call.operation == WEFT_COLL_ALLTOALL;
+    const size_t length = personal ? call.length * comm.size() : call.length;
+    const Range for_me{personal ? me * call.length : 0, call.length}; // Of what any rank gives.
     const auto blocks = receive_blocks(call);
-    const uint64_t round = claim(1);
+    const Round round = claim(Segments(length, length))[0];
 
     co_await vacant(round);
-    if (stride == 0) {
-        copy(comm.input(), buffer(me, round));
-    } else {
-        const ConstBytes input = Range{0, stride * comm.size()}.of(call.send);
-        copy(input.first(mine.offset), buffer(me, round));
-        copy(input.subspan(mine.end()), buffer(me, round) + mine.end());
-    }
-    mark(&Seat::posted, round);
-
-    copy(mine.of(call.send), blocks[me].data());
+    post(round, round.part.of(call.send), personal ? for_me : Range{});
+    copy(for_me.of(call.send), blocks[me].data());
     for (int distance = 1; distance < comm.size(); ++distance) {
         const int rank = comm.ahead(distance);
         co_await marked(rank, &Seat::posted, round);
-        copy(mine.of(buffer(rank, round)), blocks[rank].data());
+        copy(for_me.of(buffer(rank, round)), blocks[rank].data());
     }
-    mark(&Seat::drained, round);
+    drain(round);
 }
 
 } // namespace weft::sm

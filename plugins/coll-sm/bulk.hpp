@@ -1,12 +1,19 @@
 // Long calls, pipelined through a few buffers for each rank that are small enough to stay in cache.
 //
-// A call is cut into rounds, which are numbered on from the call before. In each a rank writes one
-// buffer, once all others have drained the round that it last held.
+// A call is cut into rounds. In each, a rank has one buffer, which it may post: fill for others to
+// read. When it needs nothing more of a round, it marks that drained. These hold throughout:
+//
+// 1. A rank drains every round, in order, whether or not it posts or reads in it.
+// 2. Round r has the memory of round r - depth, and is first written when all have drained that.
+// 3. A buffer is read only between its writer's mark and the reader's draining of the round.
+// 4. A rank posts fewer than `depth` rounds ahead of the one that it drains next. So the slowest rank
+//    never waits for 2, and the pipeline cannot deadlock.
 #pragma once
 
 #include <weft/kit/coll_comm.hpp>
 
 #include "board.hpp"
+#include "rounds.hpp"
 
 namespace weft::sm {
 
@@ -44,34 +51,55 @@ private:
     kit::Task reduce_chained(kit::Comm comm);
     kit::Task exchange(kit::Comm comm);
 
-    [[nodiscard]] kit::Segments rounds(const kit::Comm &comm, size_t slices) const;
+    [[nodiscard]] size_t round_size(size_t length, size_t slices) const;
 
-    /// Gives the next `count` rounds to a call, and returns the first.
-    uint64_t claim(size_t count) { return std::exchange(next_round_, next_round_ + count); }
+    /// Gives the next rounds to a call.
+    Rounds claim(kit::Segments parts) {
+        assert(drained() + 1 == next_round_ && parts.longest() <= limits_.buffer);
+        return {std::exchange(next_round_, next_round_ + parts.count()), parts};
+    }
 
     /// Buffers pass from rank to rank, since a line is cheapest to write for the core that read it
     /// last.
-    [[nodiscard]] std::byte *buffer(int rank, uint64_t round) const {
-        const uint64_t place = (rank + round / depth) % team_.ranks;
-        return segment_ + (place * depth + round % depth) * limits_.buffer;
+    [[nodiscard]] std::byte *buffer(int rank, const Round &round) const {
+        assert(round.number > drained());
+        const uint64_t place = (rank + round.number / depth) % team_.ranks;
+        return segment_ + (place * depth + round.number % depth) * limits_.buffer;
     }
 
-    void mark(Flag Seat::*flag, uint64_t round) {
-        board_.publish(board_.seat(team_.rank).*flag, round);
+    [[nodiscard]] uint64_t drained() const {
+        return board_.seat(team_.rank).drained.load(std::memory_order_relaxed);
+    }
+
+    void mark(Flag Seat::*flag, const Round &round) {
+        board_.publish(board_.seat(team_.rank).*flag, round.number);
         ++marks_;
     }
 
+    /// Fills this rank's buffer with `data`, but for a part that no other rank reads.
+    void post(const Round &round, kit::ConstBytes data, kit::Range gap = {});
+
+    void drain(const Round &round) {
+        assert(round.number == drained() + 1);
+        mark(&Seat::drained, round);
+    }
+
     // Things to await.
-    auto marked(int rank, Flag Seat::*flag, uint64_t round) {
-        return kit::until([=, this] { return board_.reached(rank, board_.seat(rank).*flag, round); });
+    auto marked(int rank, Flag Seat::*flag, const Round &round) {
+        return kit::until([this, rank, flag, number = round.number] {
+            return board_.reached(rank, board_.seat(rank).*flag, number);
+        });
     }
-    auto all_posted(uint64_t round) {
-        return kit::until([=, this] { return board_.all_reached(&Seat::posted, round, all_posted_); });
+    auto all_posted(const Round &round) {
+        return kit::until([this, number = round.number] {
+            return board_.all_reached(&Seat::posted, number, all_posted_);
+        });
     }
-    auto vacant(uint64_t round) {
-        const uint64_t previous = round - std::min(round, depth);
+    auto vacant(const Round &round) {
+        const uint64_t previous = round.number - std::min(round.number, depth);
+        assert(previous <= drained());
         return kit::until(
-            [=, this] { return board_.all_reached(&Seat::drained, previous, all_drained_); });
+            [this, previous] { return board_.all_reached(&Seat::drained, previous, all_drained_); });
     }
 
     Board &board_;

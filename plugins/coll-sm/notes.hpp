@@ -58,9 +58,11 @@ private:
             return false;
         }
         Note &note = board_.note(rank_, turn_);
+        assert(length <= board_.payload_room());
         copy(note.payload(), data, length);
         board_.publish(note.turn, turn_);
-        return posted_ = true;
+        posted_ = true;
+        return true;
     }
 
     bool hear(int rank) { return board_.reached(rank, board_.note(rank, turn_).turn, turn_); }

@@ -1,4 +1,5 @@
 // Reductions in which all ranks share the arithmetic.
+#include <cassert>
 #include <weft/kit/coll_algorithms.hpp>
 
 #include "algorithms.hpp"
@@ -18,17 +19,19 @@ Task combine(Comm comm, size_t segment, Outgoing out, int source, ConstBytes own
     const size_t count = std::max(leaving.count(), arriving.count());
     const Scratch inbox(arriving.longest(), std::min<size_t>(arriving.count(), 2));
     std::array<Batch, 2> batches;
-
-    for (size_t i = 0, started = 0; i < count; ++i) {
-        for (; started < std::min(i + 2, count); ++started) {
-            Batch &batch = batches[started % 2];
-            if (const Range range = leaving[started]; range.length > 0) {
-                comm.start(to(out.rank, range.of(out.data.data())), batch);
-            }
-            if (const Range range = arriving[started]; range.length > 0) {
-                comm.start(from(source, inbox.slot(started % 2, range.length)), batch);
-            }
+    // Segment i has batch and slot i % 2 from its start until it is folded.
+    const auto start = [&](size_t i) {
+        if (const Range range = leaving[i]; range.length > 0) {
+            comm.start(to(out.rank, range.of(out.data.data())), batches[i % 2]);
         }
+        if (const Range range = arriving[i]; range.length > 0) {
+            comm.start(from(source, inbox.slot(i % 2, range.length)), batches[i % 2]);
+        }
+    };
+
+    start(0);
+    for (size_t i = 0; i < count; ++i) {
+        if (i + 1 < count) { start(i + 1); }
         co_await batches[i % 2];
         if (const Range range = arriving[i]; range.length > 0) {
             const Bytes theirs = inbox.slot(i % 2, range.length);
@@ -128,6 +131,7 @@ Task halve_and_collect(Comm comm, size_t segment, const Hypercube &cube, ConstBy
 
 /// The pieces of a reduce_scatter for the ranks from `first` up to `last`.
 Range pieces(const weft_call &call, int first, int last) {
+    assert(first < last);
     const auto begin = static_cast<size_t>(call.send_blocks[first].offset);
     const weft_extent &final = call.send_blocks[last - 1];
     return {begin, final.offset + final.length - begin};
@@ -171,6 +175,7 @@ Task scatter_gather_reduce(Comm comm, size_t segment) {
 /// Each share goes round the ring once to be summed, and once more to be given out.
 Task ring_allreduce(Comm comm, size_t segment) {
     const weft_call &call = comm.call();
+    assert(commutes(*call.reducer));
     const Shares shares(call.length, comm.size(), call.reducer->element);
     const void *partial = call.send;
     for (int step = 1; step < comm.size(); ++step) {

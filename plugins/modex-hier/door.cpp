@@ -1,8 +1,7 @@
 #include "door.hpp"
 
-#include <sys/socket.h>
-
 #include <algorithm>
+#include <weft/kit/acceptor.hpp>
 
 namespace weft::hier {
 namespace {
@@ -11,17 +10,14 @@ namespace {
 constexpr size_t max_callers = 64;
 
 /// Few enough that a caller is heard before those behind it can evict it.
-constexpr int accepts_at_once = 8;
+constexpr size_t accepts_at_once = 8;
 
 } // namespace
 
-Door::~Door() {
-    for (const kit::Fd &listener : listeners_) { poller_.forget(listener.get()); }
-}
-
 void Door::add(kit::Fd listener) {
-    poller_.watch(listener.get(), nullptr);
-    listeners_.push_back(std::move(listener));
+    Watched &watched = listeners_.emplace_back(poller_);
+    watched.reset(std::move(listener));
+    watched.watch();
 }
 
 std::vector<Joiner> Door::admit() {
@@ -36,25 +32,21 @@ std::vector<Joiner> Door::admit() {
         }
         return true;
     });
-    for (const kit::Fd &listener : listeners_) { accept_from(listener); }
+    for (const Watched &listener : listeners_) { accept_from(listener.get()); }
     return joiners;
 }
 
-void Door::accept_from(const kit::Fd &listener) {
-    for (int i = 0; i < accepts_at_once; ++i) {
-        kit::Fd socket(::accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-        if (!socket) {
-            // Linux reports the lack of an fd even if nobody waits, so only the first try means it.
-            if (i == 0 && (errno == EMFILE || errno == ENFILE) && !evict()) {
-                throw std::runtime_error(
-                    "a leader needs a file descriptor for each rank of its host and "
-                    "about 50 more; raise ulimit -n");
-            }
-            return;
-        }
+void Door::accept_from(int listener) {
+    const auto take = [&](kit::Fd socket) {
         if (callers_.size() >= max_callers) { evict(); }
         callers_.push_back({std::make_unique<Link>(poller_, std::move(socket)), std::nullopt});
-    }
+    };
+    const auto make_room = [&] {
+        if (evict()) { return; }
+        throw std::runtime_error("a leader needs a file descriptor for each rank of its host and "
+                                 "about 50 more; raise ulimit -n");
+    };
+    kit::accept_some(listener, accepts_at_once, take, make_room);
 }
 
 /// Hangs up on the oldest silent caller, or else the oldest.

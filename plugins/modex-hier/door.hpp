@@ -19,8 +19,6 @@ class Door {
 public:
     Door(const weft_host &host, Poller &poller, Key key, uint32_t rank)
         : host_(host), poller_(poller), key_(std::move(key)), rank_(rank) {}
-    Door(const Door &) = delete;
-    ~Door();
 
     void add(kit::Fd listener);
 
@@ -33,7 +31,7 @@ private:
         std::optional<Greeting> greeting;
     };
 
-    void accept_from(const kit::Fd &listener);
+    void accept_from(int listener);
     bool evict();
     std::optional<Joiner> advance(Caller &caller);
 
@@ -41,7 +39,7 @@ private:
     Poller &poller_;
     Key key_;
     uint32_t rank_;
-    std::vector<kit::Fd> listeners_;
+    std::list<Watched> listeners_;
     std::list<Caller> callers_; ///< Oldest first.
 };
 

@@ -2,14 +2,9 @@
 
 #include <endian.h>
 
-#include <cstring>
-
 namespace weft::hier {
 
-void append(std::string &bytes, uint32_t number) {
-    number = htole32(number);
-    bytes.append(reinterpret_cast<const char *>(&number), sizeof number);
-}
+void append(std::string &bytes, uint32_t number) { kit::append_raw(bytes, htole32(number)); }
 
 void append(std::string &bytes, std::string_view text) {
     if (text.size() > UINT32_MAX) { throw std::length_error("a fence carries 4 GiB at most"); }
@@ -17,20 +12,7 @@ void append(std::string &bytes, std::string_view text) {
     bytes += text;
 }
 
-std::string_view Reader::take(size_t size) {
-    if (size > rest_.size()) { throw Malformed(); }
-    const std::string_view taken = rest_.substr(0, size);
-    rest_.remove_prefix(size);
-    return taken;
-}
-
-uint32_t Reader::number() {
-    uint32_t number = 0;
-    std::memcpy(&number, take(sizeof number).data(), sizeof number);
-    return le32toh(number);
-}
-
-std::string_view Reader::text() { return take(number()); }
+uint32_t Reader::number() { return le32toh(raw<uint32_t>()); }
 
 std::optional<Frame> take_frame(std::string &input, size_t limit) {
     constexpr size_t header = 8;

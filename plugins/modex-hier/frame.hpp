@@ -19,6 +19,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include <weft/kit/cursor.hpp>
 
 namespace weft::hier {
 
@@ -50,18 +51,12 @@ template <class... Fields> std::string encode(const Fields &...fields) {
 }
 
 /// Takes fields from the front of some bytes. Throws Malformed where they run out.
-class Reader {
+class Reader : public kit::Cursor<Malformed> {
 public:
-    explicit Reader(std::string_view bytes) : rest_(bytes) {}
+    using Cursor::Cursor;
 
-    [[nodiscard]] bool empty() const { return rest_.empty(); }
     uint32_t number();
-    std::string_view text();
-
-private:
-    std::string_view take(size_t size);
-
-    std::string_view rest_;
+    std::string_view text() { return take(number()); }
 };
 
 struct Frame {

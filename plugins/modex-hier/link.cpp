@@ -1,8 +1,6 @@
 #include "link.hpp"
 
-#include <sys/epoll.h>
 #include <sys/socket.h>
-#include <sys/timerfd.h>
 
 #include <array>
 #include <cstring>
@@ -16,42 +14,17 @@ constexpr size_t max_handshake = 128;
 
 } // namespace
 
-Poller::Poller()
-    : epoll_(kit::check(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
-      timer_(kit::check(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "timerfd_create")) {
-    watch(timer_.get(), nullptr);
-}
-
-void Poller::watch(int socket, Link *link) {
-    epoll_event event{link != nullptr ? EPOLLIN | EPOLLOUT | EPOLLET : EPOLLIN, {link}};
-    kit::check(::epoll_ctl(fd(), EPOLL_CTL_ADD, socket, &event), "epoll_ctl");
-}
-
-// Closing is not enough, since a child of this process may have a copy of the socket.
-void Poller::forget(int socket) { ::epoll_ctl(fd(), EPOLL_CTL_DEL, socket, nullptr); }
-
-void Poller::poll() {
-    std::array<epoll_event, 64> events;
-    const int count = ::epoll_wait(fd(), events.data(), events.size(), 0);
-    for (int i = 0; i < count; ++i, ++events_) {
-        if (auto *link = static_cast<Link *>(events[i].data.ptr)) { link->pump(); }
+void Poller::pump() {
+    for (const epoll_event &event : poll()) {
+        if (Link *link = owner_of(event.data.fd)) { link->pump(); }
+        ++events_;
     }
 }
 
-// Setting the timer also clears an expiry, so it is never read.
-void Poller::set_timer(Clock::time_point deadline) {
-    itimerspec when{};
-    if (deadline != Clock::time_point::max()) {
-        const int64_t left =
-            std::max<int64_t>(std::chrono::nanoseconds(deadline - Clock::now()).count(), 1);
-        when.it_value = {left / std::nano::den, left % std::nano::den};
-    }
-    ::timerfd_settime(timer_.get(), 0, &when, nullptr);
-}
-
-Link::Link(Poller &poller, kit::Fd socket) : poller_(poller), socket_(std::move(socket)) {
-    tune_for_fences(socket_);
-    poller_.watch(socket_.get(), this);
+Link::Link(Poller &poller, kit::Fd socket) : socket_(poller, this) {
+    tune_for_fences(socket);
+    socket_.reset(std::move(socket));
+    socket_.watch(EPOLLIN | EPOLLOUT | EPOLLET);
 }
 
 void Link::trust(uint32_t peer) {

@@ -1,43 +1,33 @@
 // Connections that carry frames, and the one fd that says when any of them has work.
 #pragma once
 
-#include <chrono>
 #include <deque>
 #include <memory>
-#include <weft/kit/fd.hpp>
+#include <weft/kit/poller.hpp>
 #include <weft/kit/task.hpp>
 
 #include "frame.hpp"
 
 namespace weft::hier {
 
-using Clock = std::chrono::steady_clock;
 class Link;
 
-class Poller {
+using Clock = kit::Timer::Clock;
+using Watched = kit::Watched<Link>; ///< One with no link is a listener.
+
+class Poller : public kit::Poller<Link> {
 public:
-    Poller();
-
-    [[nodiscard]] int fd() const { return epoll_.get(); }
-
-    /// A socket with no link is a listener.
-    void watch(int socket, Link *link);
-    void forget(int socket);
-
     /// Moves the bytes of every link that is ready.
-    void poll();
+    void pump();
 
     /// `co_await poller.event(deadline)` goes on when anything has happened, or the time has come.
-    auto event(Clock::time_point deadline = Clock::time_point::max()) {
-        set_timer(deadline);
+    auto event(Clock::time_point deadline = kit::Timer::never) {
+        timer_.set(deadline);
         return kit::until([this, seen = events_] { return events_ != seen; });
     }
 
 private:
-    void set_timer(Clock::time_point deadline);
-
-    kit::Fd epoll_;
-    kit::Fd timer_;
+    kit::Timer timer_{*this};
     uint64_t events_ = 0;
 };
 
@@ -51,8 +41,6 @@ inline Packet packet(Type type, std::string_view body) {
 class Link {
 public:
     Link(Poller &poller, kit::Fd socket);
-    Link(const Link &) = delete;
-    ~Link() { poller_.forget(socket_.get()); }
 
     uint32_t rank = 0; ///< Who is at the other end, once it is trusted.
 
@@ -77,8 +65,7 @@ private:
     void read();
     void end(int error);
 
-    Poller &poller_;
-    kit::Fd socket_;
+    Watched socket_;
     bool trusted_ = false;
     std::string input_;
     std::deque<Packet> output_;

@@ -4,7 +4,7 @@ project(
   version: '1.0.0',
   license: 'MIT',
   meson_version: '>= 1.0',
-  default_options: ['cpp_std=c++20', 'debug=false', 'optimization=2', 'warning_level=3'],
+  default_options: ['cpp_std=c++20', 'debug=false', 'b_ndebug=true', 'optimization=2', 'warning_level=3'],
 )
 
 api = dependency('weft-plugin-api', version: '>= 1.0')

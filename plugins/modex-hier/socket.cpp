@@ -5,12 +5,12 @@
 #include <net/if.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <sys/un.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <memory>
+#include <weft/kit/local_socket.hpp>
 
 namespace weft::hier {
 namespace {
@@ -25,10 +25,8 @@ void set_option(const kit::Fd &socket, int level, int name, int value) {
 /// Applies bind or connect to a new socket and an abstract name.
 kit::Fd local_socket(const std::string &name, int (*attach)(int, const sockaddr *, socklen_t)) {
     kit::Fd socket(kit::check(::socket(AF_UNIX, stream, 0), "socket"));
-    sockaddr_un address{AF_UNIX, {}};
-    const size_t size = offsetof(sockaddr_un, sun_path) + 1 +
-                        name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
-    const bool attached = attach(socket.get(), reinterpret_cast<sockaddr *>(&address), size) == 0;
+    const kit::LocalAddress address(name);
+    const bool attached = attach(socket.get(), address.get(), address.size()) == 0;
     return attached ? std::move(socket) : kit::Fd();
 }
 

@@ -29,7 +29,7 @@ const std::string *Tree::get(uint32_t rank, const std::string &key) const {
 bool Tree::progress() {
     if (!failure_.empty()) { throw std::runtime_error(failure_); }
     try {
-        poller_.poll();
+        poller_.pump();
         return fence_.poll();
     } catch (const Reported &report) { fail(report.what()); } catch (const std::exception &error) {
         fail(fmt::format("rank {} reports: {}", rendezvous_.rank, error.what()));

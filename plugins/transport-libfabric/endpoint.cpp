@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cassert>
 
 namespace weft::libfabric {
 namespace {
@@ -114,6 +115,7 @@ fi_addr_t Endpoint::resolve(const Address &address) {
 }
 
 void Endpoint::forget(const Address &address) {
+    assert(peers_.at(address.name).users > 0);
     if (--peers_.at(address.name).users > 0) { return; }
     unused_.push_back(address.name);
     if (unused_.size() > unused_addresses) {

@@ -2,6 +2,7 @@
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
 
+#include <cassert>
 #include <cstring>
 
 #include "device.hpp"
@@ -54,6 +55,7 @@ weft_result Device::transmit(Link &link, const Header &header, weft_bytes first,
                              bool confirm) {
     Operation *operation = endpoint_->take();
     if (operation == nullptr) [[unlikely]] { return WEFT_BUSY; }
+    assert(sizeof header + first.size + second.size <= buffer_size);
     std::byte *buffer = operation->buffer;
     const size_t size =
         append(append(append(buffer, {&header, sizeof header}), first), second) - buffer;
@@ -187,6 +189,7 @@ bool Device::poll() {
 }
 
 void Device::finished(Operation &operation, weft_result result) {
+    assert(outstanding_ > 0);
     Link *link = link_of(operation.link);
     const bool read = operation.type == Operation::Type::read;
     void *context = operation.context;

@@ -2,8 +2,6 @@
 #include "device.hpp"
 
 #include <fmt/core.h>
-#include <sys/epoll.h>
-#include <sys/timerfd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -19,15 +17,9 @@ Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info
         carrier_ = settings_.manager == Manager::udcm ? make_udcm(port_, settings_, *queues_, address_)
                                                       : make_rdmacm(port_, settings_, address_);
         never_block(port_.context->async_fd);
-        timer_.reset(
-            kit::check(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC), "timerfd"));
-        events_.reset(kit::check(epoll_create1(EPOLL_CLOEXEC), "epoll_create"));
-        for (const int fd :
-             {queues_->channel_fd(), port_.context->async_fd, timer_.get(), carrier_->fd()}) {
-            epoll_event event{EPOLLIN, {.fd = fd}};
-            if (fd >= 0) {
-                kit::check(epoll_ctl(events_.get(), EPOLL_CTL_ADD, fd, &event), "epoll_ctl");
-            }
+        timer_.emplace(events_.emplace());
+        for (const int fd : {queues_->channel_fd(), port_.context->async_fd, carrier_->fd()}) {
+            if (fd >= 0) { events_->add(fd); }
         }
     } catch (const std::system_error &error) {
         // An adapter that does not work is no reason to stop a job that has other transports.
@@ -43,7 +35,7 @@ Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info
     info.label = port_.label.c_str();
     info.address = {&address_, sizeof address_};
     info.scopes = WEFT_SCOPE_HOST | WEFT_SCOPE_NETWORK;
-    info.fd = events_.get();
+    info.fd = events_->fd();
     info.max_send = buffer_size;
     info.bandwidth = port_.merit.rate;
     info.eager_limit = info.fragment = 8192;
@@ -90,13 +82,12 @@ weft_result Device::arm() {
 }
 
 bool Device::handle_events() {
-    std::array<epoll_event, 4> ready{};
-    const int count = epoll_wait(events_.get(), ready.data(), ready.size(), 0);
-    for (int i = 0; i < count; ++i) {
-        const int fd = ready[i].data.fd;
+    const auto ready = events_->poll();
+    for (const epoll_event &event : ready) {
+        const int fd = event.data.fd;
         if (fd == queues_->channel_fd()) {
             queues_->consume_notifications();
-        } else if (fd == timer_.get()) {
+        } else if (fd == timer_->fd()) {
             tick();
         } else if (fd == port_.context->async_fd) {
             handle_async_event();
@@ -107,7 +98,7 @@ bool Device::handle_events() {
             handle(std::move(*incoming));
         }
     }
-    return count > 0;
+    return !ready.empty();
 }
 
 void Device::handle_async_event() {
@@ -151,22 +142,12 @@ void Device::fail_all(const std::string &reason) {
     for (auto &[name, link] : links_) { fail(link, reason); }
     // The descriptors of a removed adapter stay readable.
     for (const int fd : {queues_->channel_fd(), port_.context->async_fd, carrier_->fd()}) {
-        epoll_ctl(events_.get(), EPOLL_CTL_DEL, fd, nullptr);
+        events_->remove(fd);
     }
 }
 
-void Device::schedule(Clock::time_point time) {
-    if (time >= alarm_) { return; }
-    alarm_ = time;
-    const int64_t ns = std::chrono::nanoseconds(time.time_since_epoch()).count();
-    const itimerspec when{{}, {ns / 1'000'000'000, ns % 1'000'000'000}};
-    timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &when, nullptr);
-}
-
 void Device::tick() {
-    const itimerspec off{};
-    timerfd_settime(timer_.get(), 0, &off, nullptr);
-    alarm_ = Wireup::never;
+    timer_->clear();
 
     // An answer that is already here makes a repeat needless, and a time-out wrong.
     const Clock::time_point now = Clock::now();

@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <unordered_map>
+#include <weft/kit/poller.hpp>
 #include <weft/kit/transport.hpp>
 
 #include "link.hpp"
@@ -103,7 +104,7 @@ private:
     bool handle_events();
     void handle_async_event();
     void fail_all(const std::string &reason);
-    void schedule(Clock::time_point time);
+    void schedule(Clock::time_point time) { timer_->expire_by(time); }
     void tick();
     void log(weft_log_level level, const std::string &line) const;
 
@@ -127,9 +128,8 @@ private:
     std::array<ibv_wc, 16> polled_{};
     int unhandled_ = 0; ///< Completions that `arm` left in `polled_`.
 
-    kit::Fd events_;
-    kit::Fd timer_;
-    Clock::time_point alarm_ = Wireup::never;
+    std::optional<kit::Epoll> events_;
+    std::optional<kit::Timer> timer_;
     std::string broken_; ///< Why the whole device has failed, if it has.
 };
 

@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <fmt/core.h>
 
+#include <cassert>
 #include <cstring>
 
 #include "device.hpp"
@@ -110,6 +111,7 @@ std::byte *Device::take_buffer(Link &link) {
 
 ibv_send_wr &Device::stage(Link &link, ibv_wr_opcode opcode, const Work &work) {
     if (batch_.link != &link) { post(); }
+    assert(batch_.count < Batch::capacity && link.outstanding() < link.ring.size());
     batch_.link = &link;
     link.work(++link.posted) = work;
 
@@ -218,8 +220,11 @@ int Device::poll() {
         if (Link *link = link_of(completion.qp_num)) [[likely]] {
             if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
                 fail(*link, explain_status(completion.status));
+            } else if (is_receive) {
+                received(*link, completion);
+                return_credits(*link);
             } else {
-                is_receive ? received(*link, completion) : release(*link, completion.wr_id, WEFT_OK);
+                release(*link, completion.wr_id, WEFT_OK);
                 return_credits(*link);
             }
         }
@@ -270,10 +275,12 @@ void Device::received(Link &link, const ibv_wc &completion) {
 }
 
 void Device::release(Link &link, uint64_t through, weft_result result) {
+    assert(through <= link.posted);
     while (link.completed < through) {
         const Work work = link.work(++link.completed);
         if (work.buffer != nullptr) {
             queues_->send_buffers.push_back(work.buffer);
+            assert(link.buffers > 0);
             --link.buffers;
         }
         if (work.read) { host_.completed(link.peer, work.context, result); }

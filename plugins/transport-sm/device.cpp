@@ -4,7 +4,9 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <weft/kit/local_socket.hpp>
+#include <cassert>
+
+#include "rendezvous.hpp"
 
 namespace weft::sm {
 namespace {
@@ -13,22 +15,24 @@ namespace {
 constexpr char wake_up = 'w';
 constexpr char pool_file = 'p';
 
+const weft_transport_host &only_device(const weft_transport_host &host, uint32_t index) {
+    if (index > 0) { throw kit::Declined("there is one device"); }
+    return host;
+}
+
 } // namespace
 
-Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info &info)
-    : host_(host), pool_threshold_(static_cast<size_t>(parameter(pool_threshold))) {
-    if (index > 0) { throw kit::Declined("there is one device"); }
-    try {
-        listen();
-    } catch (const std::system_error &error) { throw kit::Declined(error.what()); }
+Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info &info) try
+    : host_(only_device(host, index)), pool_threshold_(static_cast<size_t>(parameter(pool_threshold))) {
+    listen();
     info.label = "sm";
     info.scopes = WEFT_SCOPE_HOST;
-    info.fd = poller_.get();
+    info.fd = poller_.fd();
     info.max_send = max_message;
     info.eager_limit = static_cast<size_t>(parameter(eager_limit));
     info.fragment = std::bit_floor(max_message);
     info.min_fragment = static_cast<size_t>(parameter(min_fragment));
-}
+} catch (const std::system_error &error) { throw kit::Declined(kit::Reason(error).c_str()); }
 
 void Device::ring_bell(Link &link) {
     if (link.out->reader_wants.exchange(0) == 0) { return; }
@@ -47,9 +51,10 @@ int Device::claim_chunk(Link &link) {
         link.warm &= link.warm - 1;
         if (chunk(link, number).claim(link.ticket)) { return number; }
     }
-    link.pool_sent =
-        link.pool_sent ||
-        (pool_.open() && kit::send_with_file(link.socket.get(), &pool_file, 1, pool_.file()));
+    // While the kernel takes no more files, the ring serves, and the next message asks again.
+    if (!link.pool_sent && pool_.open()) {
+        link.pool_sent = kit::send_with_file(link.socket.get(), &pool_file, 1, pool_.file());
+    }
     return link.pool_sent ? pool_.claim_next(link.ticket) : -1;
 }
 
@@ -63,7 +68,7 @@ bool Device::write_chunk(Link &link, weft_bytes header, weft_bytes payload) {
     link.writer.publish(
         {0, static_cast<uint16_t>(header.size + payload.size), start, static_cast<uint8_t>(number + 1)},
         line);
-    link.loans.push_back(link.writer.position());
+    link.loans.add(link.writer.position());
     return true;
 }
 
@@ -98,6 +103,7 @@ weft_result Device::send_slowly(Link &link, weft_bytes header, weft_bytes payloa
 }
 
 void Device::take_slowly(Link &link, Record record) {
+    assert(link.state >= Link::State::up);
     if (link.state == Link::State::ended) { return; }
     if (record.chunk != Record::wrap) {
         // The writer's second pool is this end's first.
@@ -125,40 +131,63 @@ void Device::take_slowly(Link &link, Record record) {
 void Device::read_signals(Link &link) {
     constexpr int most = 512;
     for (int count = 0; count < most && link.socket; ++count) {
+        // A signal that may bring a file is looked at first, to have a descriptor ready for it.
+        const int peek = link.peer_pool.mapped() ? 0 : MSG_PEEK;
         char signal = 0;
-        kit::Fd file;
-        const ssize_t size = kit::receive_with_file(link.socket.get(), &signal, 1, file);
-        if (size < 0 && (errno == EAGAIN || errno == EINTR)) { return; }
+        const ssize_t size = recv(link.socket.get(), &signal, 1, MSG_DONTWAIT | peek);
+        if (would_block(size)) { return; }
         // A peer that left wake-ups unread resets the socket, and what it sent comes after that error.
         if (size < 0 && errno == ECONNRESET) { continue; }
         link.peer_closed = size == 0;
         if (size <= 0) { return end(link, "the process has closed its end"); }
-        try {
-            if (signal == pool_file) { link.peer_pool.map(file); }
-        } catch (const std::runtime_error &error) {
-            // The peer will see only a closed socket, and may be the first to report.
-            host_.base->log(host_.base, WEFT_LOG_WARNING, "%s", error.what());
-            return end(link, error.what());
+        if (peek != 0 && signal == pool_file) {
+            take_pool(link);
+        } else if (peek != 0) {
+            recv(link.socket.get(), &signal, 1, MSG_DONTWAIT);
         }
     }
 }
 
+void Device::take_pool(Link &link) {
+    try {
+        spare_.lend([&] {
+            char signal = 0;
+            kit::Fd file;
+            // The reset of a socket is reported once, ahead of what is there to read.
+            while (kit::receive_with_file(link.socket.get(), &signal, 1, file) < 0 &&
+                   errno == ECONNRESET) {}
+            link.peer_pool.map(file);
+        });
+    } catch (const std::exception &error) { end(link, kit::Reason(error)); }
+}
+
 /// The host hears of it from `report_ends`. Only a peer that has closed gets its ring emptied first: a
 /// live one takes this end's closing to mean that its chunks are read no more.
-void Device::end(Link &link, std::string reason) {
+void Device::end(Link &link, kit::Reason reason) {
     if (link.state > Link::State::up) { return; }
+    // The peer will see only a closed socket, and may be the first to report.
+    if (reason.own_shortage()) { warn_once("cannot keep a link", reason); }
     link.state = link.peer_closed ? Link::State::draining : Link::State::ended;
     link.reason = std::move(reason);
-    forget(link.socket);
-    chores_ = true;
+    hang_up(link.socket);
+    news_ = true;
+}
+
+void Device::warn_once(const char *what, const kit::Reason &reason) {
+    if (std::exchange(warned_, true)) { return; }
+    host_.base->log(host_.base, WEFT_LOG_WARNING, "%s: %s", what, reason.c_str());
 }
 
 bool Device::report_ends() {
     bool events = false;
     for (auto &[name, link] : links_) {
-        if (Record record{}; link.state == Link::State::draining) {
-            chores_ |= link.reader.peek(record);
-            if (!link.reader.peek(record)) { link.state = Link::State::ended; }
+        if (link.state == Link::State::draining) {
+            Record record{};
+            if (link.reader.peek(record)) {
+                news_ = true;
+            } else {
+                link.state = Link::State::ended;
+            }
         }
         if (link.state != Link::State::ended || link.peer == nullptr) { continue; }
         std::erase(active_, &link);
@@ -168,15 +197,12 @@ bool Device::report_ends() {
     return events;
 }
 
-bool Device::do_chores(uint32_t flags, bool events) {
+bool Device::progress_slowly(uint32_t flags, bool events) {
     if ((flags & WEFT_PROGRESS_FULL) != 0) { events |= serve_sockets(); }
-    if (std::exchange(chores_, false)) {
+    if (std::exchange(news_, false)) {
         for (const auto &[peer, context] : std::exchange(completions_, {})) {
             host_.completed(peer, context, WEFT_OK);
             events = true;
-        }
-        for (auto &[name, link] : links_) {
-            if (link.state == Link::State::redialling) { dial(link); }
         }
         events |= callers_.remove_if([&](Caller &caller) { return caller.rings && admit(caller); }) > 0;
         events |= report_ends();
@@ -195,7 +221,7 @@ weft_result Device::arm() {
                                      std::memory_order_relaxed);
     }
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    bool work = chores_;
+    bool work = news_;
     for (Link *link : active_) {
         Record record{};
         work |= link->reader.peek(record);
@@ -212,15 +238,15 @@ weft_result Device::disconnect(Link &link) {
     // If that is killed first they are lost, and the rings carry more.
     if (link.state == Link::State::up) {
         link.forget_read_loans();
-        if (!link.loans.empty()) { return WEFT_BUSY; }
+        if (link.loans.size() > 0) { return WEFT_BUSY; }
     } else if (link.peer_closed) {
         pool_.free_all(link.ticket);
         link.peer_pool.free_all(link.ticket);
     }
-    forget(link.socket);
+    hang_up(link.socket);
     std::erase(active_, &link);
     links_.erase({link.name.job, link.name.rank});
-    chores_ |= !callers_.empty();
+    news_ |= !callers_.empty();
     return WEFT_OK;
 }
 

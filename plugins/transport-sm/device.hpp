@@ -3,14 +3,23 @@
 
 #include <list>
 #include <map>
+#include <optional>
 #include <vector>
+#include <weft/kit/acceptor.hpp>
 #include <weft/kit/transport.hpp>
 
 #include "link.hpp"
 
 namespace weft::sm {
 
-enum Parameter : uint8_t { eager_limit, min_fragment, pool_threshold, chunks_per_peer, single_copy };
+enum Parameter : uint8_t {
+    eager_limit,
+    min_fragment,
+    pool_threshold,
+    chunks_per_peer,
+    single_copy,
+    shortage_timeout
+};
 enum class SingleCopy : uint8_t { crowded, always, never };
 
 class Device {
@@ -47,8 +56,8 @@ public:
             } while (--most > 0 && link->reader.peek(record) && link->state == Link::State::up);
             events = true;
         }
-        if ((flags & WEFT_PROGRESS_FULL) != 0 || chores_ || (events && armed_)) [[unlikely]] {
-            return do_chores(flags, events);
+        if ((flags & WEFT_PROGRESS_FULL) != 0 || news_ || (events && armed_)) [[unlikely]] {
+            return progress_slowly(flags, events);
         }
         return events;
     }
@@ -61,6 +70,8 @@ public:
     weft_result get(Link &link, const weft_transfer &transfer);
 
 private:
+    using Clock = kit::Timer::Clock;
+
     static void wake(Link &link, uint32_t reason) {
         // No fence: the host's first sleep is short, which covers a store that is still on its way. But
         // the compiler must not look before it stores, as the process could be preempted in between.
@@ -88,37 +99,54 @@ private:
     bool write(Link &link, weft_bytes header, weft_bytes payload);
     bool write_chunk(Link &link, weft_bytes header, weft_bytes payload);
     void take_slowly(Link &link, Record record);
-    bool do_chores(uint32_t flags, bool events);
+    bool progress_slowly(uint32_t flags, bool events);
     void read_signals(Link &link);
+    void take_pool(Link &link);
     bool report_ends();
-    void end(Link &link, std::string reason);
+    void end(Link &link, kit::Reason reason);
+    void end(Link &link, const char *reason) { end(link, kit::Reason(reason)); }
+    void warn_once(const char *what, const kit::Reason &reason);
 
     // Making links (dialling.cpp).
-    void listen();
-    void watch(const kit::Fd &socket);
-    void forget(kit::Fd &socket);
+    Link &add_link(weft_name name);
     bool serve_sockets();
     void dial(Link &link);
+    void dial_later(Link &link);
+    void stumble(Link &link, kit::Reason reason);
     void continue_dial(Link &link);
+    void answer(Link &link);
+    bool pass_rings(Link &link);
+    void retry();
+    void bring_up(Link &link, bool dialler);
+
+    // Taking others' dials (listening.cpp).
+    void listen();
     void accept_callers();
+    bool evict_caller();
+    void hear_caller(int fd);
+    void hear(std::list<Caller>::iterator caller);
     bool continue_call(Caller &caller);
     bool admit(Caller &caller);
-    void bring_up(Link &link, bool dialler);
 
     const weft_transport_host &host_;
     std::vector<Link *> active_;
     size_t pool_threshold_;
-    bool chores_ = false; ///< The next progress has more to do than read rings.
+    bool news_ = false; ///< The next progress has to report an end or a transfer, or admit a caller.
     bool armed_ = false;
+
+    Poller poller_;
+    kit::Timer retry_timer_{poller_};
+    kit::SpareFd spare_; ///< Lent for a file that is closed at once, and to turn a caller away.
+    kit::Fd listener_;
+    std::list<Caller> callers_;
 
     Pool pool_;
     std::map<std::pair<uint64_t, uint64_t>, Link> links_;
     std::vector<std::pair<weft_peer *, void *>> completions_;
 
-    kit::Fd poller_;
-    kit::Fd listener_;
-    kit::Fd spare_; ///< Given up to turn a caller away when descriptors have run out.
-    std::list<Caller> callers_;
+    /// Since when the kernel has refused to pass files, if it does.
+    std::optional<Clock::time_point> refused_since_;
+    bool warned_ = false;
 };
 
 } // namespace weft::sm

@@ -3,11 +3,12 @@
 // After the handshake the socket carries wake-ups and the sender's pool, and its end means the peer's.
 #pragma once
 
+#include <sys/socket.h>
 #include <weft/kit/handshake.h>
 
 #include <array>
-#include <deque>
-#include <string>
+#include <weft/kit/poller.hpp>
+#include <weft/kit/shortage.hpp>
 
 #include "pool.hpp"
 #include "ring.hpp"
@@ -17,15 +18,28 @@ namespace weft::sm {
 /// The first ring is the dialler's to write.
 using Pair = std::array<Ring, 2>;
 
+struct Link;
+using Poller = kit::Poller<Link>;
+using Socket = kit::Watched<Link>;
+
+/// Closing alone would tell the peer nothing for as long as a forked child has a copy.
+inline void hang_up(Socket &socket) {
+    if (socket) { shutdown(socket.get(), SHUT_RDWR); }
+    socket.reset();
+}
+
 struct Link {
     enum class State : uint8_t {
-        redialling, ///< Has no socket yet.
+        redialling, ///< Has no socket, and dials at the next retry.
         greeting,   ///< Has sent its hello.
+        challenged, ///< Has its answer ready, and sends it once the kernel takes another file.
         answered,   ///< Has sent its answer and the rings, and awaits the welcome.
         up,
         draining, ///< The peer is gone, but its ring may hold more.
         ended
     };
+
+    Link(Poller &poller, weft_name peer_name) : name(peer_name), socket(poller, this) {}
 
     RingReader reader;
     weft_peer *peer = nullptr;
@@ -41,31 +55,30 @@ struct Link {
     // Each end numbers the chunks of its own pool first, and then those of the peer's.
     Pool peer_pool;
     bool pool_sent = false;
-    uint64_t ticket = 0;        ///< The same at both ends, and unlike that of their other links.
-    uint64_t warm = 0;          ///< A bit for each chunk that this end has read and not written since.
-    std::deque<uint64_t> loans; ///< For each chunk that is not read yet, its place in the ring.
+    uint64_t ticket = 0; ///< The same at both ends, and unlike that of their other links.
+    uint64_t warm = 0;   ///< A bit for each chunk that this end has read and not written since.
+    Loans loans;
     bool peer_closed = false;
 
-    weft_name name{};
-    kit::Fd socket;
+    weft_name name;
+    Socket socket;
     kit::Mapping rings;
     pid_t pid = 0; ///< As this PID namespace sees the peer; 0 if it cannot be read from.
     weft_greeting greeting{};
     int dials = 0;
-    std::string reason; ///< Why it ends.
+    kit::Reason reason; ///< Why it ends.
 
-    void forget_read_loans() {
-        const uint64_t consumed = writer.consumed();
-        while (!loans.empty() && loans.front() <= consumed) { loans.pop_front(); }
-    }
+    void forget_read_loans() { loans.forget_up_to(writer.consumed()); }
 };
 
 /// A connection whose dialler is not proven yet, or that waits for an older link to go.
 struct Caller {
-    kit::Fd socket;
+    explicit Caller(Poller &poller) : socket(poller) {}
+
+    Socket socket;
     weft_greeting challenge{};
     bool challenged = false;
-    kit::Mapping rings{}; ///< Set once it is proven.
+    kit::Mapping rings; ///< Set once it is proven.
 };
 
 } // namespace weft::sm

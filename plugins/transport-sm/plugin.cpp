@@ -17,6 +17,8 @@ constexpr weft_parameter parameters[] = {
     kit::choice(
         "SINGLE_COPY", "crowded", "crowded,always,never",
         "When long messages are read with process_vm_readv; crowded is when ranks outnumber CPUs"),
+    kit::integer("SHORTAGE_TIMEOUT", "30", 1, 86400,
+                 "Seconds for which a dial waits while the kernel passes none of this process's files"),
 };
 
 } // namespace

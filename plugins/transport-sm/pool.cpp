@@ -7,7 +7,7 @@ bool Pool::open() {
     try {
         file_ = kit::make_shared_file("weft-sm-pool", size);
         map(file_);
-    } catch (const std::runtime_error &) { file_.reset(); }
+    } catch (const std::exception &) { file_.reset(); }
     return mapped();
 }
 

@@ -5,6 +5,8 @@
 // round the whole pool, which is larger than the cache of the core that read it last.
 #pragma once
 
+#include <array>
+#include <cassert>
 #include <weft/kit/shared_memory.hpp>
 
 #include "ring.hpp"
@@ -40,7 +42,10 @@ public:
 
     [[nodiscard]] bool mapped() const { return memory_ != nullptr; }
     [[nodiscard]] int file() const { return file_.get(); }
-    Chunk &operator[](size_t number) const { return reinterpret_cast<Chunk *>(memory_.get())[number]; }
+    Chunk &operator[](size_t number) const {
+        assert(mapped() && number < chunk_count);
+        return reinterpret_cast<Chunk *>(memory_.get())[number];
+    }
 
     /// The number of the next free chunk, or -1.
     int claim_next(uint64_t ticket);
@@ -53,6 +58,27 @@ private:
     kit::Mapping memory_;
     uint8_t last_claimed_ = 0;
     bool tried_ = false;
+};
+
+/// For each chunk that a link has sent and its peer has not read yet, the place in the ring that the
+/// reader will then have passed. The oldest is first.
+class Loans {
+public:
+    [[nodiscard]] size_t size() const { return end_ - first_; }
+
+    void add(uint64_t place) {
+        assert(size() < places_.size());
+        places_[end_++ % places_.size()] = place;
+    }
+
+    void forget_up_to(uint64_t consumed) {
+        while (first_ != end_ && places_[first_ % places_.size()] <= consumed) { ++first_; }
+    }
+
+private:
+    size_t first_ = 0;
+    size_t end_ = 0;
+    std::array<uint64_t, std::bit_ceil(Pool::chunk_count)> places_{};
 };
 
 } // namespace weft::sm

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -76,6 +77,7 @@ public:
     /// False if there is no room. It may then still have written a wrap, for the reader to see.
     [[gnu::always_inline]] bool write(weft_bytes header, weft_bytes payload) {
         const size_t size = header.size + payload.size;
+        assert(size <= max_message);
         const uint8_t start =
             size <= line - sizeof(Record) ? sizeof(Record) : aligned_start(header.size, sizeof(Record));
         const size_t span = whole_lines(start + size);
@@ -98,6 +100,7 @@ public:
 
     /// After `make_room`.
     void publish(Record record, size_t span) {
+        assert(span % line == 0 && offset_ + span < limit_ && limit_ <= Ring::capacity);
         // A payload of the last lap may look like the next record.
         const auto next = ring_->word(offset_ + span);
         if (std::bit_cast<Record>(next.load(std::memory_order_relaxed)).sequence == sequence_ + 1)

@@ -37,8 +37,10 @@ weft_result Device::get(Link &link, const weft_transfer &transfer) {
         link.pid = 0;
         return WEFT_DECLINED;
     }
-    completions_.emplace_back(link.peer, transfer.context);
-    chores_ = true;
+    try {
+        completions_.emplace_back(link.peer, transfer.context);
+    } catch (const std::bad_alloc &) { return WEFT_DECLINED; }
+    news_ = true;
     return WEFT_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "device.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <weft/kit/plugin.hpp>
 
 #include "interfaces.hpp"
@@ -51,7 +52,7 @@ Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info
     info.max_transfer = settings_.put_size;
 } catch (const std::system_error &error) {
     // Only a wrong setting stops the job; it may well run on another transport.
-    throw kit::Declined(error.code().value() == EMFILE ? error_text(EMFILE) : error.what());
+    throw kit::Declined(kit::Reason(error).c_str());
 }
 
 uint32_t Device::reach(weft_bytes a, weft_bytes b, uint32_t scope) noexcept {
@@ -159,6 +160,7 @@ bool Device::progress(uint32_t flags) {
 }
 
 bool Device::serve_due() {
+    assert(serving_.empty()); // No upcall makes progress.
     bool happened = false;
     std::swap(serving_, shared_.due);
     for (Link *link : serving_) { happened |= link->serve(); }
@@ -170,12 +172,12 @@ bool Device::poll() {
     bool happened = false;
     for (const epoll_event &event : poller_.poll()) {
         const int fd = event.data.fd;
-        if (Link *link = poller_.link_of(fd)) {
+        if (Link *link = poller_.owner_of(fd)) {
             happened |= link->ready(event.events);
             continue;
         }
         try {
-            if (poller_.take_timer(fd)) {
+            if (fd == poller_.timer.fd()) {
                 on_timer();
                 happened = true;
             } else if (auto caller = listener_.ready(fd)) {
@@ -183,7 +185,8 @@ bool Device::poll() {
                 happened = true;
             }
         } catch (const std::exception &error) {
-            host().base->log(host().base, WEFT_LOG_WARNING, "dropped a connection: %s", error.what());
+            host().base->log(host().base, WEFT_LOG_WARNING, "dropped a connection: %s",
+                             kit::Reason(error).c_str());
         }
     }
     return happened;
@@ -199,6 +202,7 @@ void Device::admit(Listener::Caller caller) {
 }
 
 void Device::on_timer() {
+    poller_.timer.clear();
     const bool check_silence = silence_check_ && Clock::now() >= *silence_check_;
     if (check_silence) { silence_check_.reset(); }
     bool remote_links = false;
@@ -208,7 +212,7 @@ void Device::on_timer() {
 
 void Device::schedule_silence_check() {
     if (!silence_check_) { silence_check_ = Clock::now() + SilenceCheck::period; }
-    poller_.wake_at(*silence_check_);
+    poller_.timer.expire_by(*silence_check_);
 }
 
 } // namespace weft::tcp

@@ -33,7 +33,7 @@ kit::Fd Dial::advance() {
     for (Attempt &attempt : attempts_) {
         if (attempt.step == Step::unstarted) {
             if (under_way && now < next_start_) {
-                context_.poller.wake_at(next_start_);
+                context_.poller.timer.expire_by(next_start_);
                 break;
             }
             next_start_ = now + head_start;
@@ -50,7 +50,7 @@ kit::Fd Dial::advance() {
         }
 
         if (attempt.step == Step::pausing || attempt.step == Step::connecting) {
-            context_.poller.wake_at(attempt.deadline);
+            context_.poller.timer.expire_by(attempt.deadline);
         }
         under_way = under_way || attempt.step != Step::failed;
     }
@@ -77,7 +77,7 @@ void Dial::start(Attempt &attempt, Clock::time_point now) {
         try {
             attempt.socket.reset(connect_to(attempt.endpoint, context_.settings));
         } catch (const std::system_error &error) {
-            if (!out_of_files(error.code().value()) || !context_.listener.evict_stranger()) {
+            if (!kit::out_of_files(error.code().value()) || !context_.listener.evict_stranger()) {
                 fail(attempt, error.code().value());
                 return;
             }

@@ -1,6 +1,7 @@
 #include "inbox.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <cstring>
 #include <stdexcept>
 #include <utility>
@@ -78,6 +79,7 @@ std::span<std::byte> Inbox::deliver(weft_peer *peer, std::span<std::byte> bytes)
 }
 
 void Inbox::keep(std::span<std::byte> rest) {
+    assert(rest.size() < sizeof(MessageLength) + max_message);
     kept_ = rest.size();
     if (kept_ == 0) {
         if (buffers_.spare.size() < max_spare_buffers) {
@@ -101,6 +103,7 @@ std::span<std::byte> Inbox::put_window(weft_peer *peer) const {
 }
 
 void Inbox::put_arrived(weft_peer *peer, size_t size) {
+    assert(size <= put_.length - put_done_);
     put_done_ += size;
     if (put_done_ == put_.length) {
         put_done_ = 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cassert>
 #include <weft/kit/transport.hpp>
 
 namespace weft::tcp {
@@ -34,6 +35,7 @@ Link::~Link() {
 }
 
 void Link::dial(const weft_dial &dial, std::span<const Endpoint> candidates) {
+    assert(state_ == State::fresh && !candidates.empty());
     peer_ = dial.peer;
     remote_ = !candidates.front().ip.is_loopback();
     dial_ = std::make_unique<Dial>(shared_, this, dial, candidates);
@@ -87,7 +89,7 @@ bool Link::drain() {
     if (!outbox_.empty()) { return false; }
     if (std::exchange(writable_, false)) { shutdown(socket_.get(), SHUT_WR); }
     if (unacknowledged(socket_.get()) <= 1) { return true; }
-    shared_.poller.wake_at(Clock::now() + drain_period);
+    shared_.poller.timer.expire_by(Clock::now() + drain_period);
     return false;
 }
 
@@ -223,6 +225,7 @@ void Link::advance_dial() {
 }
 
 void Link::establish(kit::Fd socket) {
+    assert(state_ == State::fresh || state_ == State::dialling);
     const bool dialled = state_ == State::dialling;
     leave_state();
     failure_.clear();
@@ -268,6 +271,7 @@ void Link::leave_state() {
 }
 
 void Link::end(const std::string &reason) {
+    assert(state_ != State::over); // The host hears of an end once.
     std::string text = reason;
     if (state_ == State::open) {
         text = reason == error_text(ETIMEDOUT)

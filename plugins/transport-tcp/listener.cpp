@@ -1,8 +1,5 @@
 #include "listener.hpp"
 
-#include <fcntl.h>
-#include <poll.h>
-
 #include <algorithm>
 
 #include "socket.hpp"
@@ -11,20 +8,12 @@ namespace weft::tcp {
 namespace {
 
 /// Bounds the time that a flood of dials takes from one `progress`.
-constexpr int accepts_per_turn = 32;
-
-kit::Fd accept_from(int door) {
-    return kit::Fd(accept4(door, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-}
-
-kit::Fd placeholder(const Poller &poller) { return kit::Fd(fcntl(poller.fd(), F_DUPFD_CLOEXEC, 0)); }
+constexpr size_t accepts_per_turn = 32;
 
 } // namespace
 
 Listener::Listener(const weft_transport_host &host, const Settings &settings, Poller &poller)
-    : host_(host), settings_(settings), poller_(poller), reserve_(placeholder(poller)) {
-    kit::check(reserve_.get(), "cannot reserve a file descriptor");
-}
+    : host_(host), settings_(settings), poller_(poller) {}
 
 uint16_t Listener::listen(const Ip &ip, std::span<const Cidr> offered) {
     kit::Fd socket = listen_on(ip, settings_, host_.self.rank);
@@ -70,38 +59,28 @@ bool Listener::evict_stranger() {
 }
 
 void Listener::accept_some(int door) {
-    const size_t max_strangers = std::clamp<size_t>(file_limit() / 32, 2, 64);
-    for (int turn = 0; turn < accepts_per_turn; ++turn) {
-        kit::Fd socket = accept_from(door);
-        if (!socket) {
-            // The kernel finds the descriptors gone before it looks whether anyone waits.
-            pollfd waiting{.fd = door, .events = POLLIN, .revents = 0};
-            if (out_of_files(errno) && poll(&waiting, 1, 0) > 0 &&
-                (evict_stranger() || turn_away(door))) {
-                continue;
-            }
-            return;
-        }
-        if (!came_by_offered_address(socket.get())) { continue; }
-
-        Visitor &visitor = strangers_.emplace_back(poller_);
-        visitor.socket.reset(std::move(socket));
-        visitor.socket.watch(EPOLLIN);
-        hear_hello(std::prev(strangers_.end()));
-        if (strangers_.size() > max_strangers) { evict_stranger(); }
-    }
+    const auto make_room = [&] {
+        if (!evict_stranger()) { turn_away(door); }
+    };
+    kit::accept_some(
+        door, accepts_per_turn, [&](kit::Fd socket) { take(std::move(socket)); }, make_room);
 }
 
-/// A dial left in the queue would wait for ever, as for a peer that is computing.
-bool Listener::turn_away(int door) {
+void Listener::take(kit::Fd socket) {
+    if (!came_by_offered_address(socket.get())) { return; }
+    Visitor &visitor = strangers_.emplace_back(poller_);
+    visitor.socket.reset(std::move(socket));
+    visitor.socket.watch(EPOLLIN);
+    hear_hello(std::prev(strangers_.end()));
+    if (strangers_.size() > std::clamp<size_t>(kit::file_limit() / 32, 2, 64)) { evict_stranger(); }
+}
+
+void Listener::turn_away(int door) {
     if (!std::exchange(warned_, true)) {
         host_.base->log(host_.base, WEFT_LOG_WARNING, "cannot accept a connection: %s",
-                        error_text(EMFILE).c_str());
+                        kit::no_files_left().c_str());
     }
-    reserve_.reset();
-    const bool told = send_step(accept_from(door).get(), step_no_files);
-    reserve_ = placeholder(poller_);
-    return told;
+    spare_.lend([&] { send_step(kit::accept_one(door).get(), step_no_files); });
 }
 
 bool Listener::came_by_offered_address(int socket) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+#include <weft/kit/acceptor.hpp>
 
 #include "greeting.hpp"
 #include "poller.hpp"
@@ -45,7 +46,8 @@ private:
     using Visitors = std::list<Visitor>;
 
     void accept_some(int door);
-    bool turn_away(int door);
+    void take(kit::Fd socket);
+    void turn_away(int door);
     [[nodiscard]] bool came_by_offered_address(int socket) const;
     void hear_hello(Visitors::iterator visitor);
     std::optional<Caller> hear_answer(Visitors::iterator visitor);
@@ -57,7 +59,7 @@ private:
     std::vector<Cidr> offered_;
     Visitors strangers_;  // They have sent no valid HELLO. Oldest first, and few.
     Visitors challenged_; // They know the secret, and may take any time to answer.
-    kit::Fd reserve_;     // Closed to tell a dialler that there are no more descriptors.
+    kit::SpareFd spare_;  // Lent to tell a dialler that there are no more descriptors.
     bool warned_ = false;
 };
 

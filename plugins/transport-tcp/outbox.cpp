@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <cerrno>
 #include <system_error>
 
@@ -27,6 +28,7 @@ size_t taken(ssize_t result) {
 } // namespace
 
 weft_result Outbox::send(int socket, weft_bytes header, weft_bytes payload, bool more) {
+    assert(header.size + payload.size <= max_message);
     const MessageLength length = header.size + payload.size;
     const size_t size = sizeof length + length;
     const std::array message = {part(&length, sizeof length), part(header.data, header.size),
@@ -98,6 +100,7 @@ Outbox::Written Outbox::write(int socket, std::span<const iovec> message) {
     size_t offered = 0;
     const auto add = [&](const void *data, size_t skip, size_t end) {
         if (skip >= end) { return; }
+        assert(gathered.msg_iovlen < parts.size());
         parts[gathered.msg_iovlen++] = part(static_cast<const std::byte *>(data) + skip, end - skip);
         offered += end - skip;
     };
@@ -125,6 +128,7 @@ size_t Outbox::advance(size_t written) {
         return count;
     };
     if (put_) {
+        assert(put_->behind <= held());
         const size_t ahead = take(put_->behind);
         start_ += ahead;
         put_->behind -= ahead;

@@ -4,11 +4,11 @@
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <cstring>
+#include <weft/kit/shortage.hpp>
 
 namespace weft::tcp {
 namespace {
@@ -136,20 +136,9 @@ bool SilenceCheck::silent(int socket, std::chrono::seconds timeout) {
     return std::exchange(suspected_, unanswered) && unanswered;
 }
 
-bool out_of_files(int error) { return error == EMFILE || error == ENFILE; }
-
-size_t file_limit() {
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    return limit.rlim_cur;
-}
-
 std::string error_text(int error) {
-    if (error == EMFILE) {
-        return fmt::format(
-            "all {} file descriptors are in use, and each peer needs one; raise ulimit -n",
-            file_limit());
-    }
+    if (error == EMFILE) { return kit::no_files_left(); }
+    if (error == ENOMEM) { return kit::no_memory_left; }
     std::string text = std::generic_category().message(error);
     text[0] = static_cast<char>(std::tolower(text[0]));
     return text;

@@ -39,7 +39,5 @@ private:
 
 /// The text for an errno, with the remedy if that is a higher limit on open files.
 std::string error_text(int error);
-bool out_of_files(int error);
-size_t file_limit();
 
 } // namespace weft::tcp

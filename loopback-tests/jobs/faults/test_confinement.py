@@ -16,6 +16,11 @@ BIG = 5 << 20
 WORK = ["* mesh 8", f"* mesh {BIG}", "* allreduce 1", "* allreduce 200000", "* bcast 1 1000000"]
 WORK += [f"0 isend 1 {BIG}", "0 sleep 50", "0 wait", f"1 recv 0 {BIG}", "0 via 1"]
 
+# Only the log shows that a single copy was tried. By default none is, unless ranks outnumber CPUs.
+SM_LOG = {"WEFT_LOG": "sm=info"}
+ALWAYS_SINGLE_COPY = SM_LOG | {"WEFT_TRANSPORT_SM_SINGLE_COPY": "always"}
+DENIED = "copies twice from now on: process_vm_readv: Operation not permitted"
+
 # LeakSanitizer attaches to its own process through /proc, which these places do not allow.
 NO_LEAK_CHECK = {"ASAN_OPTIONS": "detect_leaks=0"} if SANITIZED else {}
 
@@ -25,13 +30,21 @@ def assert_ran_over(transport, result):
     assert result.stderr == ""
 
 
+def ranks_denied_a_single_copy(result):
+    assert "0 reaches 1 via sm" in result.stdout
+    assert all("connected to" in line or DENIED in line for line in result.stderr.splitlines())
+    return {int(rank) for rank in re.findall(rf"rank (\d+).*{DENIED}", result.stderr)}
+
+
 def test_single_copy_denied_from_the_start():
-    assert_ran_over("sm", job(3, PUPPET, "--deny-single-copy", *WORK))
+    result = job(3, PUPPET, "--deny-single-copy", *WORK, env=ALWAYS_SINGLE_COPY)
+    assert 1 in ranks_denied_a_single_copy(result)
 
 
 @pytest.mark.parametrize("who", ["1", "*"])
 def test_single_copy_denied_midway(who):
-    assert_ran_over("sm", job(3, PUPPET, *WORK, f"{who} deny-single-copy", *WORK))
+    result = job(3, PUPPET, *WORK, f"{who} deny-single-copy", *WORK, env=ALWAYS_SINGLE_COPY)
+    assert 1 in ranks_denied_a_single_copy(result)
 
 
 @pytest.mark.parametrize(
@@ -97,10 +110,12 @@ def half_a_cpu():
         group.rmdir()
 
 
-def test_a_cpu_quota_below_the_number_of_ranks(half_a_cpu):
+def test_a_cpu_quota_below_the_number_of_ranks_makes_them_crowded(half_a_cpu):
+    need(len(os.sched_getaffinity(0)) >= 2, "two CPUs")
     enter = ["sh", "-c", f'echo $$ > {half_a_cpu}/cgroup.procs && exec "$@"', "sh"]
-    result = run(*enter, "weftrun", "-n", 2, PUPPET, *WORK, "* 500x allreduce 1", timeout=120)
-    assert_ran_over("sm", result)
+    command = ["weftrun", "-n", 2, PUPPET, "--deny-single-copy", *WORK, "* 500x allreduce 1"]
+    assert not ranks_denied_a_single_copy(run(*command, env=SM_LOG))
+    assert ranks_denied_a_single_copy(run(*enter, *command, env=SM_LOG, timeout=120))
 
 
 @pytest.mark.parametrize("transport", ["sm", "tcp"])

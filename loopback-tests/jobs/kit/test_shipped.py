@@ -1,7 +1,7 @@
 """Every shipped plugin that needs no special hardware conforms, and so does the template."""
 
 import pytest
-from harness import PLUGINS, SANITIZED, need_program, need_root
+from harness import PLUGINS, SANITIZED, need_program, need_root, run
 from jobs.kit.kit import conform, isolated, plugin_file
 
 # The tests of RDMA check these two, where they have devices.
@@ -24,3 +24,9 @@ def test_sm_conforms_with_single_copy_transfers():
     env = {"WEFT_TRANSPORT_SM_SINGLE_COPY": "always"}
     report = conform(plugin_file("transport_sm"), "--filter", "T-BULK-*,^*-LANDED", env=env)
     assert {rule["result"] for rule in report["rules"].values()} == {"passed"}
+
+
+@pytest.mark.parametrize("plugin", sorted(PLUGINS.glob("*.so")), ids=lambda path: path.name)
+def test_plugin_has_nothing_destroyed_at_exit(plugin):
+    """A program may call Weft from an exit handler, or exit while another thread is inside."""
+    assert "atexit" not in run("nm", "-D", "--undefined-only", plugin).stdout

@@ -99,7 +99,10 @@ public:
         weft_coll_ops ops{};
         ops.size = sizeof ops;
         ops.open = open;
-        ops.close = [](weft_coll * /*coll*/) {};
+        ops.close = [](weft_coll * /*coll*/) {
+            frame_pool.clear();
+            scratch_pool.clear();
+        };
         ops.attach = attach;
         ops.detach = [](weft_module *module) { delete &self(module); };
         ops.start = [](weft_module *module, weft_call *call) {

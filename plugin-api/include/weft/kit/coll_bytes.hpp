@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cassert>
 #include <cstddef>
 #include <cstring>
 #include <new>
@@ -113,11 +114,12 @@ inline Blocks<std::byte> receive_blocks(const weft_call &call) {
     }
 }
 
-/// Keeps freed buffers of up to 2 MiB, so that a call in steady state takes no page faults.
+/// Keeps freed buffers of up to 2 MiB, so that a call in steady state takes no page faults. Like
+/// FramePool, it has no destructor.
 class ScratchPool {
 public:
-    ~ScratchPool() {
-        for (Free *buffer : free_) {
+    void clear() {
+        for (Free *&buffer : free_) {
             while (buffer != nullptr) { ::operator delete(std::exchange(buffer, buffer->next), line); }
         }
     }
@@ -145,7 +147,7 @@ private:
     std::array<Free *, 22> free_{};
 };
 
-inline ScratchPool scratch_pool;
+inline constinit ScratchPool scratch_pool;
 
 /// Uninitialised memory for `slots` buffers of one length.
 class Scratch {
@@ -163,6 +165,7 @@ public:
 
     /// The first `length` bytes of a slot.
     [[nodiscard]] Bytes slot(size_t index, size_t length) const {
+        assert(size_ == 0 || index * length_ + length <= size_);
         return {data_ + index * length_, length};
     }
 

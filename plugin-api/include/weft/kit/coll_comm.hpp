@@ -11,6 +11,7 @@
 
 #include <weft/plugin/coll.h>
 
+#include <cassert>
 #include <weft/kit/coll_bytes.hpp>
 #include <weft/kit/task.hpp>
 
@@ -79,6 +80,7 @@ public:
     /// Round the ring, by at most `size()`.
     [[nodiscard]] int ahead(int distance) const { return behind(size() - distance); }
     [[nodiscard]] int behind(int distance) const {
+        assert(distance >= 0 && distance <= size());
         return rank() - distance + (distance > rank() ? size() : 0);
     }
 
@@ -93,12 +95,18 @@ public:
 
     /// out = left (op) right.
     void reduce(const std::byte *left, const std::byte *right, Bytes out) const {
+        assert(out.empty() || out.size() % call_->reducer->element == 0);
         call_->reducer->apply(call_->reducer, left, right, out.data(), out.size());
     }
 
     /// Combines this rank's data with what came from `peer`, the lower rank's on the left.
     void fold(const std::byte *own, int peer, const std::byte *theirs, Bytes out) const {
-        peer < rank() ? reduce(theirs, own, out) : reduce(own, theirs, out);
+        assert(peer != rank());
+        if (peer < rank()) {
+            reduce(theirs, own, out);
+        } else {
+            reduce(own, theirs, out);
+        }
     }
 
     void start(const Outgoing &message, Batch &batch) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cassert>
 #include <weft/kit/coll_comm.hpp>
 
 namespace weft::kit {
@@ -15,7 +16,10 @@ struct Tree {
     size_t child_count = 0;
     std::array<int, 31> children{};
 
-    void adopt(int child) { children[child_count++] = child; }
+    void adopt(int child) {
+        assert(child_count < children.size());
+        children[child_count++] = child;
+    }
 };
 
 /// Joins ranks 2i and 2i + 1, then neighbouring pairs, and so on: the grouping that
@@ -39,27 +43,34 @@ inline Tree binomial_tree(int rank, int size, int root) {
 /// Segments in flight on each edge, enough to hide a rendezvous.
 inline constexpr size_t tree_window = 4;
 
+/// Segment i is counted in batch i % tree_window. While a rank waits for it, the receives of the next
+/// tree_window - 1 segments are posted too, and no others.
 inline Task tree_bcast(Comm comm, Tree tree, size_t segment) {
     const Segments segments = comm.segments(segment);
     void *data = comm.call().receive;
     std::array<Batch, tree_window> arriving;
     std::array<Batch, tree_window> leaving;
+    const auto expect = [&](size_t i) {
+        if (tree.parent == Tree::none || i >= segments.count()) { return; }
+        comm.start(from(tree.parent, segments[i].of(data)), arriving[i % tree_window]);
+    };
 
-    for (size_t i = 0, asked = 0; i < segments.count(); ++i) {
-        for (; tree.parent != Tree::none && asked < std::min(i + tree_window, segments.count());
-             ++asked) {
-            comm.start(from(tree.parent, segments[asked].of(data)), arriving[asked % tree_window]);
-        }
+    for (size_t i = 0; i < tree_window; ++i) { expect(i); }
+    for (size_t i = 0; i < segments.count(); ++i) {
         co_await arriving[i % tree_window];
         co_await leaving[i % tree_window];
         // The largest subtree first: it has the longest way to go.
         for (size_t child = tree.child_count; child-- > 0;) {
             comm.start(to(tree.children[child], segments[i].of(data)), leaving[i % tree_window]);
         }
+        expect(i + tree_window);
     }
     for (const Batch &batch : leaving) { co_await batch; }
 }
 
+/// The children's messages are numbered in the order in which they are folded: by segment, then by
+/// child. Message m has slot m % tree_window of the inbox from when it is expected until it is folded.
+/// The sum of segment i has slot i % tree_window of `sums` until it has left.
 inline Task tree_reduce(Comm comm, Tree tree, size_t segment) {
     const weft_call &call = comm.call();
     const Segments segments = comm.segments(segment);
@@ -71,22 +82,26 @@ inline Task tree_reduce(Comm comm, Tree tree, size_t segment) {
                        is_root || children == 0 ? 0 : std::min(segments.count(), tree_window));
     std::array<Batch, tree_window> arriving;
     std::array<Batch, tree_window> leaving;
+    const auto expect = [&](size_t message) {
+        if (message >= messages) { return; }
+        const Bytes slot = inbox.slot(message % tree_window, segments[message / children].length);
+        comm.start(from(tree.children[message % children], slot), arriving[message % tree_window]);
+    };
 
-    for (size_t i = 0, asked = 0, folded = 0; i < segments.count(); ++i) {
+    for (size_t message = 0; message < tree_window; ++message) { expect(message); }
+    for (size_t i = 0; i < segments.count(); ++i) {
         const Range range = segments[i];
         ConstBytes partial = range.of(call.send);
         co_await leaving[i % tree_window];
-        for (size_t child = 0; child < children; ++child, ++folded) {
-            for (; asked < std::min(folded + tree_window, messages); ++asked) {
-                const Bytes slot = inbox.slot(asked % tree_window, segments[asked / children].length);
-                comm.start(from(tree.children[asked % children], slot), arriving[asked % tree_window]);
-            }
-            co_await arriving[folded % tree_window];
+        for (size_t child = 0; child < children; ++child) {
+            const size_t message = i * children + child;
+            co_await arriving[message % tree_window];
             const Bytes sum =
                 is_root ? range.of(call.receive) : sums.slot(i % tree_window, range.length);
-            const Bytes theirs = inbox.slot(folded % tree_window, range.length);
+            const Bytes theirs = inbox.slot(message % tree_window, range.length);
             comm.fold(partial.data(), tree.children[child], theirs.data(), sum);
             partial = sum;
+            expect(message + tree_window);
         }
         if (is_root) {
             copy(partial, range.of(call.receive).data());

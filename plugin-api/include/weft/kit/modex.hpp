@@ -19,6 +19,7 @@
 #include <cstring>
 #include <string>
 #include <weft/kit/plugin.hpp>
+#include <weft/kit/task.hpp>
 
 namespace weft::kit {
 
@@ -49,7 +50,10 @@ template <class Modex> class ModexTable {
                 return WEFT_OK;
             });
         };
-        ops.close = [](weft_modex *modex) { delete reinterpret_cast<Instance *>(modex); };
+        ops.close = [](weft_modex *modex) {
+            delete reinterpret_cast<Instance *>(modex);
+            frame_pool.clear();
+        };
         ops.put = [](weft_modex *modex, const char *key, weft_bytes value) {
             return call(modex, [&](Instance &self) {
                 if (std::strlen(key) > WEFT_MAX_MODEX_KEY || value.size > WEFT_MAX_MODEX_VALUE) {

@@ -6,6 +6,7 @@
 #include <exception>
 #include <span>
 #include <stdexcept>
+#include <weft/kit/shortage.hpp>
 
 namespace weft::kit {
 
@@ -22,7 +23,7 @@ template <class Body> weft_result guarded(const weft_host &host, Body &&body) no
         host.explain(&host, "%s", reason.what());
         return WEFT_DECLINED;
     } catch (const std::exception &error) {
-        host.explain(&host, "%s", error.what());
+        host.explain(&host, "%s", Reason(error).c_str());
         return WEFT_FAILED;
     }
 }

@@ -4,11 +4,13 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <cstddef>
 #include <memory>
 #include <stdexcept>
+#include <string>
 #include <weft/kit/fd.hpp>
 
 namespace weft::kit {
@@ -20,6 +22,13 @@ struct Unmap {
 using Mapping = std::unique_ptr<std::byte, Unmap>;
 
 inline Fd make_shared_file(const char *name, size_t size) {
+    // Memory counts as a file, and the kernel answers one that is too long with SIGXFSZ.
+    rlimit limit{};
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+        throw std::system_error(EFBIG, std::generic_category(),
+                                "ulimit -f allows no " + std::to_string((size + 1023) / 1024) +
+                                    " KiB of shared memory");
+    }
     Fd file(check(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), "cannot make shared memory"));
     int result = 0;
     while ((result = fallocate(file.get(), 0, 0, static_cast<off_t>(size))) < 0 && errno == EINTR) {}
@@ -29,7 +38,10 @@ inline Fd make_shared_file(const char *name, size_t size) {
 }
 
 inline Mapping map_shared_file(const Fd &file, size_t size) {
-    if (!file) { throw std::runtime_error("shared memory did not arrive; raise ulimit -n"); }
+    if (!file) {
+        throw std::system_error(EMFILE, std::generic_category(),
+                                "shared memory did not arrive (see ulimit -n)");
+    }
     struct stat status{};
     check(fstat(file.get(), &status), "cannot examine shared memory");
     if (static_cast<size_t>(status.st_size) < size) {

@@ -13,11 +13,13 @@
 namespace weft::kit {
 
 /// Keeps freed frames, so that a call in steady state allocates nothing. Each shared object has its
-/// own, and needs no lock because the host makes one call at a time.
+/// own, and needs no lock because the host makes one call at a time. It has no destructor, since
+/// a program may call Weft from an exit handler.
 class FramePool {
 public:
-    ~FramePool() {
-        for (Frame *frame : free_) {
+    /// Frees what it keeps, for a plugin that is closed and may be unloaded.
+    void clear() {
+        for (Frame *&frame : free_) {
             while (frame != nullptr) { ::operator delete(std::exchange(frame, frame->next)); }
         }
     }
@@ -44,7 +46,7 @@ private:
     std::array<Frame *, 32> free_{};
 };
 
-inline FramePool frame_pool;
+inline constinit FramePool frame_pool;
 
 class [[nodiscard]] Task {
 public:
