@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <weft/kit/launch.hpp>
+#include <weft/kit/shortage.hpp>
 
 #include "socket.hpp"
 
@@ -109,7 +110,8 @@ void Rendezvous::announce(const std::string &addresses) {
     std::string draft = path + ".XXXXXX";
     kit::Fd fd(::mkostemp(draft.data(), O_CLOEXEC));
     // NFS shows a file's content to other hosts once it is closed.
-    announced_ = fd && ::write(fd.get(), content.data(), content.size()) == ssize_t(content.size()) &&
+    announced_ = fd && kit::file_size_allowed(content.size()) &&
+                 ::write(fd.get(), content.data(), content.size()) == ssize_t(content.size()) &&
                  ::close(fd.release()) == 0 && ::rename(draft.c_str(), path.c_str()) == 0;
     if (!announced_) {
         const std::string cause = std::strerror(errno);

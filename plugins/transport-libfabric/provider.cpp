@@ -149,6 +149,8 @@ size_t locked_by_rxm() {
 
 Quarantine::Quarantine() {
     for (int signal = 1; signal < NSIG; ++signal) { sigaction(signal, nullptr, &handlers_[signal]); }
+    // Under ulimit -f, the provider shm then fails to make its file, and does not kill the process.
+    std::signal(SIGXFSZ, SIG_IGN);
     // opx opens no domain without the cache, and cxi would pin a buffer for every message.
     const bool needs_cache = exists(slingshot) || exists(omni_path);
     for (const auto &[name, value] : library_defaults) {

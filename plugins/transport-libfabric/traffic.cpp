@@ -238,7 +238,9 @@ void Device::received(weft_bytes packet) {
         return_credits(*link);
     } else if (ahead <= window) {
         const auto *first = static_cast<const std::byte *>(packet.data);
-        link->early[header.sequence].assign(first, first + packet.size);
+        try {
+            link->early.insert_or_assign(header.sequence, std::vector(first, first + packet.size));
+        } catch (const std::bad_alloc &) { fail(*link, kit::no_memory_left); }
     } else {
         fail(*link, "the peer broke the protocol");
     }

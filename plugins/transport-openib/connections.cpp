@@ -14,6 +14,11 @@ using namespace std::chrono_literals;
 
 std::string describe(weft_name name) { return fmt::format("rank {} of job {:x}", name.rank, name.job); }
 
+/// Not kit::Reason, since from a verb ENOMEM means a limit of the adapter or on locked memory.
+const char *reason_for(const std::exception &error) {
+    return dynamic_cast<const std::bad_alloc *>(&error) != nullptr ? kit::no_memory_left : error.what();
+}
+
 void halt(ibv_qp &pair) {
     ibv_qp_attr state{};
     state.qp_state = IBV_QPS_ERR;
@@ -132,9 +137,10 @@ void Device::on_request(const Message &request, std::unique_ptr<Call> caller) {
     } catch (const Lapsed &) {
         follow(link, link.wireup.on_loss(moment()));
     } catch (const std::exception &error) {
-        log(WEFT_LOG_WARNING, fmt::format("cannot accept {}: {}", describe(link.name), error.what()));
+        log(WEFT_LOG_WARNING,
+            fmt::format("cannot accept {}: {}", describe(link.name), reason_for(error)));
         reject(*link.call, request, Kind::no_room);
-        fail(link, error.what());
+        fail(link, reason_for(error));
     }
 }
 
@@ -161,7 +167,7 @@ void Device::on_reply(const Message &reply, const Incoming &incoming) {
         host_.connected(link->peer);
     } catch (const Lapsed &) {
         follow(*link, link->wireup.on_loss(moment()));
-    } catch (const std::exception &error) { fail(*link, error.what()); }
+    } catch (const std::exception &error) { fail(*link, reason_for(error)); }
 }
 
 void Device::on_ready(Link &link, weft_bytes proof) {
@@ -242,7 +248,7 @@ void Device::follow(Link &link, Step step) {
         }
         if (step == Step::dial || step == Step::repeat) { link.call->send(link.sent); }
         schedule(link.wireup.due());
-    } catch (const std::exception &error) { fail(link, error.what()); }
+    } catch (const std::exception &error) { fail(link, reason_for(error)); }
 }
 
 /// Each attempt has a queue pair of its own, so that no packet of an earlier one can reach it.

@@ -1,7 +1,9 @@
 // Messages from a process to itself. They wait in a buffer, since upcalls belong in `progress`.
 #include <weft/kit/handshake.h>
 
+#include <cassert>
 #include <cstddef>
+#include <cstring>
 #include <utility>
 #include <vector>
 #include <weft/kit/transport.hpp>
@@ -32,25 +34,28 @@ public:
         if (weft_same_name(dial.name, host_.self) == 0) {
             throw std::runtime_error("the peer is another process");
         }
+        // All that `send` can need, since it has no way to report a lack of memory.
+        for (Batch *batch : {&sent_, &arriving_}) {
+            batch->reserve(capacity + sizeof(Size) + max_send);
+        }
         link_ = {.peer = dial.peer};
         return link_;
     }
 
     weft_result disconnect(Link &link) {
-        if (!sent_.sizes.empty()) { return WEFT_BUSY; }
+        if (!sent_.empty()) { return WEFT_BUSY; }
         link = {};
         return WEFT_OK;
     }
 
     weft_result send(const Link &link, weft_bytes header, weft_bytes payload, uint32_t /*flags*/) {
-        if (!link.connected || sent_.bytes.size() + sent_.sizes.size() >= capacity) {
-            return WEFT_BUSY;
-        }
-        for (const weft_bytes part : {header, payload}) {
+        if (!link.connected || sent_.size() >= capacity) { return WEFT_BUSY; }
+        const Size size = header.size + payload.size;
+        assert(sent_.size() + sizeof size + size <= sent_.capacity());
+        for (const weft_bytes part : {weft_bytes{&size, sizeof size}, header, payload}) {
             const auto *first = static_cast<const std::byte *>(part.data);
-            sent_.bytes.insert(sent_.bytes.end(), first, first + part.size);
+            sent_.insert(sent_.end(), first, first + part.size);
         }
-        sent_.sizes.push_back(header.size + payload.size);
         return WEFT_OK;
     }
 
@@ -60,27 +65,26 @@ public:
 
         // An upcall may send, which must not move the message that it is reading.
         std::swap(sent_, arriving_);
-        const std::byte *next = arriving_.bytes.data();
-        for (const size_t size : arriving_.sizes) {
-            host_.receive(link_.peer, next, size);
-            next += size;
+        for (size_t offset = 0; offset < arriving_.size();) {
+            Size size = 0;
+            std::memcpy(&size, &arriving_[offset], sizeof size);
+            host_.receive(link_.peer, arriving_.data() + offset + sizeof size, size);
+            offset += sizeof size + size;
         }
-        arriving_.bytes.clear();
-        arriving_.sizes.clear();
+        arriving_.clear();
         return true;
     }
 
     /// Only this process brings work, so there is no descriptor to sleep on.
     [[nodiscard]] weft_result arm() const {
         const bool dialling = link_.peer != nullptr && !link_.connected;
-        return dialling || !sent_.sizes.empty() ? WEFT_BUSY : WEFT_OK;
+        return dialling || !sent_.empty() ? WEFT_BUSY : WEFT_OK;
     }
 
 private:
-    struct Batch {
-        std::vector<std::byte> bytes;
-        std::vector<size_t> sizes;
-    };
+    using Size = uint32_t;
+    using Batch = std::vector<std::byte>; ///< Messages, each behind its Size.
+
     static constexpr size_t max_send = size_t{64} << 10;
     static constexpr size_t capacity = size_t{256} << 10;
 

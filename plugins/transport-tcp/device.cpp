@@ -116,7 +116,12 @@ Link &Device::connect(const weft_dial &dial) {
     if (!added) { throw std::runtime_error("there is a link to the peer already"); }
 
     Link &link = place->second;
-    link.dial(dial, candidates(*address, dial.scope, own_));
+    try {
+        link.dial(dial, candidates(*address, dial.scope, own_));
+    } catch (const std::bad_alloc &) {
+        links_.erase(place);
+        throw;
+    }
     if (link.remote()) { schedule_silence_check(); }
     return link;
 }
@@ -160,11 +165,11 @@ bool Device::progress(uint32_t flags) {
 }
 
 bool Device::serve_due() {
-    assert(serving_.empty()); // No upcall makes progress.
+    assert(shared_.serving.empty()); // No upcall makes progress.
     bool happened = false;
-    std::swap(serving_, shared_.due);
-    for (Link *link : serving_) { happened |= link->serve(); }
-    serving_.clear();
+    std::swap(shared_.serving, shared_.due);
+    for (Link *link : shared_.serving) { happened |= link->serve(); }
+    shared_.serving.clear();
     return happened;
 }
 

@@ -52,7 +52,6 @@ private:
     Poller poller_;
     Listener listener_;
     Link::Shared shared_;
-    std::vector<Link *> serving_;
     std::map<Key, Link> links_;
     unsigned idle_turns_ = 0;
     std::optional<Clock::time_point> silence_check_;

@@ -17,6 +17,9 @@ constexpr auto head_start = 250ms;
 constexpr unsigned max_hang_ups = 12;
 constexpr unsigned max_hang_ups_once_proved = 200;
 
+/// Descriptors may be gone only for a moment. These tries take a quarter of a second.
+constexpr unsigned max_shortages = 7;
+
 } // namespace
 
 Dial::Dial(const Context &context, Link *link, const weft_dial &dial,
@@ -77,10 +80,12 @@ void Dial::start(Attempt &attempt, Clock::time_point now) {
         try {
             attempt.socket.reset(connect_to(attempt.endpoint, context_.settings));
         } catch (const std::system_error &error) {
-            if (!kit::out_of_files(error.code().value()) || !context_.listener.evict_stranger()) {
-                fail(attempt, error.code().value());
-                return;
+            const bool no_files = kit::out_of_files(error.code().value());
+            if (no_files && context_.listener.evict_stranger()) { continue; }
+            if (no_files && ++attempt.shortages <= max_shortages) {
+                return pause(attempt, now, attempt.shortages);
             }
+            return fail(attempt, error.code().value());
         }
     }
     attempt.step = Step::connecting;
@@ -162,9 +167,13 @@ void Dial::redial(Attempt &attempt, Clock::time_point now) {
         fail(attempt, "kept hanging up");
         return;
     }
+    pause(attempt, now, attempt.hang_ups);
+}
+
+void Dial::pause(Attempt &attempt, Clock::time_point now, unsigned tries) {
     attempt.socket.reset();
     attempt.step = Step::pausing;
-    attempt.deadline = now + 1ms * (1U << std::min(attempt.hang_ups, 7U));
+    attempt.deadline = now + 1ms * (1U << std::min(tries, 7U));
 }
 
 void Dial::fail(Attempt &attempt, const std::string &outcome) {

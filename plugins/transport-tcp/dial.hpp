@@ -44,6 +44,7 @@ private:
         GreetingReader reader;
         SilenceCheck silence;
         unsigned hang_ups = 0;
+        unsigned shortages = 0;
         bool proved = false;
         std::string outcome;
     };
@@ -53,6 +54,7 @@ private:
     bool hear_reply(Attempt &attempt, Clock::time_point now);
     void answer(Attempt &attempt, Clock::time_point now);
     void redial(Attempt &attempt, Clock::time_point now);
+    static void pause(Attempt &attempt, Clock::time_point now, unsigned tries);
     void fail(Attempt &attempt, const std::string &outcome);
     void fail(Attempt &attempt, int error);
     [[nodiscard]] std::string report() const;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <cassert>
 #include <weft/kit/transport.hpp>
 
@@ -18,20 +19,32 @@ constexpr unsigned reads_to_leave_epoll = 16;
 /// No event tells that the last bytes were acknowledged.
 constexpr std::chrono::milliseconds drain_period{2};
 
-std::string reason_for(const std::exception &error) {
+kit::Reason reason_for(int error) noexcept {
+    try {
+        return kit::Reason(error_text(error));
+    } catch (const std::bad_alloc &shortage) { return kit::Reason(shortage); }
+}
+
+kit::Reason reason_for(const std::exception &error) noexcept {
     const auto *system = dynamic_cast<const std::system_error *>(&error);
-    return system != nullptr ? error_text(system->code().value()) : error.what();
+    return system != nullptr ? reason_for(system->code().value()) : kit::Reason(error);
 }
 
 } // namespace
 
 Link::Link(Shared &shared, weft_name name)
     : shared_(shared), socket_(shared.poller, this), inbox_(shared.host, shared.buffers),
-      outbox_(shared.settings.merge), name_(name) {}
+      outbox_(shared.settings.merge), name_(name) {
+    for (std::vector<Link *> *list : {&shared.open, &shared.due, &shared.serving}) {
+        list->reserve(std::bit_ceil(shared.links + 1));
+    }
+    ++shared.links;
+}
 
 Link::~Link() {
     leave_state();
     std::erase(shared_.due, this);
+    --shared_.links;
 }
 
 void Link::dial(const weft_dial &dial, std::span<const Endpoint> candidates) {
@@ -106,9 +119,10 @@ bool Link::receive() {
             const ssize_t size = recv(socket_.get(), space.data(), space.size(), 0);
             if (size <= 0) {
                 if (size < 0 && errno == EAGAIN) [[likely]] { return turn > 0; }
-                end(!failure_.empty() ? failure_
-                    : size == 0       ? "closed by the peer"
-                                      : error_text(errno));
+                if (failure_.empty()) {
+                    failure_ = size == 0 ? kit::Reason("closed by the peer") : reason_for(errno);
+                }
+                end(failure_);
                 return true;
             }
             inbox_.arrived(peer_, size);
@@ -228,12 +242,11 @@ void Link::establish(kit::Fd socket) {
     assert(state_ == State::fresh || state_ == State::dialling);
     const bool dialled = state_ == State::dialling;
     leave_state();
-    failure_.clear();
+    failure_ = {};
     shared_.listener.forget(name_);
 
-    const Endpoint endpoint = remote_endpoint(socket.get());
-    remote_text_ = endpoint.text();
-    remote_ = !endpoint.ip.is_loopback();
+    remote_endpoint_ = remote_endpoint(socket.get());
+    remote_ = !remote_endpoint_.ip.is_loopback();
     socket_.reset(std::move(socket));
     state_ = State::open;
     writable_ = true;
@@ -246,8 +259,11 @@ void Link::establish(kit::Fd socket) {
     watch();
 
     const weft_transport_host &host = shared_.host;
-    host.base->log(host.base, WEFT_LOG_INFO, "%s",
-                   fmt::format("connected to rank {} at {}", name_.rank, remote_text_).c_str());
+    try {
+        host.base->log(
+            host.base, WEFT_LOG_INFO, "%s",
+            fmt::format("connected to rank {} at {}", name_.rank, remote_endpoint_.text()).c_str());
+    } catch (const std::bad_alloc &error) { break_off(error); }
     if (dialled) {
         host.connected(peer_);
     } else {
@@ -270,17 +286,29 @@ void Link::leave_state() {
     state_ = State::over;
 }
 
-void Link::end(const std::string &reason) {
+kit::Reason Link::describe_end(const kit::Reason &cause) const {
+    try {
+        if (state_ != State::open) { return cause; }
+        if (cause.c_str() == error_text(ETIMEDOUT)) {
+            return kit::Reason(fmt::format("the host at {} has been silent for {} s",
+                                           remote_endpoint_.text(),
+                                           shared_.settings.silence_timeout.count()));
+        }
+        return kit::Reason(
+            fmt::format("the connection to {} ended: {}", remote_endpoint_.text(), cause.c_str()));
+    } catch (const std::bad_alloc &shortage) { return kit::Reason(shortage); }
+}
+
+void Link::end(const kit::Reason &cause) {
     assert(state_ != State::over); // The host hears of an end once.
-    std::string text = reason;
-    if (state_ == State::open) {
-        text = reason == error_text(ETIMEDOUT)
-                   ? fmt::format("the host at {} has been silent for {} s", remote_text_,
-                                 shared_.settings.silence_timeout.count())
-                   : fmt::format("the connection to {} ended: {}", remote_text_, reason);
-        // A forked child may have the socket too, and closing alone would then tell the peer nothing.
-        shutdown(socket_.get(), SHUT_RDWR);
+    const kit::Reason text = describe_end(cause);
+    // The peer will see only a closed socket, and may be the first to report.
+    if (text.own_shortage() && !std::exchange(shared_.warned, true)) {
+        shared_.host.base->log(shared_.host.base, WEFT_LOG_WARNING, "cannot keep a link: %s",
+                               text.c_str());
     }
+    // A forked child may have the socket too, and closing alone would then tell the peer nothing.
+    if (state_ == State::open) { shutdown(socket_.get(), SHUT_RDWR); }
     leave_state();
     tell_host();
     if (const auto context = outbox_.abandon()) {

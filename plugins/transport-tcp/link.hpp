@@ -1,6 +1,8 @@
 // The connection to one process, from its dial to its end.
 #pragma once
 
+#include <weft/kit/shortage.hpp>
+
 #include "dial.hpp"
 #include "inbox.hpp"
 #include "outbox.hpp"
@@ -13,8 +15,11 @@ public:
     struct Shared : Dial::Context {
         ReadBuffers buffers;
         std::vector<Link *> open = {};
-        std::vector<Link *> due = {}; // Those with something to write or to tell the host.
+        std::vector<Link *> due = {};     // Those with something to write or to tell the host.
+        std::vector<Link *> serving = {}; // Those that were due when this turn began.
         size_t dialling = 0;
+        size_t links = 0; // Each list has room for all, so that joining one cannot fail.
+        bool warned = false;
 
         /// Whether links are read in turn, which spares a system call between arrival and delivery.
         [[nodiscard]] bool direct() const { return open.size() <= settings.direct_links; }
@@ -63,7 +68,8 @@ private:
     void establish(kit::Fd socket);
     void break_off(const std::exception &error);
     void leave_state();
-    void end(const std::string &reason);
+    [[nodiscard]] kit::Reason describe_end(const kit::Reason &cause) const;
+    void end(const kit::Reason &cause);
 
     Shared &shared_;
     weft_peer *peer_ = nullptr;
@@ -81,8 +87,8 @@ private:
     weft_name name_;
     std::unique_ptr<Dial> dial_;
     SilenceCheck silence_;
-    std::string remote_text_;
-    std::string failure_; // Found outside `progress`, and not yet reported.
+    Endpoint remote_endpoint_;
+    kit::Reason failure_; // Found outside `progress`, and not yet reported.
 };
 
 } // namespace weft::tcp

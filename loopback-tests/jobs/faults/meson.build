@@ -17,3 +17,14 @@ foreach name : ['confinement', 'deaths', 'diagnosis', 'floods', 'soak', 'threads
     timeout: 600,
   )
 endforeach
+
+# Alone, since files in transit count against all of a user's jobs.
+test(
+  'shortages',
+  pytest,
+  args: files('test_shortages.py'),
+  env: test_env,
+  suite: 'faults',
+  is_parallel: false,
+  timeout: 600,
+)

@@ -202,6 +202,21 @@ static weft_error do_allreduce(Arguments with) { /* COUNT */
     return error;
 }
 
+static weft_error do_alltoall(Arguments with) { /* SIZE of a block */
+    const int size = weft_comm_size(comm);
+    unsigned char *blocks = malloc(size * with.a);
+    for (long i = 0; i < size * with.a; ++i) {
+        blocks[i] = pattern(weft_comm_rank(comm), i / with.a, i % with.a);
+    }
+    const weft_error error = weft_alltoall(comm, WEFT_IN_PLACE, 0, blocks, with.a, NULL);
+    for (int peer = 0; error == WEFT_SUCCESS && peer < size; ++peer) {
+        const weft_status from_peer = {.source = peer, .tag = weft_comm_rank(comm), .size = with.a};
+        verify(blocks + peer * with.a, with.a, &from_peer);
+    }
+    free(blocks);
+    return error;
+}
+
 static weft_error do_split(Arguments with) { /* COLOR; later steps use the new communicator */
     return weft_comm_split(weft_world(), (int)with.a, rank, &comm);
 }
@@ -271,7 +286,7 @@ static void do_deny_single_copy(Arguments with) {
     };
     const struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
     insist(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-               prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0,
+               syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter) == 0,
            MISUSED, "cannot install a seccomp filter");
 }
 
@@ -295,6 +310,7 @@ static const struct {
     {"test-barrier", do_test_barrier, NULL},
     {"bcast", do_bcast, NULL},
     {"allreduce", do_allreduce, NULL},
+    {"alltoall", do_alltoall, NULL},
     {"split", do_split, NULL},
     {"via", do_via, NULL},
     {"progress", do_progress, NULL},

@@ -144,3 +144,9 @@ def test_libfabric_offers_itself_for_its_own_hardware_only_between_hosts():
     assert "loaded libfabric" not in isolated(*command).stdout
     result = isolated(*command, env={"WEFT_HOST_ID": "a", "WEFT_REPORT": 1})
     assert "has no provider cxi" in result.stderr
+
+
+def test_libfabric_declines_a_provider_whose_file_is_too_large_for_the_limit():
+    env = settings("system", "shm") | {"WEFT_TRANSPORT": "libfabric,tcp"}
+    command = ["weftrun", "-n", 2, "prlimit", "--fsize=1024000", PUPPET, "* mesh 8", "0 via 1"]
+    assert "0 reaches 1 via tcp" in isolated(*command, env=env).stdout

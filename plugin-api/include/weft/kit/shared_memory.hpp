@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <cstddef>
@@ -12,6 +11,7 @@
 #include <stdexcept>
 #include <string>
 #include <weft/kit/fd.hpp>
+#include <weft/kit/shortage.hpp>
 
 namespace weft::kit {
 
@@ -22,9 +22,7 @@ struct Unmap {
 using Mapping = std::unique_ptr<std::byte, Unmap>;
 
 inline Fd make_shared_file(const char *name, size_t size) {
-    // Memory counts as a file, and the kernel answers one that is too long with SIGXFSZ.
-    rlimit limit{};
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+    if (!file_size_allowed(size)) {
         throw std::system_error(EFBIG, std::generic_category(),
                                 "ulimit -f allows no " + std::to_string((size + 1023) / 1024) +
                                     " KiB of shared memory");

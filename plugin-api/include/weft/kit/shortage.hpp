@@ -1,5 +1,5 @@
-// Words for a link that ends because this process has run out of something, so that nobody takes the
-// peer for the cause.
+// This process's limits, and words for a link that ends at one, so that nobody takes the peer for the
+// cause.
 #pragma once
 
 #include <sys/resource.h>
@@ -19,6 +19,15 @@ inline size_t file_limit() {
     rlimit limit{};
     getrlimit(RLIMIT_NOFILE, &limit);
     return limit.rlim_cur;
+}
+
+/// Whether ulimit -f allows a file of this size, be it only memory. If not, it sets errno. The kernel's
+/// own answer would be SIGXFSZ.
+inline bool file_size_allowed(size_t size) {
+    rlimit limit{};
+    if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || size <= limit.rlim_cur) { return true; }
+    errno = EFBIG;
+    return false;
 }
 
 /// Whether the reason for the end of a link or a dial blames this process.
