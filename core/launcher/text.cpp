@@ -104,22 +104,29 @@ Words assignments(const Environment &environment) {
 Fields::Fields(std::string_view line, std::string_view tail) {
     for (const std::string_view word : split(line, " \t\r")) {
         const size_t equals = word.find('=');
-        if (equals == word.npos) { continue; }
-        const std::string_view key = word.substr(0, equals);
-        if (key == tail) {
-            fields_.emplace_back(key, std::string_view(word.begin() + equals + 1, line.end()));
-            break;
+        if (equals == word.npos) {
+            if (!fields_.empty()) {
+                fields_.back().with_spaces = {fields_.back().value.begin(), word.end()};
+            }
+            continue;
         }
-        fields_.emplace_back(key, word.substr(equals + 1));
+        const std::string_view key = word.substr(0, equals);
+        const std::string_view value(word.begin() + equals + 1, key == tail ? line.end() : word.end());
+        fields_.push_back({.key = key, .value = value, .with_spaces = value});
+        if (key == tail) { break; }
     }
 }
 
-std::string_view Fields::operator[](std::string_view key) const {
-    for (const auto &[name, value] : fields_) {
-        if (name == key) { return value; }
+Fields::Field Fields::find(std::string_view key) const {
+    for (const Field &field : fields_) {
+        if (field.key == key) { return field; }
     }
     return {};
 }
+
+std::string_view Fields::operator[](std::string_view key) const { return find(key).value; }
+
+std::string_view Fields::with_spaces(std::string_view key) const { return find(key).with_spaces; }
 
 Words Lines::add(std::string_view bytes) {
     Words lines;

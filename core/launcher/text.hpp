@@ -59,8 +59,19 @@ public:
     /// Empty if absent.
     std::string_view operator[](std::string_view key) const;
 
+    /// The same, and the words after it up to the next field.
+    [[nodiscard]] std::string_view with_spaces(std::string_view key) const;
+
 private:
-    std::vector<std::pair<std::string_view, std::string_view>> fields_;
+    struct Field {
+        std::string_view key;
+        std::string_view value;
+        std::string_view with_spaces;
+    };
+
+    [[nodiscard]] Field find(std::string_view key) const;
+
+    std::vector<Field> fields_;
 };
 
 /// Cuts a stream into lines.

@@ -1,6 +1,7 @@
 #include "job/pmi_server.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 #include "base/site_file.hpp"
@@ -19,6 +20,15 @@ std::string failure(std::string_view reply, std::string_view why, bool spaces = 
     std::replace_if(
         message.begin(), message.end(), [](unsigned char c) { return c <= ' '; }, spaces ? ' ' : '_');
     return fmt::format("cmd={} rc=-1 msg={}", reply, message);
+}
+
+/// PMI-1 has no quoting. Clients write a put's value or an abort's message last, so these may hold
+/// anything. A value that comes before its key has to end where the next field begins.
+Fields parse_request(std::string_view line) {
+    if (line.ends_with('\r')) { line.remove_suffix(1); }
+    Fields put(line, "value");
+    if (put["cmd"] == "put" && !put["kvsname"].empty() && !put["key"].empty()) { return put; }
+    return {line, "message"};
 }
 
 /// The reply to Intel MPI's get_ranks2hosts: two lines, and no "cmd=".
@@ -74,7 +84,7 @@ std::string process_mapping(const std::vector<int> &host_of_rank) {
     std::vector<Block> blocks;
     for (auto run = host_of_rank.begin(); run != host_of_rank.end();) {
         const auto end = std::find_if(run, host_of_rank.end(), [&](int host) { return host != *run; });
-        const Block next{*run, 1, static_cast<int>(end - run)};
+        const Block next{.first_host = *run, .hosts = 1, .ranks_on_each = static_cast<int>(end - run)};
         if (!blocks.empty() && blocks.back().ranks_on_each == next.ranks_on_each &&
             blocks.back().first_host + blocks.back().hosts == next.first_host) {
             ++blocks.back().hosts;
@@ -94,9 +104,14 @@ void PmiServer::add_job(PmiJob job, uint32_t first, const std::vector<int> &prog
     if (std::string mapping = process_mapping(job.host_of_rank); mapping.size() <= longest_mapping) {
         job.store["PMI_process_mapping"] = std::move(mapping);
     }
+    assert(!groups_.contains(job.name) && programs.size() == job.host_of_rank.size());
     Group &group = groups_[job.name];
-    group = {std::move(job), first, programs.size()};
-    for (const int program : programs) { clients_.emplace(first++, Client{&group, program}); }
+    static_cast<PmiJob &>(group) = std::move(job);
+    group.first = first;
+    group.alive = programs.size();
+    for (const int program : programs) {
+        clients_.emplace(first++, Client{.group = &group, .program = program});
+    }
 }
 
 void PmiServer::receive(uint32_t id, std::string_view bytes) {
@@ -113,7 +128,7 @@ void PmiServer::receive(uint32_t id, std::string_view bytes) {
 
 /// Empty if the reply comes later, or never.
 std::string PmiServer::answer(uint32_t id, Client &client, std::string_view line) {
-    const Fields fields(line, "message");
+    const Fields fields = parse_request(line);
     const std::string_view command = fields["cmd"];
     Group &group = *client.group;
 
@@ -164,7 +179,7 @@ std::string PmiServer::answer(uint32_t id, Client &client, std::string_view line
 
 std::string PmiServer::answer_store(Client &client, std::string_view command, const Fields &fields) {
     const std::string reply = fmt::format("{}_result", command);
-    const std::string key(fields["key"]);
+    const std::string key(fields.with_spaces("key"));
     const auto group = groups_.find(fields["kvsname"]);
     if (group == groups_.end()) { return failure(reply, "unknown kvsname"); }
     Environment &store = group->second.store;
@@ -176,18 +191,18 @@ std::string PmiServer::answer_store(Client &client, std::string_view command, co
     }
     if (&group->second != client.group) { return failure(reply, "kvsname of another job"); }
     if (key.empty()) { return failure(reply, "no key"); }
-    store[key] = fields["value"];
+    store[key] = fields.with_spaces("value");
     return "cmd=put_result rc=0 msg=success";
 }
 
 std::string PmiServer::answer_names(std::string_view command, const Fields &fields) {
     const std::string reply = fmt::format("{}_result", command.substr(0, command.find('_')));
-    const std::string service(fields["service"]);
+    const std::string service(fields.with_spaces("service"));
     const auto refused = [&](std::string_view why) { return failure(reply, why) + " info=failed"; };
     std::string port;
     if (command == "publish_name") {
         if (service.empty()) { return refused("no service"); }
-        if (!services_.emplace(service, fields["port"]).second) {
+        if (!services_.emplace(service, fields.with_spaces("port")).second) {
             return refused("service already published");
         }
     } else if (!services_.contains(service)) {
@@ -197,7 +212,7 @@ std::string PmiServer::answer_names(std::string_view command, const Fields &fiel
     } else {
         services_.erase(service);
     }
-    return fmt::format("cmd={}{} info=ok rc=0 msg=success", reply, port);
+    return fmt::format("cmd={} info=ok rc=0 msg=success{}", reply, port);
 }
 
 void PmiServer::add_to_spawn(uint32_t id, Client &client, std::string_view line) {

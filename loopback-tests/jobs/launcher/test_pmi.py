@@ -69,6 +69,32 @@ def test_an_unknown_command_gets_an_error_reply_and_one_warning():
     assert re.fullmatch(r'weftrun: warning: rank \d .* command "get_weather".*\n', result.stderr)
 
 
+@pytest.mark.parametrize("value", ["two words", " a  b\tc ", "x key=y kvsname=z message=m", ""])
+def test_a_value_comes_back_whole(value):
+    ranks = python(f"""
+        store = init()
+        assert ask(f"cmd=put kvsname={{store}} key=k value=" + {value!r})["rc"] == "0"
+        pmi.say(f"cmd=get kvsname={{store}} key=k")
+        print(pmi.hear())
+        finalize()
+    """)
+    assert weftrun("-n", 1, *ranks).stdout == f"cmd=get_result rc=0 msg=success value={value}\n"
+
+
+def test_keys_services_and_ports_keep_their_spaces_too():
+    ranks = python("""
+        store = init()
+        ask(f"cmd=put value=comes first key=my key kvsname={store}")
+        ask(f"cmd=put kvsname={store} key=my other value=2")
+        ask("cmd=publish_name service=ocean model port=port of call")
+        assert ask("cmd=lookup_name service=ocean floor")["rc"] == "-1"
+        pmi.say(f"cmd=get kvsname={store} key=my key", "cmd=lookup_name service=ocean model")
+        print(pmi.hear().partition(" value=")[2], pmi.hear().partition(" port=")[2], sep="|")
+        finalize()
+    """)
+    assert weftrun("-n", 1, *ranks).stdout == "comes first|port of call\n"
+
+
 def test_names_are_published_looked_up_and_withdrawn():
     ranks = python("""
         init()
