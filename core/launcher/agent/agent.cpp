@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <cassert>
 #include <csignal>
 #include <memory>
 
@@ -150,7 +151,7 @@ private:
         Pipe control = Pipe::both_ways();
         Child child =
             start_process({.path = executable_,
-                           .argv = program_.argv,
+                           .argv = arguments_for(program_, executable_),
                            .environment = assignments(environment),
                            .descriptors = {{in.theirs ? in.theirs.get() : null_.get(), STDIN_FILENO},
                                            {out.theirs.get(), STDOUT_FILENO},
@@ -183,6 +184,8 @@ private:
 
     void relay_output(std::optional<Stream> &stream, kit::Fd fd, Kind kind, uint32_t id) {
         stream.emplace(loop_, std::move(fd), [this, &stream, kind, id](std::string_view bytes) {
+            // A rank says that it has lost a peer before it complains, and the launcher must hear so.
+            processes_.at(id).control->drain();
             send(kind, id, std::string(bytes));
             credit_ -= std::ssize(bytes);
             if (bytes.empty()) {
@@ -242,6 +245,7 @@ private:
         const pid_t pid = waitpid(which, &status, WNOHANG);
         if (const auto rank = ids_.extract(pid)) {
             Process &process = processes_.at(rank.mapped());
+            assert(process.pid == pid);
             process.pid = 0;
             process.drain();
             send(Kind::exited, rank.mapped(), pack({std::to_string(status)}));

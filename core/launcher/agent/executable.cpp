@@ -88,4 +88,11 @@ std::string find_executable(const Program &program, std::string_view search_path
                                                           bare ? " in PATH" : ""));
 }
 
+Words arguments_for(const Program &program, const std::string &executable) {
+    Words argv = program.argv;
+    const std::filesystem::path from_origin = std::filesystem::path(program.origin) / argv[0];
+    if (program.directory != program.origin && executable == from_origin) { argv[0] = executable; }
+    return argv;
+}
+
 } // namespace weft::run

@@ -15,6 +15,11 @@ struct CannotStart : std::runtime_error {
 };
 
 /// An absolute path. A bare name is looked for in `search_path`, then in the program's directory.
+/// Links are kept, since a program may depend on its name, as Python does in a virtual environment.
 std::string find_executable(const Program &program, std::string_view search_path);
+
+/// The program's arguments. Its name gives way to `executable` if that was found where the job was
+/// asked for, and the rank runs elsewhere: programs look for their own files by that name.
+Words arguments_for(const Program &program, const std::string &executable);
 
 } // namespace weft::run

@@ -57,8 +57,9 @@ std::vector<Message> Decoder::add(std::string_view bytes) {
             refuse("stray bytes on the channel, {}", quote(rest.substr(0, 40)));
         }
         if (end >= rest.size()) { break; }
-        messages.push_back(
-            {header.kind, le32toh(header.process), std::string(rest.substr(sizeof header, length))});
+        messages.push_back({.kind = header.kind,
+                            .process = le32toh(header.process),
+                            .payload = std::string(rest.substr(sizeof header, length))});
         rest.remove_prefix(end + 1);
     }
     partial_.erase(0, partial_.size() - rest.size());
@@ -77,8 +78,11 @@ Program Program::decode(const Words &words) {
     if (std::ssize(words) <= fixed) { refuse("a program without a name"); }
     const auto argv = words.begin() + fixed;
     const auto exports = argv + number(words[3], "the count of arguments", 1, words.end() - argv);
-    return {Words(argv, exports), words[0], words[1], words[2] == "1",
-            parse_environment(Words(exports, words.end()))};
+    return {.argv = Words(argv, exports),
+            .directory = words[0],
+            .origin = words[1],
+            .replace_mpi = words[2] == "1",
+            .exports = parse_environment(Words(exports, words.end()))};
 }
 
 Words Start::encode() const {
@@ -90,8 +94,10 @@ Words Start::encode() const {
 Start Start::decode(const Words &words) {
     constexpr ptrdiff_t fixed = 3;
     if (std::ssize(words) < fixed) { refuse("a start with too few words"); }
-    return {parse_ranges(words[0], max_cpus), words[1] == "1", words[2] == "1",
-            parse_environment(Words(words.begin() + fixed, words.end()))};
+    return {.cpus = parse_ranges(words[0], max_cpus),
+            .has_input = words[1] == "1",
+            .on_terminal = words[2] == "1",
+            .variables = parse_environment(Words(words.begin() + fixed, words.end()))};
 }
 
 } // namespace weft::run

@@ -23,7 +23,7 @@ std::vector<char *> c_strings(const Words &words) {
 }
 
 /// Memory that the child shares with us until it execs. It must not allocate.
-struct Birth {
+struct Launch {
     const Command &command;
     std::vector<char *> argv = c_strings(command.argv);
     std::vector<char *> environment = c_strings(command.environment);
@@ -53,8 +53,8 @@ struct Birth {
         sigemptyset(&none);
         sigprocmask(SIG_SETMASK, &none, nullptr);
         // A rank's path is resolved, and execvpe would hand a binary for another CPU to the shell.
-        step("exec", (command.is_rank ? execve : execvpe)(command.path.c_str(), argv.data(),
-                                                          environment.data()));
+        const auto exec = command.is_rank ? execve : execvpe;
+        step("exec", exec(command.path.c_str(), argv.data(), environment.data()));
         _exit(127);
     }
 
@@ -69,13 +69,13 @@ struct Birth {
 } // namespace
 
 Child start_process(const Command &command) {
-    Birth birth{command};
-    const pid_t pid = birth.start();
-    if (birth.failed_step != nullptr) {
+    Launch launch{command};
+    const pid_t pid = launch.start();
+    if (launch.failed_step != nullptr) {
         waitpid(pid, nullptr, 0);
-        throw std::system_error(birth.error, std::generic_category(), birth.failed_step);
+        throw std::system_error(launch.error, std::generic_category(), launch.failed_step);
     }
-    return {pid, birth.cpus.list()};
+    return {pid, launch.cpus.list()};
 }
 
 void raise_descriptor_limit() {

@@ -6,6 +6,7 @@
 #include <termios.h>
 
 #include <array>
+#include <cassert>
 
 namespace weft::run {
 namespace {
@@ -88,6 +89,7 @@ void Stream::write(std::string_view bytes) {
 }
 
 void Stream::flush() {
+    assert(fd_ && sent_ <= queue_.size());
     const ssize_t taken = ::write(fd_.get(), queue_.data() + sent_, queued());
     const bool broken = taken < 0 && errno != EAGAIN && errno != EINTR;
     sent_ += broken ? queued() : std::max<ssize_t>(taken, 0);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <cassert>
 #include <climits>
 #include <utility>
 
@@ -14,9 +15,9 @@ Output::Output(EventLoop &loop) : loop_(loop) {
     struct stat err{};
     fstat(STDOUT_FILENO, &out);
     fstat(STDERR_FILENO, &err);
-    sinks_.push_back({STDOUT_FILENO, S_ISREG(out.st_mode)});
+    sinks_.push_back({.fd = STDOUT_FILENO, .is_file = S_ISREG(out.st_mode)});
     if (out.st_dev != err.st_dev || out.st_ino != err.st_ino) {
-        sinks_.push_back({STDERR_FILENO, S_ISREG(err.st_mode)});
+        sinks_.push_back({.fd = STDERR_FILENO, .is_file = S_ISREG(err.st_mode)});
     }
 }
 
@@ -39,6 +40,14 @@ void Output::write(uint32_t process, int fd, std::string_view bytes) {
     if (bytes.empty()) { sources_.erase(writer); }
 }
 
+void Output::release() {
+    holding_.clear();
+    for (const Held &held : std::exchange(held_, {})) {
+        queued_ -= held.text.size();
+        emit(held.writer, held.tag, held.text);
+    }
+}
+
 void Output::flush_all() {
     for (const auto &[writer, source] : std::exchange(sources_, {})) {
         emit(writer, source.tag, source.partial);
@@ -51,7 +60,12 @@ void Output::say(std::string_view text) {
 
 void Output::emit(Writer writer, std::string_view tag, std::string_view text) {
     if (text.empty()) { return; }
-    Sink &sink = writer.second == STDOUT_FILENO ? sinks_.front() : sinks_.back();
+    if (holding_.contains(writer.process)) {
+        held_.push_back({.writer = writer, .tag = std::string(tag), .text = std::string(text)});
+        queued_ += text.size();
+        return;
+    }
+    Sink &sink = writer.fd == STDOUT_FILENO ? sinks_.front() : sinks_.back();
     std::string bytes = sink.open_line && sink.open_line != writer ? "\n" : "";
     bool continues = sink.open_line == writer;
     sink.open_line = text.ends_with('\n') ? std::nullopt : std::optional(writer);
@@ -78,6 +92,7 @@ void Output::send(Sink &sink) {
         if (taken < 0 && (errno == EAGAIN || errno == EINTR)) { break; }
         if (taken < 0) { error_ = errno; }
         const size_t done = taken < 0 ? rest.size() : taken;
+        assert(done <= queued_);
         queued_ -= done;
         sink.sent = done == rest.size() ? 0 : sink.sent + done;
         if (done == rest.size()) { sink.queue.pop_front(); }

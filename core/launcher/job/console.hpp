@@ -26,19 +26,31 @@ public:
     /// `fd` is 1 or 2. No bytes mean the end of that stream.
     void write(uint32_t process, int fd, std::string_view bytes);
 
+    /// Keeps back a process's lines from now on, until `release`.
+    void hold(uint32_t process) { holding_.insert(process); }
+    [[nodiscard]] bool holds_any() const { return !held_.empty(); }
+
+    /// Passes on all that was kept back, and keeps back no more.
+    void release();
+
     /// Passes on every unfinished line.
     void flush_all();
 
     /// A message of weftrun's own.
     void say(std::string_view text);
 
+    /// Bytes that are kept back, or wait for their reader.
     [[nodiscard]] size_t queued() const { return queued_; }
 
     /// The errno with which a write failed, or 0. What follows such a write is dropped.
     [[nodiscard]] int error() const { return error_; }
 
 private:
-    using Writer = std::pair<uint32_t, int>;
+    struct Writer {
+        uint32_t process; ///< 0 for weftrun itself.
+        int fd;
+        auto operator<=>(const Writer &) const = default;
+    };
     struct Source {
         std::string tag;
         std::string partial;
@@ -51,6 +63,11 @@ private:
         size_t sent = 0;                   ///< Of the first in the queue.
         std::optional<Writer> open_line{}; ///< Whose line has not ended.
     };
+    struct Held {
+        Writer writer;
+        std::string tag;
+        std::string text;
+    };
 
     void emit(Writer writer, std::string_view tag, std::string_view text);
     void send(Sink &sink);
@@ -58,6 +75,8 @@ private:
     EventLoop &loop_;
     std::vector<Sink> sinks_;
     std::map<Writer, Source> sources_;
+    std::set<uint32_t> holding_;
+    std::vector<Held> held_;
     uint32_t interactive_ = 0;
     size_t queued_ = 0;
     int error_ = 0;

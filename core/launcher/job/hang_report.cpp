@@ -81,6 +81,13 @@ std::pair<std::string_view, std::string_view> activity(const Testimony &rank) {
     if (rank.state == State::stopped) {
         return {"is stopped by a signal or a debugger", "are stopped by a signal or a debugger"};
     }
+    if (rank.computing) {
+        if (rank.state == State::sleeping) {
+            return {"is outside Weft, blocked or computing elsewhere",
+                    "are outside Weft, blocked or computing elsewhere"};
+        }
+        return {"is computing outside Weft", "are computing outside Weft"};
+    }
     if (rank.answered) {
         return {"calls Weft without waiting in it", "call Weft without waiting in it"};
     }
@@ -96,9 +103,13 @@ std::pair<std::string_view, std::string_view> activity(const Testimony &rank) {
         }
         return {"is idle, and has not initialized Weft", "are idle, and have not initialized Weft"};
     }
-    if (running) { return {"is computing outside Weft", "are computing outside Weft"}; }
-    return {"is outside Weft, blocked or computing elsewhere",
-            "are outside Weft, blocked or computing elsewhere"};
+    if (running) {
+        return {"is computing outside Weft, and no progress thread answers for it",
+                "are computing outside Weft, and no progress thread answers for them"};
+    }
+    return {
+        "is outside Weft, blocked or computing elsewhere, and no progress thread answers for it",
+        "are outside Weft, blocked or computing elsewhere, and no progress thread answers for them"};
 }
 
 void append_some(Words &lines, Words more) {
@@ -161,13 +172,14 @@ private:
         }
     }
 
-    /// A peer outside Weft explains an unanswered dial. One inside points at the network.
+    /// A silent peer explains an unanswered dial. One that answers us points at the network.
     void note_dial(int rank, int64_t peer, std::string_view transport) {
         if (peer < 0 || peer >= size() || !ranks_[peer].answered) { return; }
         dialling_[rank] = true;
-        dials_.push_back(fmt::format(
-            "rank {} is still connecting over {} to {}, which is inside Weft: check the network", rank,
-            transport, locate({static_cast<int>(peer)})));
+        dials_.push_back(fmt::format("rank {} is still connecting over {} to {}, {}: check the network",
+                                     rank, transport, locate({static_cast<int>(peer)}),
+                                     ranks_[peer].computing ? "whose progress thread runs"
+                                                            : "which is inside Weft"));
     }
 
     /// Disjoint communicators may have one id, so the members are compared too.

@@ -20,7 +20,8 @@ struct Testimony {
     bool in_weft = false; ///< Between `hello` and `finalized`.
     bool finalized = false;
     bool answered = false;
-    Words lines{}; ///< Its `wait` and `unmatched` lines.
+    Words lines{};          ///< Its `wait`, `unmatched` and `dialling` lines.
+    bool computing = false; ///< Its program is outside Weft, and the progress thread answered.
 };
 
 /// The lines of the report on one job, whose ranks index `ranks`.

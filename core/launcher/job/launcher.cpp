@@ -1,18 +1,17 @@
 #include "job/launcher.hpp"
 
-#include <sys/random.h>
-
+#include <cassert>
 #include <csignal>
 #include <cstring>
-#include <filesystem>
-
-#include "base/site_file.hpp"
+#include <utility>
 
 namespace weft::run {
 namespace {
 
 /// Output that may wait for a slow reader before the ranks are made to wait too.
 constexpr size_t output_backlog = size_t{1} << 20;
+
+constexpr int timeout_status = 124; // As timeout(1) gives.
 
 std::vector<int> signals_to_handle() {
     std::vector<int> numbers = {SIGCHLD, SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
@@ -22,304 +21,294 @@ std::vector<int> signals_to_handle() {
     return numbers;
 }
 
-/// Job ids are hashes of this, and must differ from those of any job that this one may meet.
-std::string random_name() {
-    uint64_t bits[2];
-    kit::check(getrandom(bits, sizeof bits, 0), "getrandom");
-    return fmt::format("{:016x}{:016x}", bits[0], bits[1]);
+int status_in(const Message &message) {
+    return static_cast<int>(number(message.words(1)[0], "a status", 0, UINT16_MAX));
 }
 
-/// As the user's shell spells it: with automounters, the resolved path may not exist on other hosts.
-std::string working_directory() {
-    const std::unique_ptr<char, decltype(&free)> path(get_current_dir_name(), free);
-    if (!path) { refuse("cannot find the current directory: {}", strerror(errno)); }
-    return path.get();
+/// Null unless `process`, as the control channel spells it, is a rank of the same job as `rank`.
+const Rank *peer_of(const Rank &rank, std::string_view process) {
+    const std::vector<Rank> &ranks = rank.job->ranks;
+    const int64_t number = to_number(process).value_or(-1);
+    return number >= 0 && number < std::ssize(ranks) ? &ranks[number] : nullptr;
 }
 
 } // namespace
 
 Launcher::Launcher(const Options &options, Request request, const Environment &environment,
-                   Install install)
-    : options_(options), request_(std::move(request)), environment_(environment),
-      install_(std::move(install)),
+                   const Install &install)
+    : options_(options), request_(std::move(request)),
       signals_(loop_, signals_to_handle(),
                [this](const auto &info) { on_signal(static_cast<int>(info.ssi_signo)); }),
-      input_(loop_, [this](std::string bytes) {
-          if (const Rank *first = find(first_rank)) { send(*first, Kind::input, std::move(bytes)); }
-      }) {}
+      input_(loop_,
+             [this](std::string bytes) {
+                 if (const Rank *first = jobs_.find(Jobs::first_id)) {
+                     agents_.send(*first, Kind::input, std::move(bytes));
+                 }
+             }),
+      agents_(loop_, options, request_, environment, install,
+              {.message = std::bind_front(&Launcher::on_message, this),
+               .remark =
+                   [this](uint32_t host, const std::string &line) {
+                       output_.say(fmt::format("{}: {}", request_.hosts[host].name, line));
+                   },
+               .lost = std::bind_front(&Launcher::on_host_lost, this)}),
+      starter_(options, request_, environment, install, jobs_, agents_, pmi_, output_) {}
 
 int Launcher::run() {
-    for (const uint32_t host : request_.hosts_to_survey()) {
-        // Under Slurm, the agent's step may have other CPUs than we have.
-        if (request_.hosts[host].topology && request_.scheduler != Scheduler::slurm) { continue; }
-        link_to(host).send(Kind::survey);
-        unsurveyed_.insert(host);
-    }
     if (options_.timeout_seconds > 0) {
-        timeout_.set(std::chrono::seconds(options_.timeout_seconds), [this] {
-            timed_out_ = true;
-            inquire(fmt::format("the job has run for its {} s", options_.timeout_seconds));
-        });
+        timeout_.set(std::chrono::seconds(options_.timeout_seconds), [this] { on_timeout(); });
     }
-    while (!unsurveyed_.empty() && !ending_) { loop_.turn(); }
-    if (!ending_) { start_first_job(); }
-    while (alive_ > 0) {
-        loop_.turn();
-        after_turn();
+    survey_hosts();
+    if (!outcome_.is_ending()) {
+        try {
+            starter_.start_first_job();
+            input_.request();
+        } catch (const Refusal &refusal) { outcome_.end_job(1, refusal.what(), SIGTERM); }
     }
+    while (jobs_.alive() > 0) { turn(); }
     return conclude();
 }
 
-Link &Launcher::link_to(uint32_t index) {
-    if (const auto found = links_.find(index); found != links_.end()) { return found->second; }
-    const Host &host = request_.hosts[index];
-    Link::Handlers handlers{
-        .message = [this, index](const Message &message) { on_message(index, message); },
-        .remark = [this, &host](
-                      const std::string &line) { output_.say(fmt::format("{}: {}", host.name, line)); },
-        .lost = [this, index](const std::string &why) { on_host_lost(index, why); }};
-    const Words command =
-        agent_command(host, request_.scheduler, options_.launch_agent, install_.self());
-    Link &link = links_
-                     .try_emplace(index, loop_, command, environment_, options_.launch_seconds,
-                                  std::move(handlers))
-                     .first->second;
-    if (!command.empty()) { link.send(Kind::environment, 0, pack(assignments(environment_))); }
-    return link;
+void Launcher::survey_hosts() {
+    std::vector<uint32_t> hosts = request_.hosts_to_survey();
+    // Under Slurm, the agent's step may have other CPUs than we have.
+    if (request_.scheduler != Scheduler::slurm) {
+        std::erase_if(hosts, [&](uint32_t host) { return request_.hosts[host].topology != nullptr; });
+    }
+    agents_.start(hosts);
+    for (const uint32_t host : hosts) {
+        agents_.send(host, Kind::survey);
+        unsurveyed_.insert(host);
+    }
+    while (!unsurveyed_.empty() && !outcome_.is_ending()) { turn(); }
 }
 
-void Launcher::start_first_job() {
-    try {
-        const std::vector<Place> places = place(request_.hosts, request_.demands, request_.policy);
-        Job job;
-        const std::string origin = working_directory();
-        for (Context context : options_.contexts) {
-            if (context.directory.empty()) { context.directory = options_.contexts[0].directory; }
-            job.programs.push_back(make_program(context, origin));
+/// Runs the handlers of some events, and then the work that must not happen under their feet.
+void Launcher::turn() {
+    loop_.turn();
+    jobs_.forget_ended();
+    if (!outcome_.is_ending()) { spawner_.serve(); }
+    if (inquiry_ && inquiry_->is_over()) { close_inquiry(); }
+    check_output();
+}
+
+void Launcher::check_output() {
+    if (output_.queued() < output_backlog) { agents_.renew_credit(); }
+    if (const int error = output_.error(); error == EPIPE) {
+        outcome_.end_job(128 + SIGPIPE, "", SIGTERM);
+    } else if (error != 0) {
+        outcome_.end_job(1, fmt::format("cannot write the job's output: {}", strerror(error)), SIGTERM);
+    }
+}
+
+int Launcher::conclude() {
+    assert(jobs_.alive() == 0);
+    timeout_.cancel();
+    shutdown_.cancel();
+    if (inquiry_) { close_inquiry(); }
+    agents_.finish();
+    while (!agents_.have_ended()) { turn(); }
+
+    output_.flush_all();
+    check_output();
+    shutdown_.cancel();
+    const std::optional<int> failure = outcome_.conclude();
+
+    // After a signal or the timeout, a reader that has stalled is not waited for.
+    Timer patience(loop_);
+    for (size_t before = SIZE_MAX; output_.queued() > 0; loop_.turn()) {
+        if (std::exchange(before, output_.queued()) != output_.queued()) {
+            patience.set(Shutdown::grace, [] {});
         }
-        start_job(std::move(job), places, {});
-    } catch (const Refusal &refusal) { return end_job({1, refusal.what()}, SIGTERM); }
-
-    if (isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0) {
-        output_.set_interactive(first_rank);
+        if ((interrupted_ || timed_out_) && !patience.is_set()) { break; }
     }
-    input_.request();
+    return failure.value_or(output_.error() != 0 ? 1 : 0);
 }
 
-std::string Launcher::setting(const Program &program, const std::string &name) const {
-    if (program.exports.contains(name)) { return program.exports.at(name); }
-    return install_.setting(environment_, name);
-}
-
-Program Launcher::make_program(const Context &context, const std::string &origin) const {
-    Program program{context.argv, origin, origin, options_.replace_mpi, context.exports};
-    if (!context.directory.empty()) {
-        program.directory = std::filesystem::path(origin) / context.directory;
-    }
-    program.exports.insert(options_.exports.begin(), options_.exports.end());
-    if (options_.replace_mpi) {
-        const std::string module = install_.mpi_replacer();
-        const std::string others = setting(program, "LD_AUDIT");
-        if (others.find(module) == others.npos) {
-            program.exports["LD_AUDIT"] = others.empty() ? module : module + ':' + others;
+void Launcher::on_signal(int number) {
+    switch (number) {
+    case SIGCHLD: agents_.reap(); break;
+    case SIGUSR1:
+    case SIGQUIT:
+        if (!inquiry_ && !outcome_.is_ending()) {
+            inquiry_.emplace(loop_, jobs_, agents_, "what the ranks are doing");
         }
+        break;
+    case SIGUSR2:
+    case SIGCONT: agents_.signal_all(number); break;
+    case SIGTSTP:
+        agents_.signal_all(SIGSTOP); // Their process groups have no terminal, and would ignore SIGTSTP.
+        raise(SIGSTOP);
+        break;
+    default:
+        // timeout(1) and some shells send their signal twice, so only a second Ctrl-C means haste.
+        const bool haste = number == SIGINT && (interrupted_ || timed_out_) && shutdown_.has_begun();
+        interrupted_ = true;
+        if (haste && jobs_.alive() > 0) { shutdown_.escalate(SIGKILL); }
+        outcome_.end_job(128 + number, fmt::format("the job was ended by SIG{}", sigabbrev_np(number)),
+                         number);
     }
-    return program;
 }
 
-void Launcher::start_job(Job draft, const std::vector<Place> &places, Environment preput) {
-    const uint32_t first = next_id_;
-    Job &job = jobs_[first] = std::move(draft);
-    job.number = next_job_++;
-    job.unstarted = job.alive = places.size();
-    alive_ += places.size();
-
-    PmiJob facts{
-        .name = "weft-" + random_name(), .hosts = {}, .host_of_rank = {}, .store = std::move(preput)};
-    for (const Host &host : request_.hosts) { facts.universe += slots_of(host, request_.policy); }
-    facts.universe = std::clamp<int64_t>(facts.universe, std::ssize(places), max_ranks);
-    std::map<uint32_t, int> host_numbers;
-    std::vector<int> programs;
-    for (const Place &at : places) {
-        job.ranks.push_back({&job, next_id_++, static_cast<int>(job.ranks.size()), at});
-        const auto [number, added] = host_numbers.try_emplace(at.host, host_numbers.size());
-        if (added) { facts.hosts.push_back(request_.hosts[at.host].name); }
-        facts.host_of_rank.push_back(number->second);
-        programs.push_back(static_cast<int>(at.program));
+/// The job ends when its hang report has been printed.
+void Launcher::on_timeout() {
+    timed_out_ = true;
+    if (!inquiry_ && !outcome_.is_ending()) {
+        inquiry_.emplace(loop_, jobs_, agents_,
+                         fmt::format("the job has run for its {} s", options_.timeout_seconds));
     }
-    pmi_.add_job(std::move(facts), first, programs);
-    start_ranks(job);
 }
 
-void Launcher::start_ranks(const Job &job) {
-    struct OnHost {
-        int ranks = 0;
-        int started = 0;
-        std::optional<uint32_t> program;
-    };
-    std::map<uint32_t, OnHost> hosts;
-    for (const Rank &rank : job.ranks) { ++hosts[rank.place.host].ranks; }
-
-    const bool on_terminal = isatty(STDOUT_FILENO) != 0;
-    Environment job_variables = {{"PMI_SIZE", std::to_string(job.ranks.size())}};
-    if (job.spawner != 0) { job_variables["PMI_SPAWNED"] = "1"; }
-    // The hier modex does not use PMI, and learns its place from its parameters.
-    const bool hier = job.spawner == 0 && lower(trim(setting(job.programs[0], "WEFT_MODEX"))) == "hier";
-    if (hier) {
-        job_variables["WEFT_MODEX_HIER_SIZE"] = std::to_string(job.ranks.size());
-        job_variables["WEFT_MODEX_HIER_KEY"] = random_name();
-        if (hosts.size() == 1) { job_variables["WEFT_MODEX_HIER_ROOT"] = "localhost"; }
+void Launcher::close_inquiry() {
+    Words lines = std::move(*inquiry_).report();
+    inquiry_.reset();
+    for (const uint32_t host : unsurveyed_) {
+        lines.push_back(fmt::format("{} has not answered yet", request_.hosts[host].name));
     }
+    output_.say(join(lines, "\n  "));
+    if (timed_out_) {
+        outcome_.end_job(timeout_status,
+                         fmt::format("the job was ended by --timeout {}", options_.timeout_seconds),
+                         SIGTERM);
+    }
+}
 
-    for (const Rank &rank : job.ranks) {
-        const Place &at = rank.place;
-        OnHost &host = hosts[at.host];
-        Link &link = link_to(at.host);
-        if (std::exchange(host.program, at.program) != at.program) {
-            link.send(Kind::program, 0, pack(job.programs[at.program].encode()));
+void Launcher::on_host_lost(uint32_t host, const std::string &why) {
+    if (!jobs_.any_began()) {
+        outcome_.end_job(1, fmt::format("{}: {}", request_.hosts[host].name, why), SIGTERM);
+    }
+    for (auto &[first, job] : jobs_) {
+        for (Rank &rank : job.ranks) {
+            if (rank.place.host != host || rank.ended) { continue; }
+            if (rank.pid == 0) {
+                on_not_started(rank, 1, why);
+            } else {
+                outcome_.fail(rank, 1, "went with its host: " + why);
+                on_ended(rank);
+            }
         }
-        if (options_.tag_output) {
-            output_.set_tag(rank.id, job.number == 0
-                                         ? fmt::format("[{}] ", rank.number)
-                                         : fmt::format("[{}.{}] ", job.number, rank.number));
-        }
-        const bool bind = !at.cpus.empty() && request_.hosts[at.host].topology->real;
-        Start start{.cpus = bind ? at.cpus : std::vector<int>(),
-                    .has_input = rank.id == first_rank,
-                    .on_terminal = on_terminal,
-                    .variables = job_variables};
-        start.variables["PMI_RANK"] = std::to_string(rank.number);
-        start.variables["MPI_LOCALRANKID"] = std::to_string(host.started++);
-        start.variables["MPI_LOCALNRANKS"] = std::to_string(host.ranks);
-        if (hier) { start.variables["WEFT_MODEX_HIER_RANK"] = std::to_string(rank.number); }
-        link.send(Kind::start, rank.id, pack(start.encode()));
     }
 }
 
 void Launcher::on_message(uint32_t host, const Message &message) {
-    if (message.kind == Kind::topology) {
+    switch (message.kind) {
+    case Kind::topology:
         request_.hosts[host].topology = std::make_shared<Topology>(Topology::decode(message.words()));
         unsurveyed_.erase(host);
-        return;
+        break;
+    case Kind::out: output_.write(message.process, STDOUT_FILENO, message.payload); break;
+    case Kind::err: output_.write(message.process, STDERR_FILENO, message.payload); break;
+    default:
+        // What a rank left running may still use its sockets.
+        if (Rank *rank = jobs_.find(message.process); rank != nullptr && !rank->ended) {
+            on_rank_message(*rank, message);
+        }
     }
-    if (message.kind == Kind::out || message.kind == Kind::err) {
-        output_.write(message.process, message.kind == Kind::out ? STDOUT_FILENO : STDERR_FILENO,
-                      message.payload);
-        owed_credit_.insert(host);
-        return;
-    }
-    // What a rank left running may still use its sockets.
-    Rank *rank = find(message.process);
-    if (rank == nullptr || rank->ended) { return; }
-    const auto status = [&] {
-        return static_cast<int>(number(message.words(1)[0], "a status", 0, UINT16_MAX));
-    };
+}
+
+void Launcher::on_rank_message(Rank &rank, const Message &message) {
     switch (message.kind) {
     case Kind::pmi:
-    case Kind::control: return on_socket(*rank, message);
-    case Kind::started: return on_started(*rank, message.words(2));
-    case Kind::not_started: return on_not_started(*rank, status(), message.words(2)[1]);
-    case Kind::exited: return on_exited(*rank, status());
-    case Kind::input_taken: return input_.request();
-    case Kind::state: return hear_state(*rank, message.words(1)[0]);
+    case Kind::control: on_socket(rank, message); break;
+    case Kind::started:
+        starter_.on_started(rank, message.words(2));
+        spawner_.on_started(rank);
+        break;
+    case Kind::not_started: on_not_started(rank, status_in(message), message.words(2)[1]); break;
+    case Kind::exited:
+        outcome_.on_exited(rank, status_in(message));
+        on_ended(rank);
+        break;
+    case Kind::input_taken: input_.request(); break;
+    case Kind::state:
+        if (inquiry_) { inquiry_->hear_state(rank, message.words(1)[0]); }
+        break;
     default: refuse("a message that is not for the launcher");
     }
 }
 
-void Launcher::on_started(Rank &rank, const Words &words) {
-    rank.pid = static_cast<int>(number(words[0], "a pid", 1, INT32_MAX));
-    Job &job = *rank.job;
-    if (--job.unstarted == 0 && job.spawner != 0 && !job.abandoned) {
-        pmi_.spawn_result(job.spawner, "");
-    }
-
-    const auto &topology = request_.hosts[rank.place.host].topology;
-    if (!options_.report_bindings || !topology) { return; }
-    const bool bound = !rank.place.cpus.empty();
-    const std::vector<int> cpus = topology->real ? parse_ranges(words[1], max_cpus) : rank.place.cpus;
-    output_.say(fmt::format("{} is {}: {}{}", describe(rank),
-                            bound ? "bound to CPUs " + format_ranges(cpus) : "not bound",
-                            topology->draw(cpus), topology->real ? "" : " (simulated topology)"));
-}
-
 void Launcher::on_socket(Rank &rank, const Message &message) {
-    if (message.payload.empty() && !rank.finalized && rank.hangup == 0) { rank.hangup = ++hangups_; }
-    const bool pmi = message.kind == Kind::pmi;
+    if (message.payload.empty() && !rank.finalized) { outcome_.on_hangup(rank); }
+    const bool is_pmi = message.kind == Kind::pmi;
     try {
-        if (pmi) { return pmi_.receive(rank.id, message.payload); }
-        for (const std::string &line : rank.control.add(message.payload)) { on_control(rank, line); }
+        if (is_pmi) {
+            pmi_.receive(rank.id, message.payload);
+        } else {
+            for (const std::string &line : rank.control.add(message.payload)) {
+                on_control(rank, line);
+            }
+        }
     } catch (const Refusal &refusal) {
-        send(rank, message.kind, {});
-        fail(rank, 1, fmt::format("sent {} on {}", refusal.what(), pmi ? "PMI_FD" : "WEFT_CONTROL_FD"));
-        send(rank, Kind::signal, pack({std::to_string(SIGKILL)}));
+        agents_.send(rank, message.kind, {});
+        const char *socket = is_pmi ? "PMI_FD" : "WEFT_CONTROL_FD";
+        outcome_.fail(rank, 1, fmt::format("sent {} on {}", refusal.what(), socket));
+        agents_.signal(rank, SIGKILL);
     }
 }
 
 void Launcher::on_control(Rank &rank, const std::string &line) {
     const std::string word = line.substr(0, line.find(' '));
+    const Fields fields(line, "text");
     if (word == "hello" || word == "finalized") {
         rank.in_weft = word == "hello";
         rank.finalized = !rank.in_weft;
         pmi_.allow_spaces(rank.id, rank.in_weft);
     } else if (word == "joined") {
         rank.joined = true;
+    } else if (word == "lost") {
+        outcome_.on_lost(rank, peer_of(rank, fields["peer"]), fields["text"]);
+    } else if (word == "unreachable") {
+        outcome_.on_unreachable(rank, peer_of(rank, fields["peer"]), fields["text"]);
     } else if (word == "spawn-abandoned") {
-        on_spawn_abandoned(rank, std::string_view(line).substr(line.find('=') + 1));
-    } else if (word == "wait" || word == "unmatched" || word == "dialling" || word == "end") {
-        hear(rank, line);
+        spawner_.on_abandoned(rank, fields["port"]);
+    } else if (word == "wait" || word == "unmatched" || word == "dialling" || word == "computing" ||
+               word == "end") {
+        if (inquiry_) { inquiry_->hear(rank, line); }
     }
 }
 
-/// Work that must not happen under the feet of a handler.
-void Launcher::after_turn() {
-    if (std::exchange(any_job_over_, false)) {
-        std::erase_if(jobs_, [](const auto &job) { return job.second.alive == 0; });
-    }
-    if (!spawns_.empty()) { serve_spawns(); }
-    if (inquiry_) { close_inquiry_if_complete(); }
-    if (output_.queued() < output_backlog) {
-        for (const uint32_t host : std::exchange(owed_credit_, {})) { links_.at(host).renew_credit(); }
-    }
-    if (output_.error() == EPIPE) {
-        end_job({128 + SIGPIPE, ""}, SIGTERM);
-    } else if (output_.error() != 0) {
-        end_job({1, fmt::format("cannot write the job's output: {}", strerror(output_.error()))},
-                SIGTERM);
-    }
+void Launcher::on_not_started(Rank &rank, int status, const std::string &why) {
+    outcome_.on_not_started(rank, status, why);
+    output_.write(rank.id, STDOUT_FILENO, {});
+    output_.write(rank.id, STDERR_FILENO, {});
+    on_ended(rank);
 }
 
-void Launcher::send(const Rank &rank, Kind kind, std::string payload) {
-    links_.at(rank.place.host).send(kind, rank.id, std::move(payload));
-}
-
-Launcher::Rank *Launcher::find(uint32_t id) {
-    auto after = jobs_.upper_bound(id);
-    if (after == jobs_.begin()) { return nullptr; }
-    auto &[first, job] = *--after;
-    return id - first < job.ranks.size() ? &job.ranks[id - first] : nullptr;
-}
-
-std::string Launcher::describe(const Rank &rank) const {
-    return fmt::format("rank {}{} ({}{})", rank.number,
-                       rank.job->number == 0 ? "" : fmt::format(" of spawned job {}", rank.job->number),
-                       request_.hosts[rank.place.host].name,
-                       rank.pid == 0 ? "" : fmt::format(", pid {}", rank.pid));
+void Launcher::on_ended(Rank &rank) {
+    jobs_.mark_ended(rank);
+    outcome_.on_ended(rank);
+    if (rank.id == Jobs::first_id) { input_.stop(); }
+    if (inquiry_) { inquiry_->on_ended(rank); }
+    pmi_.remove(rank.id);
 }
 
 void Launcher::pmi_reply(uint32_t client, std::string lines) {
     // While the job ends, a failed barrier would only make every rank print an error of its own.
-    if (ending_ && lines.starts_with("cmd=barrier_out rc=-1")) { return; }
-    send(*find(client), Kind::pmi, std::move(lines));
+    if (outcome_.is_ending() && lines.starts_with("cmd=barrier_out rc=-1")) { return; }
+    agents_.send(jobs_.at(client), Kind::pmi, std::move(lines));
 }
 
 void Launcher::pmi_session(uint32_t client, bool open) {
-    Rank &rank = *find(client);
+    Rank &rank = jobs_.at(client);
     rank.in_pmi = open;
     rank.finalized = !open;
 }
 
+void Launcher::pmi_abort(uint32_t client, int status, std::string_view message) {
+    outcome_.on_abort(jobs_.at(client), status, message);
+}
+
+void Launcher::pmi_spawn(uint32_t client, SpawnRequest request) {
+    spawner_.ask(client, std::move(request));
+}
+
+void Launcher::pmi_barrier_failed(uint32_t absent) {
+    if (outcome_.is_ending()) { return; }
+    outcome_.fail(jobs_.at(absent), 1, "exited while other ranks wait for it in a PMI barrier");
+}
+
 void Launcher::pmi_warning(uint32_t client, const std::string &text) {
-    output_.say(fmt::format("warning: {} {}", describe(*find(client)), text));
+    output_.say(fmt::format("warning: {} {}", jobs_.describe(jobs_.at(client)), text));
 }
 
 } // namespace weft::run

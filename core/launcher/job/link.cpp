@@ -101,12 +101,12 @@ Link::Link(EventLoop &loop, const Words &command, const Environment &environment
         } else {
             Pipe errors = Pipe::from_child();
             const int theirs = channel.theirs.get();
-            pid_ = start_process({command[0],
-                                  command,
-                                  assignments(environment),
-                                  {{theirs, STDIN_FILENO},
-                                   {theirs, STDOUT_FILENO},
-                                   {errors.theirs.get(), STDERR_FILENO}}})
+            pid_ = start_process({.path = command[0],
+                                  .argv = command,
+                                  .environment = assignments(environment),
+                                  .descriptors = {{theirs, STDIN_FILENO},
+                                                  {theirs, STDOUT_FILENO},
+                                                  {errors.theirs.get(), STDERR_FILENO}}})
                        .pid;
             errors_.emplace(loop, std::move(errors.ours),
                             [this](std::string_view bytes) { receive_errors(bytes); });

@@ -17,6 +17,7 @@ foreach name, suites : {
   'running': [],
   'pmi': [],
   'hangs': [],
+  'blame': [],
   'clusters': [],
   'other_mpis': ['outside'],
 }

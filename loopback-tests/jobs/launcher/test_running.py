@@ -9,6 +9,7 @@ import re
 import shutil
 import signal
 import subprocess
+import venv
 from pathlib import Path
 
 import pytest
@@ -92,6 +93,23 @@ def test_a_program_is_found_in_the_ranks_path_or_the_directory(tmp_path):
     assert weftrun("-n", 1, "-x", f"PATH={tmp_path}", "prog").stdout == "ran\n"
     assert weftrun("-n", 1, "prog", cwd=tmp_path).stdout == "ran\n"
     assert weftrun("-n", 1, "--wdir", "/", "./prog", cwd=tmp_path).stdout == "ran\n"
+
+
+@pytest.mark.parametrize("asker", ["weftrun", "rank"])
+@pytest.mark.parametrize(
+    "name, directory", [("env/bin/python", "."), ("env/bin/python", "/"), ("python", "/")]
+)
+def test_a_virtual_environments_python_stays_in_it(tmp_path, asker, name, directory):
+    venv.create(tmp_path / "env", symlinks=True)
+    for decoy in ("first/python", "python"):
+        (tmp_path / decoy).mkdir(parents=True)
+    argv = [name, "-c", "import sys; print(sys.prefix)"]
+    command = ["--wdir", directory, *argv]
+    if asker == "rank":
+        command = python(f"init(); assert spawn({argv}, wdir={directory!r})['rc'] == '0'; finalize()")
+    path = f"PATH={tmp_path}/first:{tmp_path}/env/bin"
+    result = weftrun("-H", "localhost:2", "-n", 1, "-x", path, *command, cwd=tmp_path)
+    assert result.stdout == f"{tmp_path}/env\n"
 
 
 def test_ssh_is_the_default_and_a_site_may_name_another_agent(tmp_path):
@@ -310,6 +328,7 @@ def test_a_daemon_does_not_hold_up_or_outlive_a_finished_job():
     "options, status, line",
     [
         (["no-such-program"], 127, '[ab]: the program "no-such-program" was not found in PATH'),
+        (["/etc"], 126, '[ab]: "/etc" is not an executable file'),
         (["/etc/passwd"], 126, '[ab]: "/etc/passwd" is not an executable file'),
         (
             ["--wdir", "/no/such", "true"],

@@ -11,6 +11,14 @@ Testimony waiting(Words lines) {
     return {"node0", 100, State::sleeping, true, false, true, std::move(lines)};
 }
 Testimony silent(State state) { return {"node1", 4711, state, true}; }
+Testimony computing() {
+    return {.host = "node1",
+            .pid = 4711,
+            .state = State::running,
+            .in_weft = true,
+            .answered = true,
+            .computing = true};
+}
 
 std::string collective(std::string_view operation, int number = 812, std::string_view members = "0-3") {
     return fmt::format(
@@ -30,19 +38,20 @@ bool shows_deadlock(const std::vector<Testimony> &ranks) {
 
 TEST(HangReport, NamesTheRankThatHasNotEnteredACollective) {
     const Testimony in = waiting({collective("allreduce")});
-    EXPECT_EQ(text_of({in, in, silent(State::running), in}),
+    EXPECT_EQ(text_of({in, in, computing(), in}),
               "for 12 s, ranks 0-1,3 wait in allreduce #812 on world; rank 2 (node1, pid 4711) has not "
               "entered it\n"
               "culprit: rank 2 (node1, pid 4711) is computing outside Weft");
 }
 
 TEST(HangReport, BlamesTheEndOfAChainAndNoBystander) {
-    EXPECT_EQ(text_of({waiting({receive("1")}), waiting({receive("2")}), silent(State::stopped),
-                       silent(State::running)}),
-              "for 5 s, rank 0 waits in receive from rank 1 with tag 7 on my ring\n"
-              "for 5 s, rank 1 waits in receive from rank 2 with tag 7 on my ring\n"
-              "rank 3 (node1, pid 4711) is computing outside Weft\n"
-              "culprit: rank 2 (node1, pid 4711) is stopped by a signal or a debugger");
+    EXPECT_EQ(
+        text_of({waiting({receive("1")}), waiting({receive("2")}), silent(State::stopped),
+                 silent(State::running)}),
+        "for 5 s, rank 0 waits in receive from rank 1 with tag 7 on my ring\n"
+        "for 5 s, rank 1 waits in receive from rank 2 with tag 7 on my ring\n"
+        "rank 3 (node1, pid 4711) is computing outside Weft, and no progress thread answers for it\n"
+        "culprit: rank 2 (node1, pid 4711) is stopped by a signal or a debugger");
 }
 
 TEST(HangReport, ShowsOnlyTheCycleOfADeadlock) {
@@ -57,6 +66,7 @@ TEST(HangReport, ACycleThatAnotherRankCanBreakIsNoDeadlock) {
     const Testimony for_zero = waiting({receive("0")});
     EXPECT_FALSE(
         shows_deadlock({waiting({receive("1"), receive("2")}), for_zero, silent(State::running)}));
+    EXPECT_FALSE(shows_deadlock({waiting({receive("1"), receive("2")}), for_zero, computing()}));
     EXPECT_FALSE(shows_deadlock({waiting({receive("any")}), for_zero, silent(State::running)}));
     EXPECT_FALSE(shows_deadlock({waiting({receive("9f.1")}), for_zero}));
     EXPECT_TRUE(text_of({waiting({receive("1", "0.0")}), for_zero})
