@@ -5,12 +5,16 @@ loader_dependencies = [plugin_headers, base_headers, fmt, ltdl, sodium, dependen
 weft_loader = declare_dependency(
   link_with: static_library(
     'weft_loader',
-    'machine.cpp',
-    'settings.cpp',
+    'base/error.cpp',
+    'base/hash.cpp',
+    'base/machine.cpp',
+    'base/settings.cpp',
+    'base/text.cpp',
+    'base/values.cpp',
     'plugins/catalog.cpp',
     'plugins/loader.cpp',
-    'plugins/parameters.cpp',
     'plugins/services.cpp',
+    'plugins/shared_object.cpp',
     include_directories: '../include',
     dependencies: loader_dependencies,
     gnu_symbol_visibility: 'inlineshidden',
@@ -20,24 +24,14 @@ weft_loader = declare_dependency(
   dependencies: loader_dependencies,
 )
 
-subdir('reduce')
+subdir('coll/reduce')
 
-# What decides or parses without I/O, apart so that unit tests and fuzzers can have it.
+# What parses without I/O, apart so that a fuzzer can have it alone.
 pure_sources = files(
   'dynamic/port_name.cpp',
-  'messages/matcher.cpp',
-  'messages/request.cpp',
-  'messages/wire.cpp',
+  'messages/terms.cpp',
   'peers/card.cpp',
   'peers/routes.cpp',
-)
-pure_lib = static_library(
-  'weft_pure',
-  pure_sources,
-  cpp_args: '-fno-plt',
-  dependencies: weft_loader,
-  gnu_symbol_visibility: 'inlineshidden',
-  pic: true,
 )
 
 weft_sources = files(
@@ -49,43 +43,70 @@ weft_sources = files(
   'coll/agreement.cpp',
   'coll/bell.cpp',
   'coll/call.cpp',
+  'coll/collectives.cpp',
   'coll/exchange.cpp',
   'coll/roster.cpp',
   'coll/services.cpp',
+  'coll/split.cpp',
   'coll/team.cpp',
-  'comm.cpp',
+  'communicators/comm.cpp',
+  'communicators/registry.cpp',
   'diagnosis/choices.cpp',
-  'diagnosis/control.cpp',
   'diagnosis/hang.cpp',
   'dynamic/join.cpp',
-  'dynamic/port.cpp',
+  'dynamic/ports.cpp',
   'dynamic/spawn.cpp',
-  'failure.cpp',
-  'job.cpp',
   'messages/bulk.cpp',
+  'messages/chain.cpp',
+  'messages/channel.cpp',
+  'messages/matcher.cpp',
   'messages/memory.cpp',
+  'messages/messenger.cpp',
   'messages/receive.cpp',
+  'messages/request.cpp',
+  'messages/requests.cpp',
   'messages/send.cpp',
   'messages/tokens.cpp',
   'messages/withdraw.cpp',
-  'modex.cpp',
+  'peers/control.cpp',
   'peers/device.cpp',
+  'peers/dial.cpp',
   'peers/directory.cpp',
+  'peers/link.cpp',
+  'peers/modex.cpp',
+  'peers/network.cpp',
   'peers/peer.cpp',
-  'progress.cpp',
+  'process/job.cpp',
+  'process/process.cpp',
+  'progress/engine.cpp',
+  'progress/lock.cpp',
+  'progress/thread.cpp',
+  'progress/wait.cpp',
+  'progress/watchdog.cpp',
+  'recovery/recovery.cpp',
 )
 version_flag = '-DWEFT_VERSION="@0@"'.format(meson.project_version())
 
-libweft = shared_library(
-  'weft',
+# Tests link this to reach inside.
+weft_core = static_library(
+  'weft_core',
+  pure_sources,
   weft_sources,
   cpp_args: [version_flag, '-fno-plt'],
   cpp_pch: '../standard.hpp',
-  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libweft.map',
-  link_depends: 'libweft.map',
-  link_with: [pure_lib, reduce_lib],
+  link_with: reduce_lib,
   dependencies: [weft_loader, threads],
-  gnu_symbol_visibility: 'inlineshidden',
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
+# It is never unloaded: its thread, its exit handler and its plugins outlast any dlclose.
+libweft = shared_library(
+  'weft',
+  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'libweft.map', '-Wl,-z,nodelete'],
+  link_depends: 'libweft.map',
+  link_whole: weft_core,
+  dependencies: [weft_loader, threads],
   version: meson.project_version(),
   install: true,
 )

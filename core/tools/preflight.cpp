@@ -16,8 +16,8 @@
 #include <fstream>
 #include <set>
 
-#include "machine.hpp"
-#include "plugins/parameters.hpp"
+#include "base/machine.hpp"
+#include "base/text.hpp"
 
 namespace weft::info {
 namespace {

@@ -7,6 +7,8 @@
 #include <cstdarg>
 #include <cstdio>
 
+#include "base/hash.hpp"
+
 namespace weft::info {
 namespace {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/settings.hpp"
 #include "plugins/catalog.hpp"
-#include "settings.hpp"
 
 namespace weft::info {
 

@@ -5,7 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <nlohmann/json.hpp>
 
-#include "plugins/parameters.hpp"
+#include "base/text.hpp"
 #include "preflight.hpp"
 #include "survey.hpp"
 

@@ -8,8 +8,8 @@
 #include <CLI/CLI.hpp>
 #include <filesystem>
 
+#include "base/text.hpp"
 #include "coll/operations.hpp"
-#include "plugins/parameters.hpp"
 
 namespace conform {
 namespace {

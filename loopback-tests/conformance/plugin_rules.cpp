@@ -10,8 +10,9 @@
 #include <set>
 #include <weft/kit/fd.hpp>
 
+#include "base/text.hpp"
+#include "base/values.hpp"
 #include "linkage.hpp"
-#include "plugins/parameters.hpp"
 #include "rank.hpp"
 #include "rule.hpp"
 

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "plugins/parameters.hpp"
+#include "base/text.hpp"
 
 namespace conform {
 namespace {

@@ -4,8 +4,9 @@
 
 #include <set>
 
+#include "base/hash.hpp"
+#include "base/text.hpp"
 #include "coll/operations.hpp"
-#include "plugins/parameters.hpp"
 #include "plugins/services.hpp"
 
 namespace conform {

@@ -9,7 +9,7 @@
 #include <set>
 #include <sstream>
 
-#include "plugins/parameters.hpp"
+#include "base/text.hpp"
 #include "process.hpp"
 #include "rank.hpp"
 

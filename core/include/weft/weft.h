@@ -148,6 +148,10 @@ typedef struct weft_packer {
     void (*unpack)(void *context, uint64_t offset, const void *piece, size_t size);
 } weft_packer;
 
+/* Lets the progress thread run this table's callbacks, until weft_finalize. Otherwise they wait for the
+ * program's next wait or test. */
+weft_error weft_packer_set_background(const weft_packer *packer);
+
 weft_error weft_isend_packed(weft_comm *comm, int rank, int tag, const weft_packer *packer,
                              void *context, uint64_t size, weft_request **request);
 weft_error weft_issend_packed(weft_comm *comm, int rank, int tag, const weft_packer *packer,
@@ -208,6 +212,20 @@ weft_error weft_request_join(int count, weft_request **requests, weft_request **
 weft_error weft_request_create(weft_request **request);
 weft_error weft_request_complete(weft_request *request);
 
+/* One step of a chain. It gets the status of the request that has just completed, and may change it.
+ * It returns the next request, or NULL to complete the chain with `*status`. Unlike other callbacks, it
+ * may call any function that does not wait. */
+typedef weft_request *(*weft_step)(void *context, weft_status *status);
+
+/* The step is not the program's, and may run on the progress thread. It must then touch only data that
+ * the program leaves alone until the chain is complete. */
+#define WEFT_BACKGROUND 0x1U
+
+/* A request of several steps, which goes on in whichever call makes progress. It takes over `first`,
+ * which may be NULL, and each request that `step` returns. Cancelling it cancels the present one. */
+weft_error weft_request_chain(weft_request *first, weft_step step, void *context, unsigned flags,
+                              weft_request **chain);
+
 /* ---- Reductions ---- */
 
 typedef enum weft_type {
@@ -262,6 +280,9 @@ typedef void (*weft_op_function)(void *context, const void *in, void *inout, uin
 weft_error weft_op_create(weft_op_function function, void *context, size_t element_size,
                           int commutative, weft_op **op);
 void weft_op_free(weft_op *op);
+
+/* Lets the progress thread run the operation, as it does the built-in ones. Pure. */
+void weft_op_set_background(weft_op *op);
 
 /* inout[i] = in[i] (op) inout[i], in this process. Pure. */
 weft_error weft_reduce_local(const void *in, void *inout, uint64_t count, const weft_op *op);

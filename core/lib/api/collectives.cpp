@@ -3,7 +3,7 @@
 
 #include "api/edge.hpp"
 #include "coll/call.hpp"
-#include "reduce/op.hpp"
+#include "coll/reduce/op.hpp"
 
 using namespace weft;
 
@@ -31,6 +31,8 @@ public:
     bool is_root = false; ///< In a rooted call, it holds the one buffer,
     bool is_leaf = false; ///< or one of the many. On an intracommunicator the root is both.
 
+    bool calls_program = false;
+
     Arguments(weft_comm *handle, weft_operation which) : weft_call{}, comm(required(handle)) {
         size = sizeof(weft_call);
         operation = which;
@@ -48,6 +50,7 @@ public:
 
     void set_reduction(const weft_op *op, uint64_t count) {
         reducer = &required(op, "the operation, perhaps one not defined for its type,").reducer;
+        calls_program = !op->in_background;
         set_length(product(count, reducer->element));
     }
 
@@ -94,15 +97,16 @@ public:
         if (place != nullptr) { return submit_for_later(*place); }
         const CommReference kept(comm);
         Request request;
-        Call call(comm, *this, request);
+        Call call(job().collectives.team_of(comm), *this, request);
         call.submit_and_wait();
         return outcome(request, nullptr);
     }
 
 private:
     weft_error submit_for_later(weft_request *&handle) {
-        handle = &requests.make();
-        Call &call = *new Call(comm, *this, *handle);
+        handle = &process->requests.make();
+        Call &call = *new Call(job().collectives.team_of(comm), *this, *handle);
+        call.calls_program = calls_program;
         const auto count = static_cast<size_t>(
             operation == WEFT_COLL_REDUCE_SCATTER ? comm.local->size() : comm.target_count);
         call.blocks.reserve((send_blocks != nullptr ? count : 0) +
@@ -113,6 +117,7 @@ private:
         };
         call.send_blocks = keep(send_blocks);
         call.receive_blocks = receive_blocks == send_blocks ? call.send_blocks : keep(receive_blocks);
+        process->engine.note_started(length);
         call.submit_and_forget();
         return WEFT_SUCCESS;
     }
@@ -179,6 +184,10 @@ weft_error weft_op_create(weft_op_function function, void *context, size_t eleme
 }
 
 void weft_op_free(weft_op *op) { delete op; }
+
+void weft_op_set_background(weft_op *op) {
+    if (op != nullptr) { op->in_background = true; }
+}
 
 weft_error weft_reduce_local(const void *in, void *inout, uint64_t count, const weft_op *op) {
     return unlocked([&] {

@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "api/edge.hpp"
+#include "coll/split.hpp"
 #include "dynamic/join.hpp"
-#include "job.hpp"
 
 using namespace weft;
 
@@ -23,10 +23,10 @@ Comm &intracomm_rooted_at(weft_comm *handle, int root) {
 
 Comm &freeable(weft_comm *handle) {
     Comm &comm = required(handle);
-    if (&comm == job->world || &comm == job->self) {
+    if (&comm == comm.registry.world || &comm == comm.registry.self) {
         throw Error(WEFT_ERR_ARGUMENT, "{} cannot be freed", comm.name);
     }
-    if (&comm == job->parent) { job->parent = nullptr; }
+    if (&comm == comm.registry.parent) { comm.registry.parent = nullptr; }
     return comm;
 }
 
@@ -37,9 +37,9 @@ weft_process process_in(const Group *group, int rank) {
 
 } // namespace
 
-weft_comm *weft_world() { return job != nullptr ? job->world : nullptr; }
-weft_comm *weft_self() { return job != nullptr ? job->self : nullptr; }
-weft_comm *weft_parent() { return job != nullptr ? job->parent : nullptr; }
+weft_comm *weft_world() { return process->in_job ? job().communicators.world : nullptr; }
+weft_comm *weft_self() { return process->in_job ? job().communicators.self : nullptr; }
+weft_comm *weft_parent() { return process->in_job ? job().communicators.parent : nullptr; }
 
 int weft_comm_rank(const weft_comm *comm) { return comm != nullptr ? comm->rank : -1; }
 int weft_comm_size(const weft_comm *comm) { return comm != nullptr ? comm->local->size() : 0; }
@@ -63,7 +63,7 @@ weft_error weft_comm_dup(weft_comm *comm, weft_comm **copy) {
     return locked([&] {
         Comm &original = required(comm);
         weft_comm *&result = result_at(copy);
-        result = &make_communicator(original.next_child_id(), original.local, original.remote);
+        result = &original.registry.make(original.next_child_id(), original.local, original.remote);
     });
 }
 
@@ -73,7 +73,7 @@ weft_error weft_comm_split(weft_comm *comm, int color, int key, weft_comm **part
         if (color < 0 && color != WEFT_NO_COLOR) {
             throw Error(WEFT_ERR_ARGUMENT, "color {} is negative", color);
         }
-        result = split(required(comm), color, key);
+        result = split(require_job().collectives, required(comm), color, key);
     });
 }
 
@@ -94,28 +94,32 @@ weft_error weft_comm_from_ranks(weft_comm *comm, const int *ranks, int count, in
             throw Error(WEFT_ERR_ARGUMENT, "the caller, rank {}, is not listed", parent.rank);
         }
         const std::shared_ptr<Group> group = parent.local->subset(list);
-        result = &make_communicator(parent.next_child_id(*group, tag), group);
+        result = &parent.registry.make(parent.next_child_id(*group, tag), group);
     });
 }
 
 weft_error weft_comm_free(weft_comm *comm) {
-    return locked([&] { release(freeable(comm)); });
+    return locked([&] {
+        Comm &freed = freeable(comm);
+        freed.registry.release(freed);
+    });
 }
 
 weft_error weft_comm_disconnect(weft_comm *comm) {
-    return locked([&] { disconnect(freeable(comm)); });
+    return locked([&] { disconnect(require_job().collectives, freeable(comm)); });
 }
 
 weft_error weft_spawn(weft_comm *comm, int root, const weft_program *programs, int count,
                       weft_comm **children) {
     return locked([&] {
         weft_comm *&result = result_at(children);
-        result =
-            &join_groups(intracomm_rooted_at(comm, root), root, "spawn", [&](const std::string &ours) {
+        result = &join_groups(
+            require_job().collectives, intracomm_rooted_at(comm, root), root, "spawn",
+            [&](const std::string &ours) {
                 if (count < 1) {
                     throw Error(WEFT_ERR_ARGUMENT, "there are {} programs to spawn", count);
                 }
-                return spawn_children(
+                return job().spawner.spawn(
                     {&required(programs, "the list of programs"), static_cast<size_t>(count)}, ours);
             });
     });
@@ -125,7 +129,7 @@ weft_error weft_port_open(char name[WEFT_MAX_PORT_NAME]) {
     return locked([&] {
         require_job();
         check_buffer(name, WEFT_MAX_PORT_NAME, "the place for the name");
-        const std::string text = open_port();
+        const std::string text = job().ports.open();
         std::memcpy(name, text.c_str(), text.size() + 1);
     });
 }
@@ -133,26 +137,27 @@ weft_error weft_port_open(char name[WEFT_MAX_PORT_NAME]) {
 weft_error weft_port_close(const char *name) {
     return locked([&] {
         require_job();
-        close_port(&required(name, "the port name"));
+        job().ports.close(&required(name, "the port name"));
     });
 }
 
 weft_error weft_comm_accept(weft_comm *comm, int root, const char *port, weft_comm **inter) {
     return locked([&] {
         weft_comm *&result = result_at(inter);
-        result =
-            &join_groups(intracomm_rooted_at(comm, root), root, "accept", [&](const std::string &ours) {
-                return accept_at(&required(port, "the port name"), ours, {.name = "accept"});
-            });
+        result = &join_groups(require_job().collectives, intracomm_rooted_at(comm, root), root,
+                              "accept", [&](const std::string &ours) {
+                                  return job().ports.accept(&required(port, "the port name"), ours,
+                                                            {.name = "accept"});
+                              });
     });
 }
 
 weft_error weft_comm_connect(weft_comm *comm, int root, const char *port, weft_comm **inter) {
     return locked([&] {
         weft_comm *&result = result_at(inter);
-        result = &join_groups(intracomm_rooted_at(comm, root), root, "connect",
-                              [&](const std::string &ours) {
-                                  return connect_to(&required(port, "the port name"), ours);
+        result = &join_groups(require_job().collectives, intracomm_rooted_at(comm, root), root,
+                              "connect", [&](const std::string &ours) {
+                                  return job().ports.connect(&required(port, "the port name"), ours);
                               });
     });
 }
@@ -167,8 +172,8 @@ weft_error weft_intercomm_create(weft_comm *comm, int leader, weft_comm *bridge,
             if (tag < 0) { reject_tag(tag); }
             return common;
         };
-        result = &create_intercomm(intracomm_rooted_at(comm, leader), leader, checked_bridge,
-                                   remote_leader, tag);
+        result = &create_intercomm(require_job().collectives, intracomm_rooted_at(comm, leader), leader,
+                                   checked_bridge, remote_leader, tag);
     });
 }
 
@@ -178,6 +183,6 @@ weft_error weft_intercomm_merge(weft_comm *inter, int high, weft_comm **merged) 
         if (!required(inter).remote) {
             throw Error(WEFT_ERR_ARGUMENT, "{} is not an intercommunicator", inter->name);
         }
-        result = &merge(*inter, high != 0);
+        result = &merge(require_job().collectives, *inter, high != 0);
     });
 }

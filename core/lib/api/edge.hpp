@@ -1,16 +1,16 @@
 // The edge of the C API: arguments are checked here, and exceptions stop here.
 #pragma once
 
-#include "comm.hpp"
-#include "error.hpp"
-#include "messages/request.hpp"
-#include "progress.hpp"
+#include "base/error.hpp"
+#include "process/process.hpp"
 
 namespace weft {
 
-/// Makes the error this thread's latest, and returns its code.
-weft_error record(const Error &error) noexcept;
-weft_error record_current_exception() noexcept;
+/// For a function whose arguments show that the job is there, as a communicator does.
+inline Job &job() { return *process->job; }
+
+/// For the others. It throws an Error outside the job.
+Job &require_job();
 
 /// For functions that callbacks may call, and that therefore take no lock.
 template <class Body> [[gnu::always_inline]] inline weft_error unlocked(Body body) noexcept {
@@ -25,15 +25,13 @@ template <class Body> [[gnu::always_inline]] inline weft_error unlocked(Body bod
 }
 
 template <class Body> [[gnu::always_inline]] inline weft_error locked(Body body) noexcept {
-    const Guard guard;
+    const Guard guard(process->engine);
     return unlocked(body);
 }
 
 [[noreturn, gnu::cold]] void reject_null(const char *what);
 [[noreturn, gnu::cold]] void reject_rank(const Comm &comm, const char *role, int rank, int count);
 [[noreturn, gnu::cold]] void reject_tag(int tag);
-
-void require_job();
 
 template <class Target> Target &required(Target *pointer, const char *what) {
     if (pointer == nullptr) [[unlikely]] { reject_null(what); }
@@ -56,19 +54,15 @@ inline void check_rank(const Comm &comm, const char *role, int rank, int count) 
 inline weft_error outcome(const Request &request, weft_status *status) {
     if (status != nullptr) { *status = request.status; }
     if (request.status.error == WEFT_SUCCESS) [[likely]] { return WEFT_SUCCESS; }
-    return record(*request.extras->error);
-}
-
-[[gnu::always_inline]] inline void wait_for(Request &request) {
-    Request *const awaited = &request;
-    wait({.requests = {&awaited, 1}}, [&] { return request.done(); });
+    return record(request.error());
 }
 
 /// Progress for a call that does not block, until `done` or until nothing more happens.
 template <class Done> bool test(Done done) {
     if (done()) { return true; }
     constexpr int most_turns = 64;
-    bool events = engine.glance();
+    Engine &engine = process->engine;
+    bool events = engine.poll();
     const bool idle = !events;
     for (int turn = 0; turn < most_turns && events && !done(); ++turn) { events = engine.turn(); }
     if (done()) { return true; }

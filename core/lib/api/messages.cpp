@@ -1,12 +1,13 @@
 // The API of sends, receives and probes.
 #include "api/edge.hpp"
 #include "messages/protocol.hpp"
+#include "messages/unpacker.hpp"
 
 using namespace weft;
 
 namespace {
 
-[[gnu::always_inline]] inline Peer &destination(weft_comm *handle, int rank, int tag) {
+[[gnu::always_inline]] inline Channel &destination(weft_comm *handle, int rank, int tag) {
     const Comm &comm = required(handle);
     check_rank(comm, "rank", rank, comm.target_count);
     if (tag < 0) [[unlikely]] { reject_tag(tag); }
@@ -14,7 +15,7 @@ namespace {
 }
 
 /// Null for any source.
-[[gnu::always_inline]] inline Peer *origin(weft_comm *handle, int rank, int tag) {
+[[gnu::always_inline]] inline Channel *origin(weft_comm *handle, int rank, int tag) {
     const Comm &comm = required(handle);
     if (tag < WEFT_ANY_TAG) [[unlikely]] { reject_tag(tag); }
     if (rank == WEFT_ANY_SOURCE) { return nullptr; }
@@ -37,62 +38,66 @@ Buffer packed(const weft_packer *packer, void *context, uint64_t size, bool send
 
 weft_request *&handle_at(weft_request **place) { return required(place, "the place for the request"); }
 
-/// The first send to a peer since the last progress leaves at once. Later ones may share a system call.
-uint32_t burst_flags(Peer &peer) {
-    return std::exchange(peer.last_send_turn, engine.turns) == engine.turns ? WEFT_SEND_MORE : 0;
+/// Whether the progress thread must keep away from the buffer's packer.
+bool calls_program(const Buffer &buffer) {
+    return buffer.packer != nullptr && !job().messenger.background_packers.contains(buffer.packer);
 }
 
-/// Begins a send for which the fast path answered `result`.
-void begin_send(Request &send, weft_result result, uint32_t flags) {
-    send.sending = true;
-    result == WEFT_HELD ? hold(send) : start_send(send, flags);
+[[gnu::always_inline]] inline Request &make_receive(const Envelope &envelope, const Buffer &buffer,
+                                                    Channel *peer) {
+    Request &receive = process->requests.make(envelope, buffer, peer);
+    if (calls_program(buffer)) { Unpacker::interpose(receive, process->engine); }
+    process->engine.note_started(buffer.size);
+    return receive;
 }
 
-[[gnu::noinline]] weft_error send_and_wait(const Envelope &envelope, const Buffer &buffer, Peer &peer,
-                                           weft_result result, bool synchronous) {
+[[gnu::noinline]] weft_error send_and_wait(const Envelope &envelope, const Buffer &buffer,
+                                           Channel &peer, weft_result result, bool synchronous) {
     Request send(envelope, buffer, &peer);
     send.synchronous = synchronous;
-    begin_send(send, result, 0);
-    wait_for(send);
+    resume_send(send, result, 0);
+    wait_for(process->engine, send);
     return outcome(send, nullptr);
 }
 
 void post_send(weft_comm *comm, int rank, int tag, const Buffer &buffer, bool synchronous,
                weft_request **place) {
-    Peer &peer = destination(comm, rank, tag);
+    Channel &peer = destination(comm, rank, tag);
     weft_request *&handle = handle_at(place);
-    handle = &requests.make(Envelope{comm->id, tag, comm->rank}, buffer, &peer);
+    handle = &process->requests.make(Envelope{comm->id, tag, comm->rank}, buffer, &peer);
     handle->synchronous = synchronous;
-    start_send(*handle, burst_flags(peer));
+    if (calls_program(buffer)) { handle->more().packs_in_foreground = true; }
+    start_send(*handle, peer.burst_flags(process->engine.turns));
+    process->engine.note_started(buffer.size);
 }
 
 [[gnu::always_inline]] inline void begin_receive(const Comm &comm, Request &receive) {
-    start_receive(receive);
+    start_receive(job().messenger, receive);
     if (comm.failure && receive.stage == Stage::posted) [[unlikely]] {
-        fail_wildcards(comm.id, *comm.failure);
+        fail_wildcards(job().messenger, comm.id, *comm.failure);
     }
 }
 
 [[gnu::always_inline]] inline void post_receive(weft_comm *comm, int rank, int tag,
                                                 const Buffer &buffer, weft_request **place) {
-    Peer *peer = origin(comm, rank, tag);
+    Channel *peer = origin(comm, rank, tag);
     weft_request *&handle = handle_at(place);
-    handle = &requests.make(Envelope{comm->id, tag, rank}, buffer, peer);
+    handle = &make_receive({comm->id, tag, rank}, buffer, peer);
     begin_receive(*comm, *handle);
 }
 
 void receive_probed(weft_message *handle, const Buffer &buffer, weft_request **place) {
     Message &message = required(handle, "the message");
     weft_request *&request = handle_at(place);
-    Peer *peer = message.peer;
-    request = &requests.make(message.envelope, buffer, peer);
+    Channel *peer = message.peer;
+    request = &make_receive(message.envelope, buffer, peer);
     message.unlink();
-    deliver(*request, message);
-    if (peer != nullptr) { directory.release(*peer); }
+    deliver(job().messenger, *request, message);
+    if (peer != nullptr) { job().network.directory.release(*peer); }
 }
 
 /// Why no message can come any more, if that is so.
-std::optional<Error> probe_failure(const Comm &comm, const Peer *peer, bool blocking) {
+std::optional<Error> probe_failure(const Comm &comm, const Channel *peer, bool blocking) {
     if (peer == nullptr) { return comm.failure; }
     if (!blocking || !peer->finished()) { return peer->failure; }
     return Error(WEFT_ERR_PEER, "{} has finalized without sending the message probed for",
@@ -103,7 +108,7 @@ std::optional<Error> probe_failure(const Comm &comm, const Peer *peer, bool bloc
 
 weft_error weft_send(weft_comm *comm, int rank, int tag, const void *data, uint64_t size) {
     return locked([&] {
-        Peer &peer = destination(comm, rank, tag);
+        Channel &peer = destination(comm, rank, tag);
         const Buffer buffer = plain(data, size);
         const weft_result result = send_directly(peer, {comm->id, tag, comm->rank}, data, size, 0);
         if (result == WEFT_OK) [[likely]] { return WEFT_SUCCESS; }
@@ -113,7 +118,7 @@ weft_error weft_send(weft_comm *comm, int rank, int tag, const void *data, uint6
 
 weft_error weft_ssend(weft_comm *comm, int rank, int tag, const void *data, uint64_t size) {
     return locked([&] {
-        Peer &peer = destination(comm, rank, tag);
+        Channel &peer = destination(comm, rank, tag);
         return send_and_wait({comm->id, tag, comm->rank}, plain(data, size), peer, WEFT_BUSY, true);
     });
 }
@@ -121,23 +126,29 @@ weft_error weft_ssend(weft_comm *comm, int rank, int tag, const void *data, uint
 weft_error weft_isend(weft_comm *comm, int rank, int tag, const void *data, uint64_t size,
                       weft_request **request) {
     return locked([&] {
-        Peer &peer = destination(comm, rank, tag);
+        Channel &peer = destination(comm, rank, tag);
         weft_request *&handle = handle_at(request);
         const Buffer buffer = plain(data, size);
-        const uint32_t flags = burst_flags(peer);
+        const uint32_t flags = peer.burst_flags(process->engine.turns);
         const weft_result result = send_directly(peer, {comm->id, tag, comm->rank}, data, size, flags);
         if (result == WEFT_OK) [[likely]] {
-            handle = &finished_request;
+            handle = &process->requests.finished;
             return;
         }
-        handle = &requests.make(Envelope{comm->id, tag, comm->rank}, buffer, &peer);
-        begin_send(*handle, result, flags);
+        handle = &process->requests.make(Envelope{comm->id, tag, comm->rank}, buffer, &peer);
+        resume_send(*handle, result, flags);
+        process->engine.note_started(size);
     });
 }
 
 weft_error weft_issend(weft_comm *comm, int rank, int tag, const void *data, uint64_t size,
                        weft_request **request) {
     return locked([&] { post_send(comm, rank, tag, plain(data, size), true, request); });
+}
+
+weft_error weft_packer_set_background(const weft_packer *packer) {
+    return locked(
+        [&] { require_job().messenger.background_packers.insert(&required(packer, "the packer")); });
 }
 
 weft_error weft_isend_packed(weft_comm *comm, int rank, int tag, const weft_packer *packer,
@@ -155,10 +166,10 @@ weft_error weft_issend_packed(weft_comm *comm, int rank, int tag, const weft_pac
 weft_error weft_recv(weft_comm *comm, int rank, int tag, void *data, uint64_t capacity,
                      weft_status *status) {
     return locked([&] {
-        Peer *peer = origin(comm, rank, tag);
+        Channel *peer = origin(comm, rank, tag);
         Request receive({comm->id, tag, rank}, plain(data, capacity), peer);
         begin_receive(*comm, receive);
-        wait_for(receive);
+        wait_for(process->engine, receive);
         return outcome(receive, status);
     });
 }
@@ -177,11 +188,12 @@ weft_error weft_irecv_packed(weft_comm *comm, int rank, int tag, const weft_pack
 weft_error weft_probe(weft_comm *comm, int rank, int tag, int *found, weft_message **message,
                       weft_status *status) {
     return locked([&] {
-        Peer *peer = origin(comm, rank, tag);
+        Channel *peer = origin(comm, rank, tag);
         const CommReference kept(*comm);
         Request probe({comm->id, tag, rank}, {}, peer);
         if (peer != nullptr && peer->out == nullptr) { peer->await(); }
 
+        Matcher &matcher = job().messenger.matcher;
         Message *match = nullptr;
         std::optional<Error> failure;
         const auto settled = [&] {
@@ -193,7 +205,7 @@ weft_error weft_probe(weft_comm *comm, int rank, int tag, int *found, weft_messa
             *found = test(settled) && !failure ? 1 : 0;
         } else {
             Request *const awaited = &probe;
-            wait({.name = "probe", .requests = {&awaited, 1}}, settled);
+            wait(process->engine, {.name = "probe", .requests = {&awaited, 1}}, settled);
         }
         if (failure) { throw Error(*failure); }
         if (message != nullptr) { *message = match; }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "api/edge.hpp"
+#include "messages/chain.hpp"
 #include "messages/protocol.hpp"
 
 using namespace weft;
@@ -18,15 +19,11 @@ Handles handles(int count, weft_request **first) {
 
 bool is_over(const Request *request) { return request == nullptr || request->done(); }
 
-[[gnu::always_inline]] inline void dispose(Request &request) {
-    if (&request != &finished_request) { requests.free(request); }
-}
-
 /// Frees a request that is over. A null one has the status of a finished send.
 [[gnu::always_inline]] inline weft_error collect(weft_request *&handle, weft_status *status) {
-    Request &request = handle != nullptr ? *std::exchange(handle, nullptr) : finished_request;
+    Request &request = handle != nullptr ? *std::exchange(handle, nullptr) : process->requests.finished;
     const weft_error error = outcome(request, status);
-    dispose(request);
+    process->requests.free(request);
     return error;
 }
 
@@ -60,7 +57,7 @@ auto any_over(Handles all, int &index) {
 
 weft_error collect_one(Handles all, int index, weft_status *status) {
     return index >= 0 ? collect(all[static_cast<size_t>(index)], status)
-                      : outcome(finished_request, status);
+                      : outcome(process->requests.finished, status);
 }
 
 } // namespace
@@ -68,7 +65,7 @@ weft_error collect_one(Handles all, int index, weft_status *status) {
 weft_error weft_wait(weft_request **request, weft_status *status) {
     return locked([&] {
         weft_request *&handle = required(request, "the request");
-        if (!is_over(handle)) { wait_for(*handle); }
+        if (!is_over(handle)) { wait_for(process->engine, *handle); }
         return collect(handle, status);
     });
 }
@@ -81,7 +78,7 @@ weft_error weft_wait_any(int count, weft_request **list, int *index, weft_status
     return locked([&] {
         const Handles all = handles(count, list);
         const bool single = std::count(all.begin(), all.end(), nullptr) == count - 1;
-        wait({.requests = all, .needs_all = single},
+        wait(process->engine, {.requests = all, .needs_all = single},
              any_over(all, required(index, "the place for the index")));
         return collect_one(all, *index, status);
     });
@@ -99,7 +96,7 @@ weft_error weft_test_any(int count, weft_request **list, int *done, int *index, 
 weft_error weft_wait_all(int count, weft_request **list, weft_status *statuses) {
     return locked([&] {
         const Handles all = handles(count, list);
-        wait({.requests = all}, all_over(all));
+        wait(process->engine, {.requests = all}, all_over(all));
         return collect_all(all, statuses);
     });
 }
@@ -116,7 +113,7 @@ weft_error weft_test_all(int count, weft_request **list, int *done, weft_status 
 weft_error weft_peek(const weft_request *request, int *done, weft_status *status) {
     return locked([&] {
         required(done, "the place for the flag") = is_over(request) ? 1 : 0;
-        return *done != 0 ? outcome(request != nullptr ? *request : finished_request, status)
+        return *done != 0 ? outcome(request != nullptr ? *request : process->requests.finished, status)
                           : WEFT_SUCCESS;
     });
 }
@@ -129,13 +126,16 @@ weft_error weft_progress() {
 }
 
 weft_error weft_cancel(weft_request *request) {
-    return locked([&] { cancel(required(request, "the request")); });
+    return locked([&] {
+        Request &target = required(request, "the request");
+        if (!target.done()) { cancel(job().messenger, target); }
+    });
 }
 
 weft_error weft_request_free(weft_request *request) {
     return locked([&] {
         if (request == nullptr) { return; }
-        if (request->done()) { return dispose(*request); }
+        if (request->done()) { return process->requests.free(*request); }
         request->orphan = true;
     });
 }
@@ -158,18 +158,18 @@ weft_error weft_request_join(int count, weft_request **list, weft_request **join
     return locked([&] {
         const Handles all = handles(count, list);
         weft_request *&result = required(joined, "the place for the request");
-        Request &whole = requests.make();
+        Request &whole = process->requests.make();
         whole.joins = true;
         for (weft_request *&handle : all) {
             Request *part = std::exchange(handle, nullptr);
             if (!is_over(part)) {
                 whole.adopt(*part, nullptr);
             } else if (part != nullptr) {
-                if (part->status.error != WEFT_SUCCESS) { whole.set_error(*part->extras->error); }
-                dispose(*part);
+                if (part->status.error != WEFT_SUCCESS) { whole.set_error(part->error()); }
+                process->requests.free(*part);
             }
         }
-        if (whole.children == 0) { whole.complete(); }
+        if (whole.children == 0) { process->requests.complete(whole); }
         result = &whole;
     });
 }
@@ -178,7 +178,7 @@ weft_error weft_request_create(weft_request **request) {
     return locked([&] {
         require_job();
         weft_request *&result = required(request, "the place for the request");
-        result = &requests.make(Stage::programs);
+        result = &process->requests.make(Stage::programs);
     });
 }
 
@@ -187,6 +187,19 @@ weft_error weft_request_complete(weft_request *request) {
         if (required(request, "the request").stage != Stage::programs) {
             throw Error(WEFT_ERR_ARGUMENT, "the request is complete, or not from weft_request_create");
         }
-        request->complete();
+        process->requests.complete(*request);
+    });
+}
+
+weft_error weft_request_chain(weft_request *first, weft_step step, void *context, unsigned flags,
+                              weft_request **chain) {
+    return locked([&] {
+        require_job();
+        weft_request *&result = required(chain, "the place for the request");
+        if ((flags & ~WEFT_BACKGROUND) != 0) {
+            throw Error(WEFT_ERR_ARGUMENT, "flags {:#x} are unknown", flags);
+        }
+        result =
+            &Chain::start(process->requests, first, {&required(step, "the step"), context, flags != 0});
     });
 }

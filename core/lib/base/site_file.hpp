@@ -9,19 +9,14 @@
 #include <string>
 #include <string_view>
 
+#include "base/trim.hpp"
+
 namespace weft {
 
 struct Assignment {
     std::string value;
     std::string origin; ///< For people: "environment", "default", or a file and line.
 };
-
-inline std::string_view trim(std::string_view text) {
-    constexpr std::string_view blanks = " \t\r\n";
-    const size_t first = text.find_first_not_of(blanks);
-    if (first == std::string_view::npos) { return {}; }
-    return text.substr(first, text.find_last_not_of(blanks) - first + 1);
-}
 
 /// A missing file is an empty one. Lines may be written as for a shell, with `export` and quotes.
 inline std::map<std::string, Assignment> read_site_file(const std::string &prefix) {

@@ -1,11 +1,10 @@
-// What members settle before a collective. It rides on a communicator's first one, so that making a
-// communicator needs no messages and no rank fetches every card.
+// What members settle before a collective. It rides on a communicator's first one, so that duplicating
+// a communicator needs no messages and no rank fetches every card.
 #include <algorithm>
 
-#include "codec.hpp"
-#include "coll/bell.hpp"
+#include "base/codec.hpp"
+#include "base/hash.hpp"
 #include "coll/exchange.hpp"
-#include "job.hpp"
 
 namespace weft {
 namespace {
@@ -20,32 +19,35 @@ struct Introduction {
     uint32_t checked;
 };
 
-std::string introduce_self() {
-    const Introduction self{job->card.host,
-                            job->card.machine,
-                            open_bell(),
-                            fingerprint(own_manifest()),
-                            static_cast<uint16_t>(engine.crowded),
-                            static_cast<uint16_t>(job->settings["COLL_REPRODUCIBLE"].number),
-                            static_cast<uint32_t>(job->settings["CHECK"].number)};
-    return Writer().raw(self).text(job->card.cpus).take();
+std::string introduce_self(Collectives &collectives) {
+    const Card &card = collectives.network.card;
+    const Settings &settings = collectives.network.settings;
+    const Introduction self{.host = card.host,
+                            .machine = card.machine,
+                            .bell = collectives.bell.open(),
+                            .manifest = fingerprint(collectives.manifest()),
+                            .crowded = static_cast<uint16_t>(collectives.engine.crowded),
+                            .reproducible = static_cast<uint16_t>(settings["COLL_REPRODUCIBLE"].number),
+                            .checked = static_cast<uint32_t>(settings["CHECK"].number)};
+    return Writer().raw(self).text(card.cpus).take();
 }
 
 kit::Task agree(Call &call) {
-    Comm &comm = call.comm;
+    Collectives &collectives = call.team.collectives;
+    const Comm &comm = call.comm;
     std::vector<std::string> texts;
-    co_await gather_all(call, introduce_self(), texts);
+    co_await gather_all(call, introduce_self(collectives), texts);
 
     auto roster = std::make_shared<Roster>();
     std::vector<Team::Member> members;
     std::map<uint64_t, Census> machines;
-    const uint64_t own = fingerprint(own_manifest());
+    const uint64_t own = fingerprint(collectives.manifest());
     bool uniform = true;
     for (int index = 0; index < comm.member_count(); ++index) {
         Reader in(texts[index]);
         const auto member = in.raw<Introduction>();
         const std::string_view cpus = in.text();
-        job->count(comm.member_name(index), member.machine, cpus);
+        collectives.network.count(comm.member_name(index), member.machine, cpus);
         machines[member.machine].add(comm.member_name(index), cpus);
         uniform &= member.manifest == own;
         roster->crowded |= member.crowded != 0;
@@ -57,9 +59,9 @@ kit::Task agree(Call &call) {
     for (const auto &[machine, census] : machines) { roster->crowded |= census.crowded(); }
 
     texts.clear();
-    if (!uniform) { co_await gather_all(call, own_manifest(), texts); }
-    agree_on_plugins(*roster, texts);
-    comm.team.settle(std::move(roster), std::move(members));
+    if (!uniform) { co_await gather_all(call, collectives.manifest(), texts); }
+    agree_on_plugins(*roster, collectives.plugins, texts);
+    call.team.settle(std::move(roster), std::move(members));
 }
 
 /// The arguments that all members must share, in words.
@@ -81,21 +83,23 @@ std::string signature(const Call &call) {
 }
 
 kit::Task check(Call &call) {
+    const Network &network = call.team.collectives.network;
     std::vector<std::string> signatures;
     co_await gather_all(call, signature(call), signatures);
     for (size_t index = 1; index < signatures.size(); ++index) {
         if (signatures[index] == signatures[0]) { continue; }
         throw Error(WEFT_ERR_MISMATCH, "collective #{} on {}: {} called {}, but {} called {}",
-                    call.number, call.comm.name, describe(call.comm.member_name(0), ""), signatures[0],
-                    describe(call.comm.member_name(static_cast<int>(index)), ""), signatures[index]);
+                    call.number, call.comm.name, network.describe(call.comm.member_name(0)),
+                    signatures[0], network.describe(call.comm.member_name(static_cast<int>(index))),
+                    signatures[index]);
     }
 }
 
 } // namespace
 
 kit::Task prepare_call(Call &call) {
-    if (!call.comm.team.roster) { co_await agree(call); }
-    if (call.comm.team.roster->checked) { co_await check(call); }
+    if (!call.team.roster) { co_await agree(call); }
+    if (call.team.roster->checked) { co_await check(call); }
 }
 
 } // namespace weft

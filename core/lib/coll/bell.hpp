@@ -2,19 +2,35 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <weft/kit/fd.hpp>
+
+#include "progress/engine.hpp"
 
 namespace weft {
 
-/// The random number that names this process's bell, or 0 if it cannot have one.
-uint64_t open_bell();
-void close_bell();
+class Bell {
+public:
+    explicit Bell(Engine &engine) : engine_(engine) {}
 
-/// Wakes a process, and hands it `file` under `cookie` if there is one. False if it could not.
-bool ring(uint64_t bell, uint64_t cookie = 0, int file = -1);
+    /// The random number that names this process's bell, or 0 if it cannot have one.
+    uint64_t open();
+    void close();
 
-/// Anyone on the host can ring, so a file is kept only if its cookie is expected.
-void expect_file(uint64_t cookie);
-kit::Fd collect_file(uint64_t cookie);
+    /// Wakes a process, and hands it `file` under `cookie` if there is one. False if it could not.
+    bool ring(uint64_t bell, uint64_t cookie = 0, int file = -1);
+
+    /// Anyone on the host can ring, so a file is kept only if its cookie is expected.
+    void expect_file(uint64_t cookie);
+    kit::Fd collect_file(uint64_t cookie);
+
+private:
+    void answer();
+
+    Engine &engine_;
+    kit::Fd socket_;
+    uint64_t name_ = 0;
+    std::map<uint64_t, kit::Fd> expected_files_;
+};
 
 } // namespace weft

@@ -1,30 +1,27 @@
 #include "coll/call.hpp"
 
-#include "codec.hpp"
+#include "base/hash.hpp"
 #include "coll/exchange.hpp"
 #include "messages/protocol.hpp"
 
 namespace weft {
 namespace {
 
-size_t running_calls = 0;
-
 /// How often a blocking call that waits only on shared memory looks, before the transports get a turn.
 constexpr int close_polls = 64;
 
 } // namespace
 
-bool calls_running() { return running_calls > 0; }
-
 void Call::submit() {
     const bool inner = parent_ != nullptr && &parent_->comm == &comm;
-    queue_ = inner ? &parent_->nested_ : &comm.team.calls;
+    queue_ = inner ? &parent_->nested_ : &team.calls;
     number = ++queue_->started;
     context = mix(inner ? parent_->context : comm.id, number);
-    ++running_calls;
+    ++team.collectives.running_calls;
     if (queue_->current != nullptr) { return queue_->waiting.push_back(*this); }
     queue_->current = this;
-    step() ? finish() : engine.schedule(*this);
+    if (step()) { return finish(); }
+    team.collectives.engine.schedule(*this);
 }
 
 void Call::submit_and_forget() {
@@ -34,6 +31,7 @@ void Call::submit_and_forget() {
 }
 
 void Call::submit_and_wait() {
+    Engine &engine = team.collectives.engine;
     submit();
     if (module_ != nullptr && !engine.crowded) {
         for (int poll = 0; poll < close_polls && !request.done() && request.children == 0; ++poll) {
@@ -42,8 +40,8 @@ void Call::submit_and_wait() {
             finish();
         }
     }
-    Request *const awaited = &request;
-    wait({.requests = {&awaited, 1}}, [&] { return request.done(); });
+    engine.count_call();
+    wait_for(engine, request);
 }
 
 bool Call::run() {
@@ -51,15 +49,15 @@ bool Call::run() {
         finish();
         return true;
     }
-    engine.keep(*this);
+    team.collectives.engine.keep(*this);
     return std::exchange(advanced_, false);
 }
 
 /// True when the call is over, well or not.
 bool Call::step() {
     if (request.status.error != WEFT_SUCCESS || comm.root->failure) [[unlikely]] { return stop(); }
+    if (must_wait()) [[unlikely]] { return false; }
     if (phase_ == Phase::serving) { return conclude(module_->ops.progress(module_->handle, this)); }
-    const Team &team = comm.team;
     if (team.attached && own_name == nullptr && !team.roster->checked) [[likely]] { return dispatch(); }
     return prepare();
 }
@@ -76,7 +74,7 @@ bool Call::prepare() {
         return error.code == WEFT_ERR_MISMATCH || stop();
     }
     if (own_name != nullptr) { return true; }
-    if (!comm.team.attached) { attach_plugins(comm); }
+    if (!team.attached) { team.attach_plugins(); }
     return dispatch();
 }
 
@@ -89,7 +87,7 @@ bool Call::is_serving(const Module &module, weft_operation wanted) const {
 
 bool Call::dispatch() {
     phase_ = Phase::serving;
-    for (Module *offer : comm.team.offers[operation]) {
+    for (Module *offer : team.offers[operation]) {
         if (parent_ != nullptr && parent_->is_serving(*offer, operation)) { continue; }
         module_ = offer;
         state = nullptr;
@@ -118,9 +116,9 @@ bool Call::conclude(weft_result result) {
 bool Call::stop() {
     if (std::exchange(phase_, Phase::stopping) != Phase::stopping) {
         if (comm.root->failure) { request.set_error(*comm.root->failure); }
-        const Error &error = *request.extras->error;
-        break_communicator(*comm.root, error);
-        fail_unmatched(context, error);
+        const Error &error = request.error();
+        comm.registry.break_communicator(*comm.root, error);
+        fail_unmatched(team.collectives.messenger, context, error);
     }
     if (request.children > 0) { return false; }
     if (module_ != nullptr) { module_->ops.abandon(module_->handle, this); }
@@ -128,37 +126,40 @@ bool Call::stop() {
 }
 
 void Call::finish() {
-    --running_calls;
+    Collectives &collectives = team.collectives;
+    assert(queue_->current == this && collectives.running_calls > 0);
+    --collectives.running_calls;
     queue_->current = queue_->waiting.empty() ? nullptr : &queue_->waiting.pop_front();
-    if (queue_->current != nullptr) { engine.schedule(*queue_->current); }
-    request.complete();
+    if (queue_->current != nullptr) { collectives.engine.schedule(*queue_->current); }
+    collectives.messenger.requests.complete(request);
     if (!self_owned_) { return; }
     Comm &root = *comm.root;
     delete this;
-    release(root);
+    collectives.communicators.release(root);
 }
 
 Sleep Call::arm() {
-    if (phase_ == Phase::stopping) { return Sleep::soundly; }
+    if (phase_ == Phase::stopping || must_wait()) { return Sleep::soundly; }
     if (request.status.error != WEFT_SUCCESS || comm.root->failure) { return Sleep::never; }
     const bool has_work = module_ != nullptr && module_->ops.arm != nullptr &&
                           module_->ops.arm(module_->handle, this) != WEFT_OK;
     return has_work ? Sleep::never : Sleep::soundly;
 }
 
-void Call::send_to(Peer &peer, int source, int tag, const Buffer &buffer, weft_pending &pending) {
+void Call::send_to(Channel &peer, int source, int tag, const Buffer &buffer, weft_pending &pending) {
     const Envelope envelope{context, tag, source};
     const weft_result result = send_directly(peer, envelope, buffer.data, buffer.size, 0);
     if (result == WEFT_OK) { return; }
-    Request &message = requests.make(envelope, buffer, &peer);
+    Request &message = peer.messenger.requests.make(envelope, buffer, &peer);
     request.adopt(message, &pending);
-    result == WEFT_HELD ? hold(message) : start_send(message);
+    resume_send(message, result);
 }
 
-void Call::receive_from(Peer &peer, int source, int tag, const Buffer &buffer, weft_pending &pending) {
-    Request &message = requests.make(Envelope{context, tag, source}, buffer, &peer);
+void Call::receive_from(Channel &peer, int source, int tag, const Buffer &buffer,
+                        weft_pending &pending) {
+    Request &message = peer.messenger.requests.make(Envelope{context, tag, source}, buffer, &peer);
     request.adopt(message, &pending);
-    start_receive(message);
+    start_receive(peer.messenger, message);
 }
 
 } // namespace weft

@@ -5,14 +5,13 @@
 #include <vector>
 #include <weft/kit/task.hpp>
 
-#include "comm.hpp"
-#include "messages/request.hpp"
-#include "progress.hpp"
+#include "coll/collectives.hpp"
 
 namespace weft {
 
-class Call final : public Chore, public weft_call {
+class Call final : public Work, public weft_call {
 public:
+    Team &team;
     Comm &comm;
     Request &request; ///< Its children are the call's messages and nested calls.
     uint64_t context = 0;
@@ -22,10 +21,11 @@ public:
     const char *own_name = nullptr;
     kit::Task own_work;
 
+    bool calls_program = false;      ///< Its operation is not for the progress thread to run.
     std::vector<weft_extent> blocks; ///< For a caller that does not keep its own.
 
-    Call(Comm &on, const weft_call &arguments, Request &completion, Call *parent = nullptr)
-        : weft_call(arguments), comm(on), request(completion), parent_(parent) {}
+    Call(Team &on, const weft_call &arguments, Request &completion, Call *parent = nullptr)
+        : weft_call(arguments), team(on), comm(on.comm), request(completion), parent_(parent) {}
 
     /// Starts now, or after the calls before it. The Call stays in place until the request is complete.
     void submit();
@@ -41,8 +41,8 @@ public:
     }
 
     /// Messages in the call's context. `source` is the sender's number, as the receiver knows it.
-    void send_to(Peer &peer, int source, int tag, const Buffer &buffer, weft_pending &pending);
-    void receive_from(Peer &peer, int source, int tag, const Buffer &buffer, weft_pending &pending);
+    void send_to(Channel &peer, int source, int tag, const Buffer &buffer, weft_pending &pending);
+    void receive_from(Channel &peer, int source, int tag, const Buffer &buffer, weft_pending &pending);
 
     bool run() override;
     Sleep arm() override;
@@ -56,6 +56,9 @@ private:
     bool conclude(weft_result result);
     bool stop();
     void finish();
+    [[nodiscard]] bool must_wait() const {
+        return calls_program && team.collectives.engine.in_background;
+    }
     [[nodiscard]] bool is_serving(const Module &module, weft_operation wanted) const;
 
     Call *parent_;
@@ -67,7 +70,5 @@ private:
     kit::Task preparation_;
     CallQueue nested_; ///< Those on its own communicator, which run inside its turn.
 };
-
-bool calls_running();
 
 } // namespace weft

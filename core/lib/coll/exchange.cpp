@@ -1,6 +1,6 @@
 #include "coll/exchange.hpp"
 
-#include "codec.hpp"
+#include "base/codec.hpp"
 
 namespace weft {
 namespace {
@@ -47,14 +47,15 @@ kit::Task gather_all(Call &call, std::string own, std::vector<std::string> &all)
     for (std::string &text : all) { text = in.text(); }
 }
 
-std::vector<std::string> exchange(Comm &comm, const char *name, std::string own) {
+std::vector<std::string> exchange(Collectives &collectives, Comm &comm, const char *name,
+                                  std::string own) {
     std::vector<std::string> all;
     Request request;
-    Call call(comm, {}, request);
+    Call call(collectives.team_of(comm), {}, request);
     call.own_name = name;
     call.own_work = gather_all(call, std::move(own), all);
     call.submit_and_wait();
-    if (request.status.error != WEFT_SUCCESS) { throw Error(*request.extras->error); }
+    if (request.status.error != WEFT_SUCCESS) { throw Error(request.error()); }
     return all;
 }
 

@@ -12,7 +12,8 @@ namespace weft {
 kit::Task gather_all(Call &call, std::string own, std::vector<std::string> &all);
 
 /// The same as a blocking call of its own, which reports show under `name`. Throws an Error.
-std::vector<std::string> exchange(Comm &comm, const char *name, std::string own);
+std::vector<std::string> exchange(Collectives &collectives, Comm &comm, const char *name,
+                                  std::string own);
 
 /// What comes before a program's call: agreeing on the plugins once, and WEFT_CHECK.
 kit::Task prepare_call(Call &call);

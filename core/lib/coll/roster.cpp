@@ -1,36 +1,14 @@
 #include "coll/roster.hpp"
 
-#include "codec.hpp"
-#include "job.hpp"
+#include "base/codec.hpp"
 
 namespace weft {
 namespace {
-
-std::list<CollPlugin> opened_plugins;
 
 struct Listed {
     uint64_t protocol = 0;
     std::map<std::string, Setting> settings;
 };
-
-std::string open_and_list() {
-    Writer manifest;
-    for (Plugin *plugin : job->catalog.usable(WEFT_KIND_COLL)) {
-        CollPlugin &coll = opened_plugins.emplace_back(coll_services(*plugin->services), plugin,
-                                                       plugin->library->ops<weft_coll_ops>());
-        if (coll.ops.open(&coll, &coll.handle) != WEFT_OK) {
-            plugin->problem = plugin->services->take_reason();
-            opened_plugins.pop_back();
-            continue;
-        }
-        manifest.text(plugin->name).number(plugin->library->descriptor().protocol);
-        manifest.number(plugin->services->settings().size());
-        for (const Setting &setting : plugin->services->settings()) {
-            manifest.text(setting.name).text(setting.text).raw(setting.number);
-        }
-    }
-    return manifest.take();
-}
 
 std::map<std::string, Listed> read_manifest(std::string_view bytes) {
     std::map<std::string, Listed> plugins;
@@ -48,13 +26,22 @@ std::map<std::string, Listed> read_manifest(std::string_view bytes) {
 
 } // namespace
 
-const std::string &own_manifest() {
-    static const std::string manifest = open_and_list();
-    return manifest;
+std::string write_manifest(const std::list<CollPlugin> &plugins) {
+    Writer manifest;
+    for (const CollPlugin &coll : plugins) {
+        const Plugin &plugin = *coll.plugin;
+        manifest.text(plugin.name).number(plugin.library->descriptor().protocol);
+        manifest.number(plugin.services->settings().size());
+        for (const Setting &setting : plugin.services->settings()) {
+            manifest.text(setting.name).text(setting.text).raw(setting.number);
+        }
+    }
+    return manifest.take();
 }
 
-void agree_on_plugins(Roster &roster, std::span<const std::string> manifests) {
-    for (CollPlugin &coll : opened_plugins) {
+void agree_on_plugins(Roster &roster, std::list<CollPlugin> &plugins,
+                      std::span<const std::string> manifests) {
+    for (CollPlugin &coll : plugins) {
         roster.entries.push_back({&coll, coll.plugin->services->settings()});
     }
     for (size_t member = 0; member < manifests.size(); ++member) {
@@ -90,11 +77,6 @@ void agree_on_plugins(Roster &roster, std::span<const std::string> manifests) {
             entry.values.push_back({setting.text.c_str(), setting.number});
         }
     }
-}
-
-void close_coll_plugins() {
-    for (const CollPlugin &coll : opened_plugins) { coll.ops.close(coll.handle); }
-    opened_plugins.clear();
 }
 
 } // namespace weft

@@ -31,13 +31,12 @@ struct Roster {
     bool checked = false;
 };
 
-/// This process's plugins and their settings, for the other members. The first call opens them.
-const std::string &own_manifest();
+/// The plugins' names, protocols and settings, for the other members.
+std::string write_manifest(const std::list<CollPlugin> &plugins);
 
 /// Keeps the plugins that every manifest has, with the settings of the first.
-void agree_on_plugins(Roster &roster, std::span<const std::string> manifests);
-
-void close_coll_plugins();
+void agree_on_plugins(Roster &roster, std::list<CollPlugin> &plugins,
+                      std::span<const std::string> manifests);
 
 /// The host's side of the collective ABI.
 weft_coll_host coll_services(const weft_host &base);

@@ -1,8 +1,8 @@
 // The host's side of the collective ABI.
 #include <algorithm>
 
-#include "codec.hpp"
-#include "coll/bell.hpp"
+#include "base/codec.hpp"
+#include "base/hash.hpp"
 #include "coll/exchange.hpp"
 
 namespace weft {
@@ -11,7 +11,6 @@ namespace {
 constexpr int plugin_tag = 0;
 
 Call &call_of(weft_call *call) { return *static_cast<Call *>(call); }
-Comm &comm_of(const weft_team *team) { return *static_cast<const TeamView *>(team)->comm; }
 
 void send_for_plugin(weft_call *handle, int32_t rank, const void *data, uint64_t length,
                      weft_pending *pending) {
@@ -26,26 +25,28 @@ void receive_for_plugin(weft_call *handle, int32_t rank, void *data, uint64_t le
     call.receive_from(call.comm.target(rank), rank, plugin_tag, {data, length}, *pending);
 }
 
-Call &nest(Call &parent, Comm &comm, const weft_call &arguments, weft_pending *pending) {
-    Request &request = requests.make();
+Call &nest(Call &parent, Team &team, const weft_call &arguments, weft_pending *pending) {
+    Request &request = team.collectives.messenger.requests.make();
     parent.request.adopt(request, pending);
-    Call &nested = *new Call(comm, arguments, request, &parent);
+    Call &nested = *new Call(team, arguments, request, &parent);
     nested.size = sizeof(weft_call);
+    nested.calls_program = parent.calls_program;
     return nested;
 }
 
 void run_nested(weft_call *handle, const weft_team *team, const weft_call *arguments,
                 weft_pending *pending) {
-    nest(call_of(handle), comm_of(team), read_sized<weft_call>(arguments), pending).submit_and_forget();
+    nest(call_of(handle), Team::of(team), read_sized<weft_call>(arguments), pending)
+        .submit_and_forget();
 }
 
 /// Rank 0 makes the memory and hands it to the others. It is kept only if all could map it.
 kit::Task share_segment(Call &call, size_t length, void **segment) {
-    Team &team = call.comm.team;
+    Team &team = call.team;
+    Bell &bell = team.collectives.bell;
     const bool maker = call.comm.rank == 0;
-    uint64_t cookie = 0;
-    fill_random(&cookie, sizeof cookie);
-    expect_file(cookie);
+    const uint64_t cookie = random_number();
+    bell.expect_file(cookie);
     std::vector<std::string> answers;
     co_await gather_all(call, Writer().raw(cookie).take(), answers);
 
@@ -53,15 +54,15 @@ kit::Task share_segment(Call &call, size_t length, void **segment) {
     try {
         if (maker) { file = kit::make_shared_file("weft-coll", length); }
         for (size_t rank = 1; file && rank < answers.size(); ++rank) {
-            ring(team.members[rank].bell, Reader(answers[rank]).raw<uint64_t>(), file.get());
+            bell.ring(team.members[rank].bell, Reader(answers[rank]).raw<uint64_t>(), file.get());
         }
     } catch (const std::system_error &) { file.reset(); }
     co_await gather_all(call, std::string(), answers);
 
     kit::Mapping mapping;
     try {
-        const kit::Fd received = collect_file(cookie);
-        if (open_bell() != 0) { mapping = kit::map_shared_file(maker ? file : received, length); }
+        const kit::Fd received = bell.collect_file(cookie);
+        if (bell.open() != 0) { mapping = kit::map_shared_file(maker ? file : received, length); }
     } catch (const std::runtime_error &) { mapping.reset(); }
     co_await gather_all(call, std::string(mapping ? 0 : 1, '!'), answers);
 
@@ -71,10 +72,15 @@ kit::Task share_segment(Call &call, size_t length, void **segment) {
 }
 
 void share_for_plugin(weft_call *handle, size_t length, void **segment, weft_pending *pending) {
-    Call &nested = nest(call_of(handle), call_of(handle).comm, {}, pending);
+    Call &nested = nest(call_of(handle), call_of(handle).team, {}, pending);
     nested.own_name = "share";
     nested.own_work = share_segment(nested, length, segment);
     nested.submit_and_forget();
+}
+
+void wake_for_plugin(const weft_team *view, int32_t rank) {
+    Team &team = Team::of(view);
+    team.collectives.bell.ring(team.members[rank].bell);
 }
 
 } // namespace
@@ -87,9 +93,7 @@ weft_coll_host coll_services(const weft_host &base) {
             .subteam = make_subteam,
             .run = run_nested,
             .share = share_for_plugin,
-            .wake = [](const weft_team *team, int32_t rank) {
-                ring(comm_of(team).team.members[rank].bell);
-            }};
+            .wake = wake_for_plugin};
 }
 
 } // namespace weft

@@ -2,16 +2,14 @@
 
 #include <algorithm>
 
-#include "codec.hpp"
-#include "comm.hpp"
-#include "diagnosis/report.hpp"
-#include "job.hpp"
+#include "base/hash.hpp"
+#include "coll/collectives.hpp"
 
 namespace weft {
 namespace {
 
-TeamView view_of(Comm &comm, const CollPlugin *coll, const weft_value *values) {
-    const Team &team = comm.team;
+TeamView view_of(Team &team, const CollPlugin *coll, const weft_value *values) {
+    const Comm &comm = team.comm;
     return {{.size = sizeof(weft_team),
              .rank = comm.rank,
              .ranks = comm.local->size(),
@@ -21,7 +19,7 @@ TeamView view_of(Comm &comm, const CollPlugin *coll, const weft_value *values) {
              .values = values,
              .crowded = team.roster->crowded ? 1U : 0U,
              .reproducible = team.roster->reproducible ? 1U : 0U},
-            &comm,
+            &team,
             coll};
 }
 
@@ -34,8 +32,6 @@ const char *operation_name(weft_operation operation) {
         "alltoall", "alltoallv", "reduce_scatter", "scan",      "exscan"};
     return names.at(operation);
 }
-
-Team::Team() = default;
 
 Team::~Team() {
     for (const Module &module : modules) { module.ops.detach(module.handle); }
@@ -50,32 +46,31 @@ void Team::settle(std::shared_ptr<const Roster> agreed, std::vector<Member> loca
     }
 }
 
-void attach_plugins(Comm &comm) {
-    Team &team = comm.team;
-    team.attached = true;
-    for (const Roster::Entry &entry : team.roster->entries) {
+void Team::attach_plugins() {
+    assert(roster && !attached);
+    attached = true;
+    for (const Roster::Entry &entry : roster->entries) {
         const CollPlugin &coll = *entry.coll;
         Module &module =
-            team.modules.emplace_back(Module{view_of(comm, &coll, entry.values.data()), coll.ops});
+            modules.emplace_back(Module{view_of(*this, &coll, entry.values.data()), coll.ops});
         uint64_t offered = 0;
         if (coll.ops.attach(coll.handle, &module.view, &module.handle, &offered) != WEFT_OK) {
-            team.declined[coll.plugin->name] = coll.plugin->services->take_reason();
-            team.modules.pop_back();
+            declined[coll.plugin->name] = coll.plugin->services->take_reason();
+            modules.pop_back();
             continue;
         }
         for (size_t operation = 0; operation < operation_count; ++operation) {
-            if ((offered & WEFT_OFFER(operation)) != 0) { team.offers[operation].push_back(&module); }
+            if ((offered & WEFT_OFFER(operation)) != 0) { offers[operation].push_back(&module); }
         }
     }
-    if (&comm == job->world && comm.rank == 0 && job->settings["REPORT"].number != 0) {
-        report_collectives(comm);
-    }
+    collectives.on_attached(*this);
 }
 
 const weft_team *make_subteam(const weft_team *team, const int32_t *ranks, int32_t count,
                               uint32_t label) {
     const auto &view = *static_cast<const TeamView *>(team);
-    Comm &parent = *view.comm;
+    Team &whole = *view.team;
+    const Comm &parent = whole.comm;
     const std::span chosen(ranks, static_cast<size_t>(count));
 
     // On an intercommunicator both groups may pick the same ranks, so the first name goes in too.
@@ -83,17 +78,19 @@ const weft_team *make_subteam(const weft_team *team, const int32_t *ranks, int32
     id = mix(mix(id, parent.local->names[0].job), parent.local->names[0].rank);
     for (const int32_t rank : chosen) { id = mix(id, static_cast<uint32_t>(rank)); }
 
-    std::unique_ptr<Comm> &child = parent.team.subteams[id];
+    std::unique_ptr<Comm> &child = whole.subteams[id];
     if (!child) {
         const auto rank = std::find(chosen.begin(), chosen.end(), parent.rank) - chosen.begin();
-        child = std::make_unique<Comm>(id, parent.local->subset(chosen), nullptr, rank);
+        child =
+            std::make_unique<Comm>(parent.registry, id, parent.local->subset(chosen), nullptr, rank);
         child->root = parent.root;
         std::vector<Team::Member> members;
-        for (const int32_t member : chosen) { members.push_back(parent.team.members[member]); }
-        child->team.settle(parent.team.roster, std::move(members));
-        child->team.as_subteam = view_of(*child, view.coll, nullptr);
+        for (const int32_t member : chosen) { members.push_back(whole.members[member]); }
+        Team &part = whole.collectives.team_of(*child);
+        part.settle(whole.roster, std::move(members));
+        part.as_subteam = view_of(part, view.coll, nullptr);
     }
-    return &child->team.as_subteam;
+    return &Team::of(*child)->as_subteam;
 }
 
 } // namespace weft

@@ -9,13 +9,13 @@
 #include <weft/kit/shared_memory.hpp>
 
 #include "coll/roster.hpp"
-#include "list.hpp"
-
-struct weft_comm;
+#include "communicators/comm.hpp"
 
 namespace weft {
 
 class Call;
+class Collectives;
+struct Team;
 
 constexpr size_t operation_count = WEFT_COLL_EXSCAN + 1;
 const char *operation_name(weft_operation operation);
@@ -29,7 +29,7 @@ struct CallQueue {
 
 /// What a plugin holds in place of the communicator.
 struct TeamView : weft_team {
-    weft_comm *comm = nullptr;
+    Team *team = nullptr;
     const CollPlugin *coll = nullptr;
 };
 
@@ -39,7 +39,7 @@ struct Module {
     weft_module *handle = nullptr;
 };
 
-struct Team {
+struct Team final : Attachment {
     struct Member {
         uint64_t host;
         uint64_t bell;
@@ -50,6 +50,8 @@ struct Team {
         std::string member;
     };
 
+    Collectives &collectives;
+    Comm &comm;
     CallQueue calls;
     Departure departure; ///< Of the member that finalized after the fewest calls.
     std::array<std::vector<Module *>, operation_count> offers; ///< By falling priority.
@@ -61,18 +63,22 @@ struct Team {
     std::list<Module> modules;
     std::map<std::string, std::string> declined; ///< Plugins of the roster that offer nothing, and why.
 
-    std::map<uint64_t, std::unique_ptr<weft_comm>> subteams;
+    std::map<uint64_t, std::unique_ptr<Comm>> subteams;
     TeamView as_subteam{};
     std::vector<kit::Mapping> segments;
 
-    Team();
-    ~Team();
+    Team(Collectives &owner, Comm &on) : collectives(owner), comm(on) {}
+    ~Team() override;
+
+    /// Null before the communicator's first collective.
+    static Team *of(const Comm &comm) { return static_cast<Team *>(comm.team.get()); }
+    static Team &of(const weft_team *view) { return *static_cast<const TeamView *>(view)->team; }
 
     void settle(std::shared_ptr<const Roster> agreed, std::vector<Member> local_members);
-};
 
-/// Collects the plugins' offers. The members must have agreed.
-void attach_plugins(weft_comm &comm);
+    /// Collects the plugins' offers. The members must have agreed.
+    void attach_plugins();
+};
 
 const weft_team *make_subteam(const weft_team *team, const int32_t *ranks, int32_t count,
                               uint32_t label);

@@ -1,12 +1,13 @@
 // What this process waits for. It is worked out from the queues when asked, so waiting records nothing.
+#include <unistd.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
 
+#include "base/text.hpp"
 #include "coll/call.hpp"
 #include "diagnosis/report.hpp"
-#include "job.hpp"
-#include "messages/protocol.hpp"
 
 namespace weft {
 namespace {
@@ -19,7 +20,7 @@ struct Finding {
     std::string words;
 };
 
-std::string process_field(const Peer *peer) {
+std::string process_field(const Channel *peer) {
     if (peer == nullptr) { return "any"; }
     return peer->foreign() ? fmt::format("{:x}.{}", peer->name.job, peer->name.rank)
                            : std::to_string(peer->name.rank);
@@ -27,14 +28,14 @@ std::string process_field(const Peer *peer) {
 
 std::string tag_text(int32_t tag) { return tag < 0 ? "any" : std::to_string(tag); }
 
-std::string context_name(uint64_t context) {
-    const auto comm = communicators().find(context);
-    return comm != communicators().end() ? comm->second->name
-                                         : "a collective or an unknown communicator";
+std::string context_name(const Communicators &communicators, uint64_t context) {
+    const Comm *comm = communicators.find(context);
+    return comm != nullptr ? comm->name : "a collective or an unknown communicator";
 }
 
-Finding describe_message(const Request &request, const char *kind, int64_t seconds) {
-    const std::string comm = context_name(request.envelope.context);
+Finding describe_message(const Communicators &communicators, const Request &request, const char *kind,
+                         int64_t seconds) {
+    const std::string comm = context_name(communicators, request.envelope.context);
     const std::string tag = tag_text(request.envelope.tag);
     return {fmt::format("wait in={} seconds={} peer={} tag={} text={}", kind, seconds,
                         process_field(request.peer), tag, comm),
@@ -47,7 +48,7 @@ Finding describe_call(const Call &call, int64_t seconds) {
     std::vector<uint64_t> members;
     for (int index = 0; index < comm.member_count(); ++index) {
         const weft_name name = comm.member_name(index);
-        if (name.job == job->card.name.job) { members.push_back(name.rank); }
+        if (!call.team.collectives.network.is_foreign(name)) { members.push_back(name.rank); }
     }
     std::sort(members.begin(), members.end());
     return {
@@ -57,12 +58,12 @@ Finding describe_call(const Call &call, int64_t seconds) {
 }
 
 /// Every message under way. A request can be in two places.
-std::set<const Request *> open_messages() {
+std::set<const Request *> open_messages(Messenger &messenger) {
     std::set<const Request *> open;
-    for (const auto &list : {matcher.receives(), requests_with_tokens()}) {
+    for (const auto &list : {messenger.matcher.receives(), messenger.tokens.holders()}) {
         open.insert(list.begin(), list.end());
     }
-    directory.for_each([&](Peer &peer) {
+    messenger.for_each_channel([&](Channel &peer) {
         for (List<Request> *list : {&peer.backlog, &peer.held, &peer.transfers}) {
             for (const Request &request : *list) { open.insert(&request); }
         }
@@ -71,12 +72,12 @@ std::set<const Request *> open_messages() {
     return open;
 }
 
-std::vector<Finding> find_waits(const Waiter &waiter) {
+std::vector<Finding> find_waits(const Communicators &communicators, const Waiter &waiter) {
     const Activity &activity = waiter.activity;
     const int64_t seconds =
         std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - waiter.began).count();
     if (activity.name == std::string_view("probe")) {
-        return {describe_message(*activity.requests[0], "probe", seconds)};
+        return {describe_message(communicators, *activity.requests[0], "probe", seconds)};
     }
 
     const std::set<const Request *> awaited(activity.requests.begin(), activity.requests.end());
@@ -84,15 +85,17 @@ std::vector<Finding> find_waits(const Waiter &waiter) {
         return *activity.name == '\0' && awaited.contains(&request->whole());
     };
     std::vector<Finding> findings;
-    for (const auto &[id, comm] : communicators()) {
-        CallQueue &calls = comm->team.calls;
+    for (const auto &[id, comm] : communicators.all()) {
+        if (!comm->team) { continue; }
+        CallQueue &calls = Team::of(*comm)->calls;
         bool holds_up = calls.current != nullptr && is_awaited(&calls.current->request);
         for (const Call &later : calls.waiting) { holds_up |= is_awaited(&later.request); }
         if (holds_up) { findings.push_back(describe_call(*calls.current, seconds)); }
     }
-    for (const Request *request : open_messages()) {
+    for (const Request *request : open_messages(communicators.messenger)) {
         if (findings.size() >= most_findings || !is_awaited(request)) { continue; }
-        findings.push_back(describe_message(*request, request->sending ? "send" : "receive", seconds));
+        findings.push_back(
+            describe_message(communicators, *request, request->sending ? "send" : "receive", seconds));
     }
     if (findings.empty()) {
         const char *name = *activity.name != '\0' ? activity.name : "request";
@@ -101,16 +104,16 @@ std::vector<Finding> find_waits(const Waiter &waiter) {
     return findings;
 }
 
-std::vector<Finding> find_unmatched() {
+std::vector<Finding> find_unmatched(const Communicators &communicators) {
     struct Pile {
         const Message *sample = nullptr;
         uint64_t count = 0;
         uint64_t bytes = 0;
     };
     std::map<std::tuple<uint64_t, int32_t, int32_t>, Pile> piles;
-    for (const Message *message : matcher.messages()) {
+    for (const Message *message : communicators.messenger.matcher.messages()) {
         const auto [context, tag, source] = message->envelope;
-        if (message->peer == nullptr || !communicators().contains(context)) { continue; }
+        if (message->peer == nullptr || communicators.find(context) == nullptr) { continue; }
         Pile &pile = piles[{context, source, tag}];
         pile = {message, pile.count + 1, pile.bytes + message->size};
     }
@@ -118,7 +121,7 @@ std::vector<Finding> find_unmatched() {
     for (const auto &[key, pile] : piles) {
         if (findings.size() == most_findings) { break; }
         const Message &sample = *pile.sample;
-        const std::string comm = context_name(sample.envelope.context);
+        const std::string comm = context_name(communicators, sample.envelope.context);
         findings.push_back(
             {fmt::format("unmatched count={} peer={} tag={} bytes={} text={}", pile.count,
                          process_field(sample.peer), sample.envelope.tag, pile.bytes, comm),
@@ -128,9 +131,9 @@ std::vector<Finding> find_unmatched() {
     return findings;
 }
 
-std::vector<Finding> find_dials() {
+std::vector<Finding> find_dials(Messenger &messenger) {
     std::vector<Finding> findings;
-    directory.for_each([&](Peer &peer) {
+    messenger.for_each_channel([&](Channel &peer) {
         if (peer.out != nullptr) { return; } // Nothing waits for a further rail.
         for (const Link &link : peer.links) {
             if (link.state != Link::State::dialling || findings.size() == most_findings) { continue; }
@@ -143,32 +146,40 @@ std::vector<Finding> find_dials() {
     return findings;
 }
 
-} // namespace
-
 // Each line names the rank, since the lines of many ranks are mixed in one output.
-void report_hang(const Waiter &waiter) {
-    const std::string who =
-        fmt::format("{} (pid {})", describe(job->card.name, job->card.host_name), getpid());
-    for (const Finding &finding : find_waits(waiter)) {
-        print_line(fmt::format("{} has waited {} s in {}", who, job->settings["HANG_SECONDS"].number,
-                               finding.words));
+void report_hang(const Communicators &communicators, const Waiter &waiter) {
+    const Network &network = communicators.messenger.network;
+    const std::string who = fmt::format("{} (pid {})", network.describe_self(), getpid());
+    const int64_t seconds = network.settings["HANG_SECONDS"].number;
+    for (const Finding &finding : find_waits(communicators, waiter)) {
+        print_line(fmt::format("{} has waited {} s in {}", who, seconds, finding.words));
     }
-    for (const Finding &finding : find_unmatched()) {
+    for (const Finding &finding : find_unmatched(communicators)) {
         print_line(fmt::format("{} has unmatched messages: {}", who, finding.words));
     }
-    for (const Finding &finding : find_dials()) {
+    for (const Finding &finding : find_dials(communicators.messenger)) {
         print_line(fmt::format("{} is still connecting to {}", who, finding.words));
     }
 }
 
-std::vector<std::string> report_for_launcher() {
-    std::vector<std::string> lines;
-    for (const Waiter &waiter : engine.waiters) {
-        for (Finding &finding : find_waits(waiter)) { lines.push_back(std::move(finding.fields)); }
-    }
-    for (Finding &finding : find_unmatched()) { lines.push_back(std::move(finding.fields)); }
-    for (Finding &finding : find_dials()) { lines.push_back(std::move(finding.fields)); }
-    return lines;
+void answer_launcher(const Communicators &communicators) {
+    Network &network = communicators.messenger.network;
+    const auto say = [&](const std::vector<Finding> &findings) {
+        for (const Finding &finding : findings) { network.control.say(finding.fields); }
+    };
+    if (network.engine.in_background) { network.control.say("computing"); }
+    for (const Waiter &waiter : network.engine.waiters) { say(find_waits(communicators, waiter)); }
+    say(find_unmatched(communicators));
+    say(find_dials(communicators.messenger));
+    network.control.say("end");
+}
+
+} // namespace
+
+void report_hangs(Communicators &communicators) {
+    Network &network = communicators.messenger.network;
+    network.engine.handlers.on_hang = [&](const Waiter &waiter) { report_hang(communicators, waiter); };
+    network.control.handlers["report"] = [&](Control::Order) { answer_launcher(communicators); };
 }
 
 } // namespace weft

@@ -1,26 +1,16 @@
 // What the library tells people about a job.
 #pragma once
 
-#include <span>
-#include <string>
-#include <vector>
-
-struct weft_comm;
+#include "coll/collectives.hpp"
 
 namespace weft {
 
-class Waiter;
-
-/// Such as "0-3,7", for rising numbers.
-std::string format_ranges(std::span<const uint64_t> numbers);
-
 // WEFT_REPORT and WEFT_STATS (choices.cpp).
-void report_transports();
-void report_collectives(const weft_comm &comm);
-void report_traffic();
+void report_transports(const Communicators &communicators);
+void report_collectives(const Team &team);
+void report_traffic(Network &network);
 
-// Who waits for what (hang.cpp).
-void report_hang(const Waiter &waiter);
-std::vector<std::string> report_for_launcher();
+/// Says who waits for what, after WEFT_HANG_SECONDS and when the launcher asks (hang.cpp).
+void report_hangs(Communicators &communicators);
 
 } // namespace weft

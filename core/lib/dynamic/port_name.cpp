@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "base/site_file.hpp"
-#include "codec.hpp"
+#include "base/codec.hpp"
+#include "base/trim.hpp"
 
 namespace weft {
 namespace {

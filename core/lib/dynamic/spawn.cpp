@@ -1,18 +1,19 @@
-// Spawning: the launcher starts the children, and they connect to a port that only they are told of.
+#include "dynamic/spawn.hpp"
+
 #include <filesystem>
 #include <list>
 
-#include "diagnosis/control.hpp"
-#include "dynamic/join.hpp"
-#include "job.hpp"
-
 namespace weft {
-namespace {
 
-std::string spawn_port; ///< Of the spawn under way.
-std::optional<Error> spawn_failure;
+Spawner::Spawner(Network &network, Ports &ports) : network_(network), ports_(ports) {
+    network.control.handlers["spawn-failed"] = [this](Control::Order order) {
+        if (order.field("port") == port_) {
+            failure_ = Error(WEFT_ERR_SPAWN, "{}", order.field("text"));
+        }
+    };
+}
 
-void ask_launcher(std::span<const weft_program> programs, const std::string &port) {
+void Spawner::ask_launcher(std::span<const weft_program> programs) {
     std::error_code unknown;
     const std::string here = std::filesystem::current_path(unknown);
     std::list<weft_spawn_program> entries;
@@ -27,53 +28,40 @@ void ask_launcher(std::span<const weft_program> programs, const std::string &por
                            *directory != '\0' ? directory : nullptr});
         table.push_back(&entries.back());
     }
-    job->modex.start_spawn(
-        {sizeof(weft_spawn_request), table.data(), static_cast<uint32_t>(table.size()), port.c_str()});
-    job->await_modex("spawn");
-    job->modex.check(WEFT_ERR_SPAWN);
+    network_.modex.start_spawn(
+        {sizeof(weft_spawn_request), table.data(), static_cast<uint32_t>(table.size()), port_.c_str()});
+    network_.await_modex("spawn");
+    network_.modex.check(WEFT_ERR_SPAWN);
 }
 
-std::string await_children(const std::string &port, const std::string &ours) {
-    const std::chrono::seconds limit(job->settings["SPAWN_TIMEOUT"].number);
-    const Activity activity{.name = "spawn", .patient = false, .deadline = Clock::now() + limit};
-    return accept_at(port, ours, activity, [&]() -> std::optional<Error> {
-        if (spawn_failure || Clock::now() < activity.deadline) { return spawn_failure; }
+std::string Spawner::await_children(const std::string &ours) {
+    const std::chrono::seconds limit(network_.settings["SPAWN_TIMEOUT"].number);
+    const Activity activity{.name = "spawn", .spins = false, .deadline = Clock::now() + limit};
+    return ports_.accept(port_, ours, activity, [&]() -> std::optional<Error> {
+        if (failure_ || Clock::now() < activity.deadline) { return failure_; }
         return Error(WEFT_ERR_SPAWN,
                      "the spawned processes did not call weft_init within {} s (WEFT_SPAWN_TIMEOUT)",
                      limit.count());
     });
 }
 
-} // namespace
-
-std::string spawn_children(std::span<const weft_program> programs, const std::string &ours) {
+std::string Spawner::spawn(std::span<const weft_program> programs, const std::string &ours) {
     // The launcher's answers do not say which spawn they are for, so threads take turns.
-    wait({.name = "spawn"}, [] { return spawn_port.empty(); });
-    spawn_failure.reset();
-    spawn_port = open_port();
+    wait(network_.engine, {.name = "spawn"}, [&] { return port_.empty(); });
+    failure_.reset();
+    port_ = ports_.open();
     try {
-        ask_launcher(programs, spawn_port);
-        std::string theirs = await_children(spawn_port, ours);
-        close_port(std::exchange(spawn_port, {}));
+        ask_launcher(programs);
+        std::string theirs = await_children(ours);
+        ports_.close(std::exchange(port_, {}));
         return theirs;
     } catch (const std::exception &failure) {
-        control::say("spawn-abandoned port=" + spawn_port);
-        close_port(std::exchange(spawn_port, {}));
+        network_.control.say("spawn-abandoned port=" + port_);
+        ports_.close(std::exchange(port_, {}));
         const auto *error = dynamic_cast<const Error *>(&failure);
         throw Error(error != nullptr && error->code == WEFT_ERR_ARGUMENT ? error->code : WEFT_ERR_SPAWN,
                     "cannot spawn: {}", failure.what());
     }
-}
-
-Comm &join_parent(const char *port) {
-    Comm &parent = join_groups(*job->world, 0, "connect",
-                               [&](const std::string &ours) { return connect_to(port, ours); });
-    parent.name = "parent";
-    return parent;
-}
-
-void on_spawn_failed(std::string_view port, std::string_view cause) {
-    if (port == spawn_port) { spawn_failure = Error(WEFT_ERR_SPAWN, "{}", cause); }
 }
 
 } // namespace weft

@@ -4,8 +4,6 @@
 // it has finished one, so a faster rail carries more.
 #include <algorithm>
 
-#include "job.hpp"
-#include "messages/memory.hpp"
 #include "messages/protocol.hpp"
 
 namespace weft {
@@ -27,8 +25,7 @@ namespace {
 constexpr uint64_t stripe = uint64_t{512} << 10;
 constexpr uint32_t transfers_per_rail = 2;
 
-/// A rail this much slower than the best would only hold up the last stripe.
-constexpr uint64_t useless_slowdown = 8;
+static_assert(max_rails <= wire::max_exposures);
 
 auto operation_of(const Device &device, bool getting) {
     return getting ? device.ops.get : device.ops.put;
@@ -43,8 +40,8 @@ Bulk &bulk_of(Request &request) {
 Bulk::Rail &rail_of(Request &request, Device &device, uint32_t access) {
     const auto [rail, fresh] = bulk_of(request).rails.try_emplace(device.index);
     if (fresh) {
-        rail->second.registration =
-            register_buffer(device, request.buffer.data, request.passage.length, access);
+        rail->second.registration = request.peer->messenger.blocks.register_buffer(
+            device, request.buffer.data, request.passage.length, access);
     }
     return rail->second;
 }
@@ -75,7 +72,7 @@ bool load_rail(Request &request, Link &link, bool &moved) {
                                      .offset = exposure->offset + passage.moved,
                                      .token = passage.remote_token,
                                      .context = &request};
-        engine.heat(device);
+        link.activate();
         const weft_result result = operation(device.handle, link.handle, &transfer);
         if (result != WEFT_OK) { return result != WEFT_DECLINED; }
         passage.moved += transfer.length;
@@ -96,7 +93,7 @@ bool load_rail(Request &request, Link &link, bool &moved) {
 /// Says whether anything happened. The request may be gone afterwards.
 bool advance_transfer(Request &request) {
     Bulk &bulk = *request.extras->bulk;
-    Peer &peer = *request.peer;
+    Channel &peer = *request.peer;
     const bool failed = peer.failure.has_value();
     bool moved = false;
     if (!failed && !bulk.declined && request.passage.moved < request.passage.length) {
@@ -111,40 +108,21 @@ bool advance_transfer(Request &request) {
     request.unlink();
     request.extras->bulk.reset();
     if (failed || (whole && request.sending)) {
-        request.complete();
+        peer.messenger.requests.complete(request);
     } else if (request.sending) {
         enqueue(request, Stage::delivering);
+    } else if (whole) {
+        enqueue(request, Stage::finishing);
     } else {
-        whole ? enqueue(request, Stage::finishing) : accept_rest(request);
+        accept_rest(request);
     }
     return true;
 }
 
 } // namespace
 
-std::vector<Route> rails_to(Peer &peer) {
-    const Device &best = peer.out->device;
-    const auto is_sibling = [&](const auto &device) {
-        return device.get() != &best && &device->plugin == &best.plugin;
-    };
-    if (std::none_of(job->devices.begin(), job->devices.end(), is_sibling) || job->modex.busy()) {
-        return {};
-    }
-    try {
-        std::vector<Route> rails = peer.plan().routes;
-        std::erase_if(rails, [&](const Route &route) {
-            const auto &device = job->devices[route.local.device];
-            return !is_sibling(device) ||
-                   (device->info.bandwidth > 0 &&
-                    device->info.bandwidth < best.info.bandwidth / useless_slowdown);
-        });
-        rails.resize(std::min(rails.size(), wire::max_exposures - 1));
-        return rails;
-    } catch (const Error &) { return {}; }
-}
-
 std::vector<wire::Exposure> expose(Request &request) {
-    Peer &peer = *request.peer;
+    Channel &peer = *request.peer;
     Device &best = peer.out->device;
     const uint64_t length = request.passage.length;
     if (request.buffer.packer != nullptr || length <= best.info.eager_limit ||
@@ -165,7 +143,7 @@ std::vector<wire::Exposure> expose(Request &request) {
     };
     add(best);
     if (length > stripe && !exposures.empty()) {
-        for (const Route &rail : rails_to(peer)) { add(*job->devices[rail.local.device]); }
+        for (const Route &rail : peer.rails()) { add(*peer.network.devices[rail.local.device]); }
     }
     return exposures;
 }
@@ -175,11 +153,11 @@ bool start_transfer(Request &request, const std::vector<wire::Exposure> &exposur
     bulk_of(request).exposures = exposures;
     request.stage = Stage::transferring;
     request.peer->transfers.push_back(request);
-    engine.schedule(*request.peer);
+    request.peer->schedule();
     return true;
 }
 
-bool push_transfers(Peer &peer) {
+bool push_transfers(Channel &peer) {
     // Later requests wait for these, which keeps a turn short however many there are.
     constexpr int window = 16;
     bool moved = false;
@@ -195,10 +173,11 @@ bool push_transfers(Peer &peer) {
 void on_transferred(Link *link, void *context, weft_result result) noexcept {
     Request &request = *static_cast<Request *>(context);
     Bulk &bulk = *request.extras->bulk;
+    assert(bulk.transfers > 0 && link->transfers > 0);
     --bulk.rails[link->device.index].transfers;
     --bulk.transfers;
     --link->transfers;
-    engine.schedule(link->peer);
+    link->peer.schedule();
     if (result == WEFT_OK) { return; }
     request.set_error({WEFT_ERR_PEER, "a transfer with {} over {} failed", link->peer.describe(),
                        link->device.plugin.name});
@@ -207,7 +186,8 @@ void on_transferred(Link *link, void *context, weft_result result) noexcept {
 void *find_window(Link *link, uint32_t token, uint64_t offset, uint64_t length,
                   uint32_t access) noexcept {
     const Stage stage = access == WEFT_ACCESS_REMOTE_READ ? Stage::offered : Stage::accepted;
-    Request *request = find_token(link->peer, token, stage);
+    const Channel &peer = Channel::of(*link);
+    Request *request = peer.messenger.tokens.find(peer, token, stage);
     if (request == nullptr || !request->extras || !request->extras->bulk) { return nullptr; }
     const uint64_t size = request->passage.length;
     return offset <= size && length <= size - offset ? request->buffer.at(offset) : nullptr;

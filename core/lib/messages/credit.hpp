@@ -5,10 +5,21 @@
 #pragma once
 
 #include <algorithm>
+#include <cassert>
 #include <cstdint>
 #include <utility>
 
 namespace weft {
+
+/// The memory that a receiver can lend.
+struct CreditPool {
+    uint64_t free;
+    uint64_t usual_window;
+
+    /// Half of it stays free for the senders that turn out to need it.
+    CreditPool(uint64_t limit, uint32_t ranks)
+        : free(limit), usual_window(std::min(uint64_t{8} << 20, limit / 2 / ranks)) {}
+};
 
 /// The receiver's account of one sender.
 class Credit {
@@ -16,17 +27,13 @@ public:
     /// An empty message takes memory too.
     static constexpr uint64_t cost(uint64_t payload) { return payload + 64; }
 
-    static void configure(uint64_t limit, uint32_t ranks) {
-        pool_ = limit;
-        // Half of the pool stays free for the senders that turn out to need it.
-        usual_window_ = std::min(uint64_t{8} << 20, limit / 2 / ranks);
-    }
+    explicit Credit(CreditPool &pool) : pool_(pool) {}
 
     /// The first grant.
-    uint64_t open() { return widen(std::min(usual_window_, pool_ / 2)); }
+    uint64_t open() { return widen(std::min(pool_.usual_window, pool_.free / 2)); }
 
     /// The sender is gone.
-    void close() { pool_ += std::exchange(window_, 0); }
+    void close() { pool_.free += std::exchange(window_, 0); }
 
     [[nodiscard]] bool covers(uint64_t payload) const { return payload < window_; }
 
@@ -38,29 +45,28 @@ public:
 
     /// What to grant now. A window that has grown returns to its usual size.
     uint64_t settle() {
-        const uint64_t surplus = std::min(owed_, window_ - std::min(window_, usual_window_));
+        const uint64_t surplus = std::min(owed_, window_ - std::min(window_, pool_.usual_window));
         window_ -= surplus;
-        pool_ += surplus;
+        pool_.free += surplus;
         return std::exchange(owed_, 0) - surplus;
     }
 
     /// What to grant a sender that lacks `need`.
     uint64_t answer(uint64_t need) {
         const uint64_t owed = std::exchange(owed_, 0);
-        if (owed >= need || need - owed > pool_) { return owed; }
-        return owed + widen(std::max(need - owed, std::min(window_, pool_ / 2)));
+        if (owed >= need || need - owed > pool_.free) { return owed; }
+        return owed + widen(std::max(need - owed, std::min(window_, pool_.free / 2)));
     }
 
 private:
     uint64_t widen(uint64_t bytes) {
-        pool_ -= bytes;
+        assert(bytes <= pool_.free);
+        pool_.free -= bytes;
         window_ += bytes;
         return bytes;
     }
 
-    static inline uint64_t pool_ = 0;
-    static inline uint64_t usual_window_ = 0;
-
+    CreditPool &pool_;
     uint64_t window_ = 0;
     uint64_t owed_ = 0;
 };

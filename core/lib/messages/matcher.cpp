@@ -1,10 +1,10 @@
 #include "messages/matcher.hpp"
 
-#include "codec.hpp"
+#include "base/hash.hpp"
 
 using namespace weft;
 
-Message &Message::make(const Envelope &envelope, Peer &from, uint64_t size, uint64_t room) {
+Message &Message::make(const Envelope &envelope, Channel &from, uint64_t size, uint64_t room) {
     return *new (::operator new(sizeof(Message) + room)) Message{{}, envelope, &from, size};
 }
 
@@ -79,6 +79,7 @@ Request *Matcher::search_receives(const Envelope &message) {
 }
 
 void Matcher::withdraw(Request &receive) {
+    assert(receive.stage == Stage::posted);
     receive.unlink();
     if (receive.order != 0) { drop_if_empty(posted_index_, receive.envelope); }
 }

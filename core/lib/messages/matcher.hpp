@@ -6,9 +6,10 @@
 
 #include <array>
 #include <unordered_map>
+#include <vector>
 
 #include "messages/request.hpp"
-#include "messages/wire.hpp"
+#include "messages/terms.hpp"
 
 /// A message that arrived before its receive. An eager one has its payload right behind it.
 struct weft_message : weft::Hook {
@@ -18,13 +19,13 @@ struct weft_message : weft::Hook {
     };
 
     weft::Envelope envelope;
-    weft::Peer *peer; ///< Null once that is gone.
+    weft::Channel *peer; ///< Null once that is gone.
     uint64_t size;
     uint64_t arrived = 0;
     std::unique_ptr<weft::wire::Terms> offer{};
     std::unique_ptr<std::array<Listing, 4>> listings{};
 
-    static weft_message &make(const weft::Envelope &envelope, weft::Peer &from, uint64_t size,
+    static weft_message &make(const weft::Envelope &envelope, weft::Channel &from, uint64_t size,
                               uint64_t room);
     void destroy();
 
@@ -85,7 +86,5 @@ private:
     std::unordered_map<Envelope, List<Message::Listing>, Hash> unexpected_index_;
     uint64_t indexed_ = 0;
 };
-
-inline Matcher matcher;
 
 } // namespace weft

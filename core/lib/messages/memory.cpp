@@ -1,19 +1,9 @@
 #include "messages/memory.hpp"
 
-#include <map>
-
-#include "error.hpp"
+#include "base/error.hpp"
 
 namespace weft {
 namespace {
-
-struct Block {
-    uint64_t size;
-    bool owned;
-    std::map<const Device *, std::shared_ptr<Registration>> registrations{}; ///< Null if it failed.
-};
-
-std::map<std::byte *, Block> blocks;
 
 std::shared_ptr<Registration> register_range(Device &device, void *base, uint64_t size,
                                              uint32_t access) {
@@ -33,24 +23,23 @@ std::shared_ptr<Registration> register_range(Device &device, void *base, uint64_
     return registration;
 }
 
-/// The last block that begins before `end`, if it reaches past `begin`.
-auto block_within(std::byte *begin, std::byte *end) {
-    auto block = blocks.lower_bound(end);
-    if (block == blocks.begin()) { return blocks.end(); }
-    --block;
-    return block->first + block->second.size > begin ? block : blocks.end();
-}
-
 } // namespace
+
+Blocks::Map::iterator Blocks::within(std::byte *begin, std::byte *end) {
+    auto block = blocks_.lower_bound(end);
+    if (block == blocks_.begin()) { return blocks_.end(); }
+    --block;
+    return block->first + block->second.size > begin ? block : blocks_.end();
+}
 
 Registration::~Registration() {
     if (region != nullptr) { device_.ops.deregister_memory(device_.handle, region); }
 }
 
-std::shared_ptr<Registration> register_buffer(Device &device, void *data, uint64_t size,
-                                              uint32_t access) {
+std::shared_ptr<Registration> Blocks::register_buffer(Device &device, void *data, uint64_t size,
+                                                      uint32_t access) {
     auto *begin = static_cast<std::byte *>(data);
-    if (const auto found = block_within(begin, begin + 1); found != blocks.end()) {
+    if (const auto found = within(begin, begin + 1); found != blocks_.end()) {
         auto &[base, block] = *found;
         if (begin + size <= base + block.size) {
             const auto [cached, fresh] = block.registrations.try_emplace(&device);
@@ -65,26 +54,25 @@ std::shared_ptr<Registration> register_buffer(Device &device, void *data, uint64
     return size >= device.info.bulk_threshold ? register_range(device, data, size, access) : nullptr;
 }
 
-void add_block(void *base, uint64_t size, bool owned) {
+void Blocks::add(void *base, uint64_t size, bool owned) {
     auto *begin = static_cast<std::byte *>(base);
-    if (block_within(begin, begin + size) != blocks.end()) {
+    if (within(begin, begin + size) != blocks_.end()) {
         throw Error(WEFT_ERR_ARGUMENT, "the memory at {} overlaps memory that is registered", base);
     }
-    blocks.emplace(begin, Block{size, owned});
+    blocks_.emplace(begin, Block{size, owned});
 }
 
-void remove_block(void *base, bool owned) {
-    const auto block = blocks.find(static_cast<std::byte *>(base));
-    if (block == blocks.end() || block->second.owned != owned) {
+void Blocks::remove(void *base, bool owned) {
+    const auto block = blocks_.find(static_cast<std::byte *>(base));
+    if (block == blocks_.end() || block->second.owned != owned) {
         throw Error(WEFT_ERR_ARGUMENT, "the memory at {} is not from {}", base,
                     owned ? "weft_alloc" : "weft_register");
     }
-    blocks.erase(block);
+    blocks_.erase(block);
 }
 
-/// The blocks themselves stay, since a program may free its memory after weft_finalize.
-void forget_memory() {
-    for (auto &[base, block] : blocks) { block.registrations.clear(); }
+void Blocks::deregister_all() {
+    for (auto &[base, block] : blocks_) { block.registrations.clear(); }
 }
 
 } // namespace weft

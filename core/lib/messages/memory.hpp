@@ -2,6 +2,7 @@
 // its end is known without hooking malloc or munmap.
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "peers/device.hpp"
@@ -23,14 +24,33 @@ private:
     Device &device_;
 };
 
-/// Null if the device declines, or if copying is cheaper than registering so little.
-std::shared_ptr<Registration> register_buffer(Device &device, void *data, uint64_t size,
-                                              uint32_t access);
+/// The memory that the program has allocated or registered through Weft.
+class Blocks {
+public:
+    /// Null if the device declines, or if copying is cheaper than registering so little.
+    std::shared_ptr<Registration> register_buffer(Device &device, void *data, uint64_t size,
+                                                  uint32_t access);
 
-/// `owned` memory came from weft_alloc. These throw an Error for a block that overlaps or is unknown.
-void add_block(void *base, uint64_t size, bool owned);
-void remove_block(void *base, bool owned);
+    /// `owned` memory came from weft_alloc. These throw an Error for a block that overlaps or is
+    /// unknown.
+    void add(void *base, uint64_t size, bool owned);
+    void remove(void *base, bool owned);
 
-void forget_memory();
+    /// The blocks themselves stay, since a program may free its memory after weft_finalize.
+    void deregister_all();
+
+private:
+    struct Block {
+        uint64_t size;
+        bool owned;
+        std::map<const Device *, std::shared_ptr<Registration>> registrations{}; ///< Null if it failed.
+    };
+    using Map = std::map<std::byte *, Block>;
+
+    /// The last block that begins before `end`, if it reaches past `begin`.
+    Map::iterator within(std::byte *begin, std::byte *end);
+
+    Map blocks_;
+};
 
 } // namespace weft

@@ -1,9 +1,7 @@
 // The receiver's side: every frame that arrives, checked before it is believed.
 #include <algorithm>
 
-#include "codec.hpp"
-#include "comm.hpp"
-#include "dynamic/join.hpp"
+#include "base/codec.hpp"
 #include "messages/protocol.hpp"
 
 namespace weft {
@@ -33,7 +31,7 @@ bool needs_exact_size(const Request &receive) {
     return receive.in_collective() && receive.buffer.packer == nullptr;
 }
 
-[[gnu::always_inline]] inline void match(Request &receive, Peer *peer, const Envelope &envelope,
+[[gnu::always_inline]] inline void match(Request &receive, Channel *peer, const Envelope &envelope,
                                          uint64_t size) {
     receive.peer = peer;
     receive.status.source = envelope.source;
@@ -45,13 +43,13 @@ bool needs_exact_size(const Request &receive) {
     }
 }
 
-[[gnu::noinline]] void return_credit(Peer &peer) {
+[[gnu::noinline]] void return_credit(Channel &peer) {
     if (const uint64_t bytes = peer.window.settle(); bytes > 0 && peer.out != nullptr) {
         peer.out->tell(Header::make(Kind::grant, bytes));
     }
 }
 
-void consume(Peer &peer, uint64_t size) {
+void consume(Channel &peer, uint64_t size) {
     if (peer.window.consume(size)) [[unlikely]] { return_credit(peer); }
 }
 
@@ -72,12 +70,13 @@ void credit_bytes(Request &receive, uint64_t length) {
     require(length <= receive.passage.length - receive.passage.moved, "it sent more than was accepted");
     receive.passage.moved += length;
     if (receive.passage.moved < receive.passage.length) { return; }
-    revoke_token(receive);
-    receive.complete();
+    receive.peer->messenger.tokens.revoke(receive);
+    receive.peer->messenger.requests.complete(receive);
 }
 
-void on_envelope(Peer &peer, const Header &header, std::string_view body) {
-    const Envelope envelope{header.value, static_cast<int32_t>(header.tag), header.source()};
+void on_envelope(Channel &peer, const Header &header, std::string_view body) {
+    Matcher &matcher = peer.messenger.matcher;
+    const Envelope envelope = Envelope::of(header);
     require(envelope.tag >= 0 && peer.assembling == nullptr && peer.buffering == nullptr,
             "an envelope is out of place");
 
@@ -109,7 +108,7 @@ void on_envelope(Peer &peer, const Header &header, std::string_view body) {
     matcher.keep(message);
 }
 
-void on_next(Peer &peer, std::string_view piece) {
+void on_next(Channel &peer, std::string_view piece) {
     if (Message *message = peer.buffering) {
         require(piece.size() <= message->size - message->arrived, "a piece lies outside its message");
         copy_bytes(message->payload() + message->arrived, piece.data(), piece.size());
@@ -126,25 +125,25 @@ void on_next(Peer &peer, std::string_view piece) {
     if (passage.moved < passage.length) { return; }
     peer.assembling = nullptr;
     consume(peer, passage.length);
-    receive.complete();
+    peer.messenger.requests.complete(receive);
 }
 
-void on_data(Peer &peer, const Header &header, std::string_view piece) {
-    Request *receive = find_token(peer, header.tag, Stage::accepted);
+void on_data(Channel &peer, const Header &header, std::string_view piece) {
+    Request *receive = peer.messenger.tokens.find(peer, header.tag, Stage::accepted);
     require(receive != nullptr, "it sent data that was not accepted");
     receive->buffer.write(header.value, piece.data(), piece.size());
     credit_bytes(*receive, piece.size());
 }
 
-void on_finish(Peer &peer, uint32_t token) {
-    Request *send = find_token(peer, token, Stage::offered);
+void on_finish(Channel &peer, uint32_t token) {
+    Request *send = peer.messenger.tokens.find(peer, token, Stage::offered);
     require(send != nullptr, "it finished a message that was not offered");
-    revoke_token(*send);
-    send->complete();
+    peer.messenger.tokens.revoke(*send);
+    peer.messenger.requests.complete(*send);
 }
 
 void dispatch(Link &link, const Header &header, std::string_view body) {
-    Peer &peer = link.peer;
+    Channel &peer = Channel::of(link);
     switch (header.kind()) {
     case Kind::whole:
     case Kind::first:
@@ -162,20 +161,20 @@ void dispatch(Link &link, const Header &header, std::string_view body) {
     case Kind::ask:
         return peer.out->tell(Header::make(Kind::grant, peer.window.answer(header.value), 1));
     case Kind::grant: return on_grant(peer, header.value, header.tag != 0);
-    case Kind::knock: return on_knock(peer, header.value, Reader(body).raw<uint64_t>());
-    case Kind::broken:
-        require(header.tag != WEFT_SUCCESS && header.tag <= WEFT_ERR_PORT, "it names an unknown error");
-        return on_broken(header.value, {static_cast<weft_error>(header.tag), "{}", body});
-    case Kind::departed: return on_departure(peer, header.value, Reader(body).raw<uint64_t>());
-    case Kind::goodbye: link.heard_goodbye = directory.any_goodbye = true; return;
+    case Kind::goodbye: link.heard_goodbye = peer.network.directory.any_goodbye = true; return;
+    default: break;
     }
-    require(false, "it sent a frame of an unknown kind");
+    const auto &handler = peer.messenger.frame_handlers[static_cast<size_t>(header.kind())];
+    require(handler != nullptr, "it sent a frame of an unknown kind");
+    handler(peer, header, body);
 }
 
 /// An exception may not cross the transport, and a peer that breaks the protocol is of no more use.
 template <class Body> void shielded(Link &link, Body body) noexcept {
     try {
         body();
+    } catch (const std::bad_alloc &) {
+        link.peer.on_out_of_memory();
     } catch (const std::exception &error) { link.peer.on_ended(link, error.what()); }
 }
 
@@ -196,37 +195,40 @@ void on_frame(Link *link, const void *frame, size_t size) noexcept {
     if (size < sizeof header) [[unlikely]] { return on_other_frame(*link, bytes, size); }
     std::memcpy(&header, bytes, sizeof header);
 
-    const Envelope envelope{header.value, static_cast<int32_t>(header.tag), header.source()};
+    Channel &peer = Channel::of(*link);
+    const Envelope envelope = Envelope::of(header);
     const bool whole = header.kind() == Kind::whole && link->state == Link::State::up;
-    Request *receive = whole ? matcher.take_receive(envelope) : nullptr;
+    Request *receive = whole ? peer.messenger.matcher.take_receive(envelope) : nullptr;
     if (receive == nullptr) [[unlikely]] { return on_other_frame(*link, bytes, size); }
 
     const size_t length = size - sizeof header;
     receive->buffer.write(0, bytes + sizeof header, length);
-    match(*receive, &link->peer, envelope, length);
-    consume(link->peer, length);
-    receive->complete();
+    match(*receive, &peer, envelope, length);
+    consume(peer, length);
+    peer.messenger.requests.complete(*receive);
 }
 
 void on_landed(Link *link, uint32_t token, uint64_t length) noexcept {
     shielded(*link, [&] {
-        Request *receive = find_token(link->peer, token, Stage::accepted);
+        Channel &peer = Channel::of(*link);
+        Request *receive = peer.messenger.tokens.find(peer, token, Stage::accepted);
         require(receive != nullptr, "it put data that was not accepted");
         credit_bytes(*receive, length);
     });
 }
 
-void deliver(Request &receive, Message &message) {
-    Peer *peer = message.peer != nullptr && !message.peer->failure ? message.peer : nullptr;
+void deliver(Messenger &messenger, Request &receive, Message &message) {
+    Channel *peer = message.peer != nullptr && !message.peer->failure ? message.peer : nullptr;
     match(receive, message.peer, message.envelope, message.size);
     if (!message.offer) { receive.buffer.write(0, message.payload(), message.arrived); }
 
     if (!message.offer && message.arrived == message.size) {
         if (peer != nullptr) { consume(*peer, message.size); }
-        receive.complete();
+        messenger.requests.complete(receive);
     } else if (peer == nullptr) {
-        receive.fail({WEFT_ERR_PEER, "rank {} was lost before its message had arrived",
-                      message.envelope.source});
+        messenger.requests.fail(receive,
+                                {WEFT_ERR_PEER, "rank {} was lost before its message had arrived",
+                                 message.envelope.source});
     } else if (message.offer) {
         take_offer(receive, *message.offer);
     } else {
@@ -237,7 +239,7 @@ void deliver(Request &receive, Message &message) {
 }
 
 void accept_rest(Request &receive) {
-    issue_token(receive);
+    receive.peer->messenger.tokens.issue(receive);
     receive.stage = Stage::accepted;
     const Passage &passage = receive.passage;
     receive.peer->out->tell(
@@ -246,9 +248,9 @@ void accept_rest(Request &receive) {
 }
 
 bool can_expect(Request &receive) {
-    Peer &peer = *receive.peer;
+    Channel &peer = *receive.peer;
     if (peer.failure) {
-        receive.fail(*peer.failure);
+        peer.messenger.requests.fail(receive, *peer.failure);
         return false;
     }
     peer.await();

@@ -7,14 +7,17 @@
 #include <cstddef>
 #include <cstring>
 #include <memory>
-#include <new>
+#include <string>
 
-#include "error.hpp"
-#include "list.hpp"
+#include "base/error.hpp"
+#include "base/list.hpp"
+#include "peers/frame.hpp"
 
 namespace weft {
 
-class Peer;
+class Chain;
+class Channel;
+class Unpacker;
 struct Bulk;
 using Request = weft_request;
 
@@ -25,6 +28,15 @@ struct Envelope {
     int32_t source = 0;
 
     bool operator==(const Envelope &) const = default;
+
+    static Envelope of(const wire::Header &header) {
+        return {header.value, static_cast<int32_t>(header.tag), header.source()};
+    }
+
+    [[nodiscard]] wire::Header header(wire::Kind kind) const {
+        return wire::Header::make(kind, context, static_cast<uint32_t>(tag),
+                                  static_cast<uint32_t>(source));
+    }
 
     [[nodiscard]] bool admits(const Envelope &message) const {
         return context == message.context && (tag == message.tag || tag < 0) &&
@@ -69,7 +81,8 @@ struct Buffer {
 
 enum class Stage : uint8_t {
     done,
-    other,    ///< A collective, a join or a probe.
+    other,    ///< A collective, a join, a chain or a probe.
+    deferred, ///< Over, but for a callback that the progress thread may not run.
     programs, ///< The program will complete it.
 
     // Of a receive.
@@ -102,10 +115,14 @@ struct Passage {
 struct Extras {
     std::unique_ptr<Error> error;
     std::shared_ptr<Bulk> bulk;
-    std::string text; ///< The payload of an announcement.
+    std::shared_ptr<Chain> chain;
+    std::shared_ptr<Unpacker> unpacker;
+    wire::Header header{}; ///< Of an announcement,
+    std::string text;      ///< and its payload.
     void (*callback)(void *, const weft_status *) = nullptr;
     void *context = nullptr;
     bool cancelling = false;
+    bool packs_in_foreground = false; ///< The progress thread may not run its packer.
 };
 
 } // namespace weft
@@ -115,12 +132,12 @@ struct weft_request : weft::Hook {
     bool sending = false;
     bool synchronous = false;
     bool orphan = false; ///< Nobody waits for it, so it frees itself.
-    bool joins = false;  ///< It is complete when its children are.
+    bool joins = false;  ///< The program holds it in place of its children.
     uint32_t children = 0;
 
     weft::Envelope envelope;
     weft::Buffer buffer;
-    weft::Peer *peer = nullptr;
+    weft::Channel *peer = nullptr;
     weft_status status{WEFT_ANY_SOURCE, WEFT_ANY_TAG, WEFT_SUCCESS, 0, 0};
 
     weft_request *parent = nullptr; ///< Inherits its error.
@@ -132,12 +149,18 @@ struct weft_request : weft::Hook {
     weft::Passage passage;
 
     explicit weft_request(weft::Stage first = weft::Stage::other) : stage(first) {}
-    weft_request(const weft::Envelope &key, const weft::Buffer &bytes, weft::Peer *with)
+    weft_request(const weft::Envelope &key, const weft::Buffer &bytes, weft::Channel *with)
         : envelope(key), buffer(bytes), peer(with) {}
 
     [[nodiscard]] bool done() const { return stage == weft::Stage::done; }
     [[nodiscard]] bool in_collective() const { return parent != nullptr && pending != nullptr; }
+    [[nodiscard]] weft::Chain *chain() const { return extras ? extras->chain.get() : nullptr; }
     weft::Extras &more();
+
+    [[nodiscard]] const weft::Error &error() const {
+        assert(status.error != WEFT_SUCCESS);
+        return *extras->error;
+    }
 
     /// The request that the program holds in its place, if it was joined with others.
     [[nodiscard]] const weft_request &whole() const {
@@ -149,54 +172,4 @@ struct weft_request : weft::Hook {
 
     /// Makes `child` count towards this request, and free itself.
     void adopt(weft_request &child, weft_pending *counter);
-
-    void complete() {
-        stage = weft::Stage::done;
-        if (orphan || extras) [[unlikely]] { notify(); }
-    }
-
-    /// Takes it from wherever it waits, and completes it.
-    void fail(const weft::Error &error);
-
-private:
-    void notify();
 };
-
-namespace weft {
-
-/// Freed requests are kept, so that starting one seldom allocates.
-class RequestPool {
-public:
-    constexpr RequestPool() = default;
-
-    template <class... Args> Request &make(Args &&...args) {
-        if (free_ == nullptr) [[unlikely]] { grow(); }
-        return *new (std::exchange(free_, static_cast<Request *>(free_->next)))
-            Request(std::forward<Args>(args)...);
-    }
-
-    /// Only `extras` needs destroying, and the code for that stays out of the callers.
-    void free(Request &request) {
-        if (request.extras) [[unlikely]] { drop_extras(request); }
-        request.next = std::exchange(free_, &request);
-    }
-
-    /// At the end of the job, with whatever the program never waited for.
-    void clear();
-
-private:
-    struct Slab;
-
-    void grow();
-    static void drop_extras(Request &request);
-
-    Request *free_ = nullptr;
-    Slab *slabs_ = nullptr;
-};
-
-inline RequestPool requests;
-
-/// Stands for every send that was over as soon as it began.
-extern Request finished_request;
-
-} // namespace weft

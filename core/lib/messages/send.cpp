@@ -15,44 +15,39 @@ uint64_t piece_size(const Device &device, uint64_t length) {
                                 device.info.fragment);
 }
 
-const void *piece_of(const Buffer &buffer, uint64_t offset, size_t size) {
-    if (buffer.packer == nullptr) { return buffer.at(offset); }
-    static std::vector<std::byte> bounce;
-    bounce.resize(std::max(bounce.size(), size));
-    if (size > 0) { buffer.packer->pack(buffer.data, offset, bounce.data(), size); }
-    return bounce.data();
-}
-
-Header envelope_of(const Request &send, Kind kind) {
-    const auto [context, tag, source] = send.envelope;
-    return Header::make(kind, context, static_cast<uint32_t>(tag), static_cast<uint32_t>(source));
-}
-
 /// Sends the frames of the request at the front of a backlog.
 class Sender {
 public:
-    Sender(Peer &peer, uint32_t last_flags) : peer_(peer), link_(*peer.out), last_flags_(last_flags) {}
+    Sender(Channel &peer, uint32_t last_flags)
+        : peer_(peer), link_(*peer.out), last_flags_(last_flags) {}
 
     [[nodiscard]] bool moved() const { return moved_; }
 
     /// True if the request has left the backlog.
     bool advance(Request &request) {
+        if (must_wait(request)) { return false; }
         switch (request.stage) {
         case Stage::queued: return begin(request);
-        case Stage::finishing:
-            return transmit(Header::make(Kind::finish, 0, request.passage.remote_token), nullptr, 0,
-                            flags_for(request)) &&
-                   retire(request);
-        case Stage::announcing: {
-            const std::string &text = request.extras->text;
-            const auto kind = static_cast<Kind>(request.passage.remote_token);
-            return transmit(envelope_of(request, kind), text.data(), text.size(), 0) && retire(request);
-        }
+        case Stage::finishing: return finish(request);
+        case Stage::announcing: return announce(request);
         default: return stream(request);
         }
     }
 
 private:
+    [[nodiscard]] bool must_wait(const Request &request) const {
+        return request.extras && request.extras->packs_in_foreground &&
+               peer_.messenger.engine.in_background;
+    }
+
+    const void *piece_of(const Buffer &buffer, uint64_t offset, size_t size) {
+        if (buffer.packer == nullptr) { return buffer.at(offset); }
+        std::vector<std::byte> &bounce = peer_.messenger.bounce;
+        bounce.resize(std::max(bounce.size(), size));
+        if (size > 0) { buffer.packer->pack(buffer.data, offset, bounce.data(), size); }
+        return bounce.data();
+    }
+
     bool transmit(const Header &header, const void *payload, size_t size, uint32_t flags) {
         result_ = link_.send_behind_held(header, payload, size, flags);
         const bool taken = result_ == WEFT_OK || result_ == WEFT_HELD;
@@ -66,7 +61,11 @@ private:
 
     bool retire(Request &request) const {
         request.unlink();
-        result_ == WEFT_OK ? request.complete() : hold(request);
+        if (result_ == WEFT_HELD) {
+            peer_.hold(request);
+        } else {
+            peer_.messenger.requests.complete(request);
+        }
         return true;
     }
 
@@ -75,35 +74,54 @@ private:
         link_.bytes += send.buffer.size;
     }
 
+    void charge(const Request &send) {
+        peer_.credit -= Credit::cost(send.buffer.size);
+        count(send);
+    }
+
     bool begin(Request &send) {
         const uint64_t size = send.buffer.size;
         if (send.synchronous || size > link_.device.info.eager_limit) { return offer(send); }
         if (Credit::cost(size) > peer_.credit) {
-            if (peer_.allowance == Peer::Allowance::refused) { return offer(send); }
-            if (std::exchange(peer_.allowance, Peer::Allowance::asked) == Peer::Allowance::granted) {
+            if (peer_.allowance == Channel::Allowance::refused) { return offer(send); }
+            if (std::exchange(peer_.allowance, Channel::Allowance::asked) ==
+                Channel::Allowance::granted) {
                 link_.tell(Header::make(Kind::ask, Credit::cost(size) - peer_.credit));
             }
             return false;
         }
 
-        const bool whole = size <= largest_whole(link_.device);
-        if (whole ? !transmit(envelope_of(send, Kind::whole), piece_of(send.buffer, 0, size), size,
-                              flags_for(send))
-                  : !transmit(envelope_of(send, Kind::first), &size, sizeof size, WEFT_SEND_MORE)) {
+        if (size <= largest_whole(link_.device)) {
+            const void *payload = piece_of(send.buffer, 0, size);
+            if (!transmit(send.envelope.header(Kind::whole), payload, size, flags_for(send))) {
+                return false;
+            }
+            charge(send);
+            return retire(send);
+        }
+        if (!transmit(send.envelope.header(Kind::first), &size, sizeof size, WEFT_SEND_MORE)) {
             return false;
         }
-        peer_.credit -= Credit::cost(size);
-        count(send);
-        if (whole) { return retire(send); }
+        charge(send);
         send.stage = Stage::streaming;
         return stream(send);
     }
 
+    bool finish(Request &receive) {
+        const Header header = Header::make(Kind::finish, 0, receive.passage.remote_token);
+        return transmit(header, nullptr, 0, flags_for(receive)) && retire(receive);
+    }
+
+    bool announce(Request &request) {
+        const Extras &frame = *request.extras;
+        return transmit(frame.header, frame.text.data(), frame.text.size(), 0) && retire(request);
+    }
+
     bool offer(Request &send) {
-        if (send.passage.token == 0) { issue_token(send); }
+        if (send.passage.token == 0) { peer_.messenger.tokens.issue(send); }
         const std::string terms =
             encode(wire::Terms{0, send.buffer.size, send.passage.token, expose(send)});
-        if (!transmit(envelope_of(send, Kind::offer), terms.data(), terms.size(), flags_for(send))) {
+        if (!transmit(send.envelope.header(Kind::offer), terms.data(), terms.size(), flags_for(send))) {
             return false;
         }
         count(send);
@@ -113,6 +131,7 @@ private:
     }
 
     bool stream(Request &send) {
+        assert(send.stage == Stage::streaming || send.stage == Stage::delivering);
         Passage &passage = send.passage;
         const Kind kind = send.stage == Stage::streaming ? Kind::next : Kind::data;
         const uint64_t piece = piece_size(link_.device, passage.length);
@@ -129,7 +148,7 @@ private:
         return retire(send);
     }
 
-    Peer &peer_;
+    Channel &peer_;
     Link &link_;
     uint32_t last_flags_;
     weft_result result_ = WEFT_OK;
@@ -142,28 +161,15 @@ uint64_t largest_whole(const Device &device) {
     return std::min<uint64_t>(device.info.eager_limit, device.info.min_fragment);
 }
 
-void hold(Request &request) {
-    request.stage = Stage::held;
-    request.peer->held.push_back(request);
-    request.peer->direct_below = 0;
-}
-
-void on_flushed(Link *link) {
-    Peer &peer = link->peer;
-    if (link != peer.out) { return; }
-    while (!peer.held.empty()) { peer.held.pop_front().complete(); }
-    peer.update_direct_path();
-}
-
 void enqueue(Request &request, Stage stage) {
-    Peer &peer = *request.peer;
+    Channel &peer = *request.peer;
     request.stage = stage;
     peer.backlog.push_back(request);
     peer.direct_below = 0;
-    engine.schedule(peer);
+    peer.schedule();
 }
 
-bool push_backlog(Peer &peer, uint32_t flags) {
+bool push_backlog(Channel &peer, uint32_t flags) {
     if (peer.out == nullptr || peer.out->state != Link::State::up || !peer.out->controls.empty()) {
         return false;
     }
@@ -174,10 +180,10 @@ bool push_backlog(Peer &peer, uint32_t flags) {
 }
 
 void start_send(Request &send, uint32_t flags) {
-    Peer &peer = *send.peer;
+    Channel &peer = *send.peer;
     send.sending = true;
     send.passage = {.length = send.buffer.size, .moved = 0, .token = 0, .remote_token = 0};
-    if (peer.failure) { return send.fail(*peer.failure); }
+    if (peer.failure) { return peer.messenger.requests.fail(send, *peer.failure); }
     if (peer.out == nullptr || !peer.backlog.empty()) {
         peer.dial();
         return enqueue(send, Stage::queued);
@@ -187,41 +193,47 @@ void start_send(Request &send, uint32_t flags) {
     push_backlog(peer, flags);
     if (!peer.backlog.empty()) {
         peer.direct_below = 0;
-        engine.schedule(peer);
+        peer.schedule();
     }
 }
 
-void announce(Peer &peer, Kind kind, uint64_t value, uint32_t tag, std::string payload) {
+void resume_send(Request &send, weft_result result, uint32_t flags) {
+    if (result != WEFT_HELD) { return start_send(send, flags); }
+    send.sending = true;
+    send.peer->hold(send);
+}
+
+void announce(Channel &peer, const Header &header, std::string payload) {
     if (peer.failure) { return; }
-    Request &request = requests.make(Envelope{value, static_cast<int32_t>(tag), 0}, Buffer{}, &peer);
+    Request &request = peer.messenger.requests.make(Envelope::of(header), Buffer{}, &peer);
     request.orphan = true;
-    request.passage = {
-        .length = 0, .moved = 0, .token = 0, .remote_token = static_cast<uint32_t>(kind)};
+    request.passage = {};
     payload.resize(std::min(payload.size(), WEFT_MIN_SEND - sizeof(Header)));
+    request.more().header = header;
     request.more().text = std::move(payload);
     peer.dial();
     enqueue(request, Stage::announcing);
 }
 
-void on_accept(Peer &peer, uint32_t token, const wire::Terms &terms) {
-    Request *send = find_token(peer, token, Stage::offered);
+void on_accept(Channel &peer, uint32_t token, const wire::Terms &terms) {
+    Request *send = peer.messenger.tokens.find(peer, token, Stage::offered);
     if (send == nullptr || terms.begin == terms.end || terms.end > send->buffer.size) {
         throw Error(WEFT_ERR_PEER, "it accepts a message that was not offered");
     }
-    revoke_token(*send);
+    peer.messenger.tokens.revoke(*send);
     if (send->extras) { send->extras->bulk.reset(); }
     send->passage = {
         .length = terms.end, .moved = terms.begin, .token = 0, .remote_token = terms.token};
     if (!start_transfer(*send, terms.exposures)) { enqueue(*send, Stage::delivering); }
 
     // The receiver is at work again, so its pool may have room.
-    if (peer.allowance == Peer::Allowance::refused) { peer.allowance = Peer::Allowance::granted; }
+    if (peer.allowance == Channel::Allowance::refused) { peer.allowance = Channel::Allowance::granted; }
 }
 
-void on_grant(Peer &peer, uint64_t bytes, bool answer) {
+void on_grant(Channel &peer, uint64_t bytes, bool answer) {
     peer.credit += bytes;
-    if (answer || peer.allowance == Peer::Allowance::refused) {
-        peer.allowance = bytes > 0 ? Peer::Allowance::granted : Peer::Allowance::refused;
+    if (answer || peer.allowance == Channel::Allowance::refused) {
+        peer.allowance = bytes > 0 ? Channel::Allowance::granted : Channel::Allowance::refused;
     }
 }
 

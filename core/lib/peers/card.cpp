@@ -1,6 +1,6 @@
 #include "peers/card.hpp"
 
-#include "codec.hpp"
+#include "base/codec.hpp"
 
 namespace weft {
 

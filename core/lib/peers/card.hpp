@@ -4,18 +4,12 @@
 #include <weft/plugin/transport.h>
 
 #include <array>
-#include <compare>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
-inline bool operator==(const weft_name &a, const weft_name &b) {
-    return a.job == b.job && a.rank == b.rank;
-}
-inline std::strong_ordering operator<=>(const weft_name &a, const weft_name &b) {
-    return a.job != b.job ? a.job <=> b.job : a.rank <=> b.rank;
-}
+#include "base/name.hpp"
 
 namespace weft {
 

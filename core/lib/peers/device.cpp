@@ -1,23 +1,28 @@
 #include "peers/device.hpp"
 
-#include "job.hpp"
-#include "messages/protocol.hpp"
-#include "peers/directory.hpp"
+#include "base/hash.hpp"
+#include "peers/network.hpp"
 
 namespace weft {
 namespace {
 
-void sign_greeting(const weft_transport_host * /*host*/, const Link *listener, weft_bytes message,
+Network &network_of(const weft_transport_host *host) {
+    return static_cast<const Device *>(host)->network;
+}
+
+int is_crowded(const weft_transport_host *host) { return network_of(host).engine.crowded ? 1 : 0; }
+
+void sign_greeting(const weft_transport_host *host, const Link *listener, weft_bytes message,
                    uint8_t proof[16]) {
     // A peer is dialled by its card, so that is at hand.
-    const Card &card = listener != nullptr ? listener->peer.card() : job->card;
+    const Card &card = listener != nullptr ? listener->peer.card() : network_of(host).card;
     keyed_hash({card.secret.data(), card.secret.size()}, message, proof);
 }
 
 Link *accept_link(const weft_transport_host *host, weft_name name, weft_link *handle) {
-    Device &device = *job->devices[static_cast<const Device *>(host)->index];
-    Peer &peer = directory.find(name);
-    Link &link = peer.add_link(device);
+    Network &network = network_of(host);
+    Peer &peer = network.directory.find(name);
+    Link &link = peer.add_link(*network.devices[static_cast<const Device *>(host)->index]);
     link.handle = handle;
     peer.on_connected(link);
     return &link;
@@ -36,22 +41,23 @@ void choose_defaults(weft_device_info &info) {
 
 } // namespace
 
-Device::Device(Plugin &owner, uint32_t place, uint32_t wanted_scopes)
-    : weft_transport_host{.size = sizeof(weft_transport_host),
+Device::Device(Network &home, Plugin &owner, uint32_t wanted_scopes)
+    : Source{.ops = owner.library->ops<weft_transport_ops>()},
+      weft_transport_host{.size = sizeof(weft_transport_host),
                           .base = owner.services.get(),
-                          .self = job->card.name,
+                          .self = home.card.name,
                           .scopes = wanted_scopes,
-                          .crowded = [](const weft_transport_host *) -> int { return engine.crowded; },
+                          .crowded = is_crowded,
                           .sign = sign_greeting,
                           .accepted = accept_link,
                           .connected = [](Link *link) { link->peer.on_connected(*link); },
-                          .receive = on_frame,
-                          .flushed = on_flushed,
+                          .receive = home.upcalls.receive,
+                          .flushed = home.upcalls.flushed,
                           .ended = [](Link *link, const char *why) { link->peer.on_ended(*link, why); },
-                          .completed = on_transferred,
-                          .landed = on_landed,
-                          .window = find_window},
-      ops(owner.library->ops<weft_transport_ops>()), plugin(owner), index(place) {}
+                          .completed = home.upcalls.completed,
+                          .landed = home.upcalls.landed,
+                          .window = home.upcalls.window},
+      network(home), plugin(owner), index(static_cast<uint32_t>(home.devices.size())) {}
 
 Device::~Device() {
     if (handle != nullptr) { ops.close(handle); }
@@ -97,22 +103,6 @@ Endpoint Device::endpoint() const {
             .priority = static_cast<uint32_t>(plugin.services->priority()),
             .scopes = info.scopes,
             .address = std::string(address, address + info.address.size)};
-}
-
-std::vector<std::unique_ptr<Device>> open_devices(uint32_t scopes) {
-    std::vector<std::unique_ptr<Device>> devices;
-    for (Plugin *plugin : job->catalog.usable(WEFT_KIND_TRANSPORT)) {
-        for (uint32_t number = 0; devices.size() < max_devices; ++number) {
-            auto device = std::make_unique<Device>(*plugin, devices.size(), scopes);
-            if (!device->open(number)) {
-                std::string reason = plugin->services->take_reason();
-                if (number == 0) { plugin->problem = std::move(reason); }
-                break;
-            }
-            devices.push_back(std::move(device));
-        }
-    }
-    return devices;
 }
 
 } // namespace weft

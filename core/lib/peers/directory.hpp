@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "peers/peer.hpp"
@@ -13,7 +14,10 @@ namespace weft {
 
 class Directory {
 public:
-    bool any_goodbye = false; ///< Until then, no wait can be hopeless.
+    std::function<std::unique_ptr<Peer>(weft_name)> make_peer; ///< From the floor above.
+    bool any_goodbye = false;                                  ///< Until then, no wait can be hopeless.
+
+    explicit Directory(Network &network) : network_(network) {}
 
     /// Makes the peer if it is new. That costs no communication.
     Peer &find(weft_name name);
@@ -48,30 +52,12 @@ public:
     void clear();
 
 private:
+    Network &network_;
     std::map<weft_name, std::unique_ptr<Peer>> peers_;
     std::map<Peer *, std::unique_ptr<Peer>> retired_; ///< Still in some group.
     std::vector<weft_name> awaited_;
     const Peer *casualty_ = nullptr;
     bool any_death_ = false;
-};
-
-/// Never destroyed: at an exit without weft_finalize, peers are still linked into the engine.
-inline Directory &directory = *new Directory;
-
-/// Keeps a peer of another job from being freed when its links end.
-class PeerReference {
-public:
-    explicit PeerReference(Peer &peer) : peer_(&peer) { ++peer.references; }
-    PeerReference(PeerReference &&other) noexcept : peer_(std::exchange(other.peer_, nullptr)) {}
-    ~PeerReference() {
-        if (peer_ != nullptr) { directory.release(*peer_); }
-    }
-
-    Peer &operator*() const { return *peer_; }
-    Peer *operator->() const { return peer_; }
-
-private:
-    Peer *peer_;
 };
 
 } // namespace weft

@@ -2,58 +2,10 @@
 
 #include <algorithm>
 
-#include "comm.hpp"
-#include "diagnosis/control.hpp"
-#include "job.hpp"
-#include "messages/protocol.hpp"
-#include "peers/directory.hpp"
-
-using namespace weft;
-
-weft_result Link::send_behind_held(const wire::Header &header, const void *payload, size_t size,
-                                   uint32_t flags) {
-    const weft_result result = send(header, payload, size, flags);
-    if (result == WEFT_OK && !peer.held.empty()) { on_flushed(this); }
-    return result;
-}
-
-void Link::tell(const wire::Header &header, std::string_view payload) {
-    if (state != State::up) { return; }
-    if (controls.empty() && send_behind_held(header, payload.data(), payload.size(), 0) != WEFT_BUSY) {
-        return;
-    }
-    controls.emplace_back(reinterpret_cast<const char *>(&header), sizeof header).append(payload);
-    peer.update_direct_path();
-    engine.schedule(peer);
-}
+#include "peers/network.hpp"
 
 namespace weft {
 namespace {
-
-uint32_t ask_reach(const Endpoint &local, const Endpoint &remote, uint32_t scope) {
-    const auto reach = job->devices[local.device]->ops.reach;
-    if (reach == nullptr) { return 1; }
-    return reach({local.address.data(), local.address.size()},
-                 {remote.address.data(), remote.address.size()}, scope);
-}
-
-bool flush_controls(Link &link) {
-    bool moved = false;
-    while (link.state == Link::State::up && !link.controls.empty()) {
-        const std::string &frame = link.controls.front();
-        wire::Header header{};
-        std::memcpy(&header, frame.data(), sizeof header);
-        if (link.send_behind_held(header, frame.data() + sizeof header, frame.size() - sizeof header,
-                                  0) == WEFT_BUSY) {
-            break;
-        }
-        link.controls.pop_front();
-        moved = true;
-    }
-    return moved;
-}
-
-bool has_controls(const Link &link) { return link.state == Link::State::up && !link.controls.empty(); }
 
 bool is_going(const Link &link) {
     return link.state == Link::State::ended || link.state == Link::State::closing;
@@ -61,22 +13,18 @@ bool is_going(const Link &link) {
 
 } // namespace
 
-Peer::~Peer() {
-    if (linked()) { unlink(); }
-}
+bool Peer::foreign() const { return network.is_foreign(name); }
 
-bool Peer::foreign() const { return name.job != job->card.name.job; }
-
-std::string Peer::describe() const { return weft::describe(name, card_ ? card_->host_name : ""); }
+std::string Peer::describe() const { return network.describe(name, card_ ? card_->host_name : ""); }
 
 const Card &Peer::card() {
-    if (name == job->card.name) { return job->card; }
+    if (name == network.card.name) { return network.card; }
     if (!card_) {
         if (foreign()) { throw Error(WEFT_ERR_UNREACHABLE, "its card is not known here"); }
-        Card fetched = decode_card(job->modex.get(static_cast<uint32_t>(name.rank), "card"));
+        Card fetched = decode_card(network.modex.get(static_cast<uint32_t>(name.rank), "card"));
         if (fetched.name != name) {
             throw Error(WEFT_ERR_LAUNCHER, "the modex {} answered with the card of {}",
-                        job->modex.plugin().name, weft::describe(fetched.name, fetched.host_name));
+                        network.modex.plugin().name, network.describe(fetched.name, fetched.host_name));
         }
         learn(std::move(fetched));
     }
@@ -84,96 +32,22 @@ const Card &Peer::card() {
 }
 
 void Peer::learn(Card fresh) {
-    job->count(name, fresh.machine, fresh.cpus);
+    network.count(name, fresh.machine, fresh.cpus);
     card_ = std::make_unique<Card>(std::move(fresh));
     // A dial under way keeps the list of routes that it is working through.
     if (!wanted_ || out != nullptr) { plan_.reset(); }
 }
 
-const Plan &Peer::plan() {
-    if (!plan_) { plan_ = std::make_unique<Plan>(plan_routes(job->card, card(), ask_reach)); }
-    return *plan_;
-}
-
-void Peer::dial() {
-    if (!std::exchange(wanted_, true) && out == nullptr) { engine.schedule(*this); }
-}
-
-void Peer::await() {
-    if (!std::exchange(awaited_, true)) { directory.await(name); }
-}
+void Peer::schedule() { network.engine.schedule(*this); }
 
 Link &Peer::add_link(Device &device) {
     ++device.links;
-    engine.heat(device);
+    network.engine.activate(device);
     return links.emplace_back(*this, device);
 }
 
-bool Peer::try_route(const Route &route) {
-    Device &device = *job->devices[route.local.device];
-    if (std::any_of(links.begin(), links.end(),
-                    [&](const Link &link) { return &link.device == &device; })) {
-        return false;
-    }
-    Link &link = add_link(device);
-    const weft_dial dial{sizeof dial,
-                         &link,
-                         name,
-                         {route.remote.address.data(), route.remote.address.size()},
-                         plan_->scope};
-    if (device.ops.connect(device.handle, &dial, &link.handle) == WEFT_OK) { return true; }
-    attempts_.push_back(
-        fmt::format("{}: {}", device.plugin.name, device.plugin.services->take_reason()));
-    --device.links;
-    links.pop_back();
-    return false;
-}
-
-bool Peer::dial_next() {
-    if (!wanted_ || failure || !links.empty() || (!card_ && job->modex.busy())) { return false; }
-    try {
-        const std::vector<Route> &routes = plan().routes;
-        while (next_route_ < routes.size()) {
-            if (try_route(routes[next_route_++])) { return true; }
-        }
-    } catch (const Error &error) { attempts_.emplace_back(error.what()); }
-
-    // The launcher may know better why it does not answer.
-    control::catch_up();
-
-    // A peer that refuses every dial is taken for dead. One without a route may serve others well.
-    lose(unreachable(), next_route_ > 0);
-    return true;
-}
-
-void Peer::dial_rails() {
-    if (std::exchange(rails_dialled_, true)) { return; }
-    for (const Route &route : rails_to(*this)) { try_route(route); }
-}
-
-Error Peer::unreachable() const {
-    std::string reasons;
-    if (plan_) {
-        for (const auto &[plugin, refusal] : plan_->refusals) {
-            reasons += fmt::format("\n  {}: {}", plugin, refusal);
-        }
-    }
-    for (const Plugin &plugin : job->catalog.plugins()) {
-        if (plugin.kind != WEFT_KIND_TRANSPORT || plugin.usable() || plugin.hidden) { continue; }
-        reasons += fmt::format("\n  {}: {}", plugin.name, plugin.problem);
-    }
-    for (const std::string &attempt : attempts_) { reasons += "\n  " + attempt; }
-    return {WEFT_ERR_UNREACHABLE,
-            "{} cannot reach {}{}\n  {}",
-            weft::describe(job->card.name, job->card.host_name),
-            describe(),
-            reasons,
-            attempts_.empty() ? "Give both a transport in common: see WEFT_TRANSPORT and weft-info."
-                              : "Check that it still runs, and the firewall: see weft-info --check."};
-}
-
 void Peer::on_connected(Link &link) {
-    engine.schedule(*this);
+    schedule();
     if (link.state != Link::State::dialling) { return; }
     if (failure) {
         link.state = Link::State::closing;
@@ -184,9 +58,11 @@ void Peer::on_connected(Link &link) {
     link.tell(wire::Header::make(wire::Kind::hello, link.device.index, wire_version));
     if (out == nullptr) {
         out = &link;
-        link.tell(wire::Header::make(wire::Kind::grant, window.open(), 1));
+        verdict_due_.reset();
+        on_open();
+        warn_of_fall(link);
     }
-    if (parting_ || job->leaving) { link.tell(wire::Header::make(wire::Kind::goodbye)); }
+    if (parting_ || network.leaving) { link.tell(wire::Header::make(wire::Kind::goodbye)); }
     link.device.base->log(link.device.base, WEFT_LOG_INFO, "connected to %s through %s",
                           describe().c_str(), link.device.info.label);
 }
@@ -197,13 +73,25 @@ void Peer::on_ended(Link &link, const char *reason) {
         link.reason = reason != nullptr ? reason : "the link ended";
     }
     update_direct_path();
-    engine.schedule(*this);
+    schedule();
+}
+
+void Peer::on_out_of_memory() {
+    network.spend_reserve();
+    out_of_memory_ = true;
+    for (Link &link : links) { on_ended(link, "out of memory"); }
 }
 
 /// Decides what the end of a link means.
 void Peer::judge(const Link &link) {
     const std::string &plugin = link.device.plugin.name;
-    if (!link.was_up) {
+    if (out_of_memory_) {
+        lose(
+            {WEFT_ERR_RESOURCE,
+             "{} has run out of memory for the messages of {}; see ulimit -v and WEFT_UNEXPECTED_LIMIT",
+             network.describe_self(), describe()},
+            true);
+    } else if (!link.was_up) {
         attempts_.push_back(fmt::format("{}: {}", plugin, link.reason));
         link.device.base->log(link.device.base, WEFT_LOG_INFO, "no link to %s: %s", describe().c_str(),
                               link.reason.c_str());
@@ -250,13 +138,9 @@ void Peer::lose(const Error &error, bool death) {
     out = nullptr;
     for (Link &link : links) { link.state = Link::State::closing; }
     update_direct_path();
-    window.close();
-    if (death) {
-        directory.note_death(*this);
-        break_communicators_of(*this);
-    }
-    fail_operations(*this);
-    engine.schedule(*this);
+    if (death) { network.directory.note_death(*this); }
+    on_lost();
+    schedule();
 }
 
 void Peer::say_goodbye() {
@@ -272,10 +156,7 @@ bool Peer::finished() const {
            });
 }
 
-bool Peer::drained() const {
-    return backlog.empty() && held.empty() && transfers.empty() &&
-           std::none_of(links.begin(), links.end(), has_controls);
-}
+bool Peer::drained() const { return std::ranges::none_of(links, &Link::has_controls); }
 
 bool Peer::settled() const { return std::none_of(links.begin(), links.end(), is_going); }
 
@@ -289,30 +170,26 @@ weft_traffic Peer::traffic() const {
     return sum;
 }
 
-void Peer::update_direct_path() {
-    const bool clear = out != nullptr && out->state == Link::State::up && out->controls.empty() &&
-                       backlog.empty() && held.empty();
-    direct_below = clear ? largest_whole(out->device) + 1 : 0;
-}
-
 bool Peer::run() {
-    bool events = reap_links();
-    events |= dial_next();
-    for (Link &link : links) { events |= flush_controls(link); }
-    events |= push_transfers(*this);
-    events |= push_backlog(*this);
+    bool events = false;
+    try {
+        events = reap_links();
+        events |= dial_next();
+        for (Link &link : links) { events |= link.flush_controls(); }
+        events |= push();
+    } catch (const std::bad_alloc &) { on_out_of_memory(); }
 
-    const bool waiting = out != nullptr ? !backlog.empty() : wanted_ && !failure && links.empty();
-    if (waiting || !transfers.empty() || !settled() ||
-        std::any_of(links.begin(), links.end(), has_controls)) {
-        engine.keep(*this);
+    const bool to_dial = wanted_ && !failure && links.empty();
+    if (to_dial || has_more_to_push() || !settled() ||
+        std::ranges::any_of(links, &Link::has_controls)) {
+        network.engine.keep(*this);
     } else if (failure && links.empty() && foreign()) {
-        directory.retire(*this);
+        network.directory.retire(*this);
     }
     return events;
 }
 
 /// A transport wakes the process when it has room, but not when it is ready to disconnect.
-Sleep Peer::arm() { return settled() ? Sleep::soundly : Sleep::briefly; }
+Sleep Peer::arm() { return settled() && (failure || !verdict_due_) ? Sleep::soundly : Sleep::briefly; }
 
 } // namespace weft

@@ -8,6 +8,9 @@
 
 namespace weft {
 
+/// The most devices over which one message is striped.
+constexpr size_t max_rails = 8;
+
 struct Route {
     Endpoint local;
     Endpoint remote;

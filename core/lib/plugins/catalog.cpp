@@ -5,8 +5,8 @@
 #include <map>
 #include <sstream>
 
-#include "error.hpp"
-#include "plugins/parameters.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace weft {
 namespace {
@@ -90,9 +90,7 @@ void Catalog::search(const std::string &folder) {
 }
 
 void Catalog::select(const Settings &settings, weft_kind kind, Purpose purpose) {
-    const Selection selection(settings[kind == WEFT_KIND_TRANSPORT ? "TRANSPORT"
-                                       : kind == WEFT_KIND_MODEX   ? "MODEX"
-                                                                   : "COLL"]);
+    const Selection selection(settings[upper_case(kind_name(kind))]);
     const std::string choice = fmt::format("{}={}", selection.setting.name, selection.setting.text);
     std::vector<std::string> found;
     std::map<std::string, std::string> winners;
@@ -136,6 +134,12 @@ std::vector<Plugin *> Catalog::usable(weft_kind kind) {
         return lead != 0 ? lead > 0 : a->name < b->name;
     });
     return chosen;
+}
+
+void Catalog::set_log_prefix(const std::string &prefix) {
+    for (const Plugin &plugin : plugins_) {
+        if (plugin.services) { plugin.services->log_prefix = prefix; }
+    }
 }
 
 std::vector<std::string> Catalog::warnings(const Settings &settings) const {

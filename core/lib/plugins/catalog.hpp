@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "base/settings.hpp"
 #include "plugins/loader.hpp"
 #include "plugins/services.hpp"
-#include "settings.hpp"
 
 namespace weft {
 
@@ -40,6 +40,9 @@ public:
 
     /// Those that may be opened, by falling priority and then by name.
     std::vector<Plugin *> usable(weft_kind kind);
+
+    /// Makes each line that a plugin logs begin with `prefix`.
+    void set_log_prefix(const std::string &prefix);
 
     /// One line for each variable that nothing reads, with the nearest name.
     [[nodiscard]] std::vector<std::string> warnings(const Settings &settings) const;

@@ -1,16 +1,12 @@
 #include "plugins/loader.hpp"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <link.h>
 #include <ltdl.h>
-#include <sys/stat.h>
 
 #include <filesystem>
-#include <vector>
-#include <weft/kit/fd.hpp>
 
-#include "error.hpp"
+#include "base/error.hpp"
+#include "plugins/shared_object.hpp"
 
 namespace weft {
 namespace {
@@ -19,40 +15,13 @@ template <class... Args> Error unusable(fmt::format_string<Args...> format, Args
     return {WEFT_ERR_SETTING, format, std::forward<Args>(args)...};
 }
 
-/// The dynamic linker maps a file by its headers, and raises SIGBUS if it is shorter than they say.
-void check_complete(const std::string &path) {
-    const kit::Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    struct stat status{};
-    if (!file || fstat(file.get(), &status) < 0) { throw unusable("{}", std::strerror(errno)); }
-
-    ElfW(Ehdr) header{};
-    if (pread(file.get(), &header, sizeof header, 0) < SELFMAG ||
-        std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
-        throw unusable("not a shared object: it has no ELF header");
+/// What libltdl cannot do. It binds lazily, so that a missing symbol would crash the job later, and it
+/// says "file not found" whatever went wrong. Binding at once throws the linker's own words.
+void check_binding(const std::string &path) {
+    if (void *handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+        dlclose(handle);
+        return;
     }
-    const auto size = static_cast<uint64_t>(status.st_size);
-    uint64_t needed = sizeof header;
-    if (size >= needed && header.e_phentsize != sizeof(ElfW(Phdr))) {
-        throw unusable("not a shared object for this kind of machine");
-    }
-
-    std::vector<ElfW(Phdr)> segments(header.e_phnum);
-    const size_t table = std::span(segments).size_bytes();
-    needed = std::max({needed, uint64_t{header.e_phoff + table},
-                       uint64_t{header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize}});
-    if (pread(file.get(), segments.data(), table, static_cast<off_t>(header.e_phoff)) > 0) {
-        for (const auto &segment : segments) {
-            needed = std::max<uint64_t>(needed, segment.p_offset + segment.p_filesz);
-        }
-    }
-    if (size < needed) { throw unusable("truncated: it has {} of {} bytes", size, needed); }
-}
-
-/// libltdl binds lazily, and says "file not found" whatever went wrong. Binding everything first finds
-/// a missing symbol now, and with the linker's own words.
-std::unique_ptr<void, int (*)(void *)> bind_now(const std::string &path) {
-    void *handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (handle != nullptr) { return {handle, dlclose}; }
     std::string_view reason = dlerror();
     if (reason.starts_with(path + ": ")) { reason.remove_prefix(path.size() + 2); }
     throw unusable("{}", reason);
@@ -86,13 +55,13 @@ const char *kind_name(weft_kind kind) {
 
 Library::Library(const std::string &path) {
     const std::string absolute = std::filesystem::absolute(path);
-    check_complete(absolute);
-    const auto bound = bind_now(absolute);
+    if (!inspect_shared_object(absolute).binds_now) { check_binding(absolute); }
     lt_dlinit();
     handle_.reset(lt_dlopen(absolute.c_str()));
     if (!handle_) {
         const std::string reason = lt_dlerror();
         lt_dlexit();
+        check_binding(absolute);
         throw unusable("{}", reason);
     }
     descriptor_ = read_sized<weft_plugin>(find_descriptor(handle_.get()));

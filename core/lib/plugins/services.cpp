@@ -1,15 +1,13 @@
 #include "plugins/services.hpp"
 
-#include <sodium/crypto_generichash.h>
-#include <sodium/randombytes.h>
-
 #include <array>
 #include <cstdarg>
 #include <cstdio>
 #include <utility>
 #include <weft/kit/plugin.hpp>
 
-#include "plugins/parameters.hpp"
+#include "base/hash.hpp"
+#include "base/text.hpp"
 
 namespace weft {
 namespace {
@@ -20,34 +18,21 @@ WEFT_PRINTF(1, 0) std::string print_to_string(const char *format, va_list argume
     return text.data();
 }
 
-void blake2b(std::span<uint8_t> digest, weft_bytes message, std::span<const uint8_t> key = {}) {
-    crypto_generichash(digest.data(), digest.size(), static_cast<const uint8_t *>(message.data),
-                       message.size, key.data(), key.size());
-}
-
 } // namespace
 
-void print_line(std::string_view text) { std::fputs(fmt::format("weft: {}\n", text).c_str(), stderr); }
-
-void fill_random(void *buffer, size_t size) { randombytes_buf(buffer, size); }
-
-void keyed_hash(weft_bytes key, weft_bytes message, uint8_t digest[16]) {
-    std::array<uint8_t, crypto_generichash_KEYBYTES> fitted{};
-    blake2b(fitted, key);
-    blake2b({digest, 16}, message, fitted);
-}
-
-uint64_t fingerprint(std::string_view text) {
-    std::array<uint8_t, 16> digest{};
-    blake2b(digest, {text.data(), text.size()});
-    uint64_t number = 0;
-    std::memcpy(&number, digest.data(), sizeof number);
-    return number;
+std::string variable_prefix(std::string_view kind, std::string_view plugin) {
+    return upper_case(fmt::format("WEFT_{}_{}_", kind, plugin));
 }
 
 Services::Services(const Library &library, const Settings &settings, bool named)
-    : weft_host{sizeof(weft_host), nullptr,   named ? 1U : 0U, on_explain, on_log,
-                fill_random,       keyed_hash},
+    : weft_host{.size = sizeof(weft_host),
+                .values = nullptr,
+                .requested = named ? 1U : 0U,
+                .explain = on_explain,
+                .log = on_log,
+                .random = fill_random,
+                .hash = keyed_hash,
+                .extension = [](const weft_host *, const char *) -> const void * { return nullptr; }},
       name_(library.descriptor().name), log_level_(settings.log_level(name_)) {
     const std::string prefix = variable_prefix(kind_name(library.descriptor().kind), name_);
     for (const weft_parameter &parameter : library.parameters()) {
@@ -79,7 +64,8 @@ void Services::on_log(const weft_host *host, weft_log_level level, const char *f
     if (static_cast<int>(level) > self.log_level_) { return; }
     va_list arguments;
     va_start(arguments, format);
-    print_line(fmt::format("{}{}: {}", log_prefix, self.name_, print_to_string(format, arguments)));
+    print_line(
+        fmt::format("{}{}: {}", self.log_prefix, self.name_, print_to_string(format, arguments)));
     va_end(arguments);
 }
 

@@ -6,19 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "base/settings.hpp"
 #include "plugins/loader.hpp"
-#include "settings.hpp"
 
 namespace weft {
 
-/// Writes "weft: text" to stderr as one piece, so that ranks' lines do not mix.
-void print_line(std::string_view text);
-
-void fill_random(void *buffer, size_t size);
-void keyed_hash(weft_bytes key, weft_bytes message, uint8_t digest[16]);
-
-/// Identifies a text, the same in every process.
-uint64_t fingerprint(std::string_view text);
+/// WEFT_<KIND>_<NAME>_, in capitals.
+std::string variable_prefix(std::string_view kind, std::string_view plugin);
 
 class Services : public weft_host {
 public:
@@ -35,7 +29,7 @@ public:
     std::string take_reason();
 
     /// Begins each line of the log, such as "rank 3: ".
-    static inline std::string log_prefix;
+    std::string log_prefix;
 
 private:
     static void on_explain(const weft_host *host, const char *format, ...) WEFT_PRINTF(2, 3);

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <weft/kit/fd.hpp>
 
+#include "base/text.hpp"
 #include "coll/operations.hpp"
-#include "plugins/parameters.hpp"
 
 namespace conform {
 namespace {

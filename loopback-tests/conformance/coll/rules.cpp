@@ -3,11 +3,11 @@
 
 #include <numeric>
 
+#include "base/text.hpp"
 #include "coll/attach.hpp"
 #include "coll/call.hpp"
 #include "coll/operations.hpp"
 #include "plugins/catalog.hpp"
-#include "plugins/parameters.hpp"
 #include "rule.hpp"
 
 namespace conform {

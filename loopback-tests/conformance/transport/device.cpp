@@ -4,6 +4,8 @@
 #include <poll.h>
 #include <sched.h>
 
+#include "base/hash.hpp"
+
 namespace conform {
 namespace {
 

@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <weft/kit/handshake.h>
 
+#include "base/hash.hpp"
 #include "transport/device.hpp"
 
 namespace conform {

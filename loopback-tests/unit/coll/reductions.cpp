@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "reduce/op.hpp"
+#include "coll/reduce/op.hpp"
 
 namespace {
 

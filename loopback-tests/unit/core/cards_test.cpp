@@ -3,8 +3,8 @@
 #include <set>
 
 #include "../pick.hpp"
+#include "base/error.hpp"
 #include "dynamic/port_name.hpp"
-#include "error.hpp"
 #include "peers/routes.hpp"
 
 namespace weft {

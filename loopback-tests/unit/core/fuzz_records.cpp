@@ -1,7 +1,7 @@
 // Cards, the terms in frames, and port names: each is refused, or encodes back to what it meant.
+#include "base/error.hpp"
 #include "dynamic/port_name.hpp"
-#include "error.hpp"
-#include "messages/wire.hpp"
+#include "messages/terms.hpp"
 #include "peers/routes.hpp"
 
 namespace {

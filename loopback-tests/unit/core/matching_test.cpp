@@ -53,11 +53,11 @@ RC_GTEST_PROP(Credit, SendersNeverHoldMoreThanTheLimit, ()) {
     struct Sender {
         Credit account;
         uint64_t credit = 0;
-        std::deque<uint64_t> unreceived;
+        std::deque<uint64_t> unreceived{};
     };
     const uint64_t limit = pick(0, 100'000);
-    std::vector<Sender> senders(pick(1, 5));
-    Credit::configure(limit, pick(1, 5));
+    CreditPool pool(limit, pick(1, 5));
+    std::vector<Sender> senders(pick(1, 5), Sender{Credit(pool)});
     for (Sender &sender : senders) { sender.credit = sender.account.open(); }
 
     for (int step = 0; step < 200; ++step) {

@@ -7,7 +7,7 @@ test(
     'cards_test.cpp',
     'matching_test.cpp',
     'ring_test.cpp',
-    link_with: pure_lib,
+    link_with: weft_core,
     dependencies: [weft_loader, sm_internals, gtest_main, rapidcheck],
     override_options: test_options,
   ),

@@ -170,6 +170,8 @@ typedef struct weft_coll_ops {
      * is work now. WEFT_OK: the rank that brings work will `wake` this one [C-WAKE]. As for transports,
      * the first sleep after any activity is at most a millisecond, so the waker needs no fence. */
     weft_result (*arm)(weft_module *module, weft_call *call);
+
+    weft_extension_function extension;
 } weft_coll_ops;
 
 #ifdef __cplusplus

@@ -82,6 +82,8 @@ typedef struct weft_modex_ops {
     /* Optional: starts a new job, and answers as `progress` does. It is over when the launcher has
      * started the processes; they then contact `parent` by themselves. */
     weft_result (*spawn)(weft_modex *modex, const weft_spawn_request *request);
+
+    weft_extension_function extension;
 } weft_modex_ops;
 
 #ifdef __cplusplus

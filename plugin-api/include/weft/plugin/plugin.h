@@ -25,7 +25,7 @@ extern "C" {
 #endif
 
 #define WEFT_ABI_MAJOR 1
-#define WEFT_ABI_MINOR 0
+#define WEFT_ABI_MINOR 1
 
 /* Whether the writer of a sized struct knew of `member`. */
 #define WEFT_HAS(type, pointer, member)                                                                \
@@ -102,7 +102,17 @@ struct weft_host {
 
     /* A keyed hash of `message`, for a plugin that has a key of its own, of any length. */
     void (*hash)(weft_bytes key, weft_bytes message, uint8_t digest[16]);
+
+    /* Since 1.1, so check with WEFT_HAS: the host's table for an extension, or NULL. */
+    const void *(*extension)(const weft_host *host, const char *name);
 };
+
+/* Since 1.1, the last member of each kind's table, and optional. It gives the plugin's table for an
+ * extension such as "rma/1", or NULL for a name that it does not know [P-EXTENSION]. It may be called
+ * at any time, and the table lasts as long as the plugin is loaded. Each extension has a header in
+ * weft/plugin/ext; a new number after the slash is a new extension. A plugin that offers one still
+ * works with a host that never asks. */
+typedef const void *(*weft_extension_function)(const char *name);
 
 typedef enum weft_kind { WEFT_KIND_TRANSPORT = 1, WEFT_KIND_MODEX = 2, WEFT_KIND_COLL = 3 } weft_kind;
 

@@ -231,6 +231,8 @@ typedef struct weft_transport_ops {
     weft_result (*register_memory)(weft_device *device, const weft_memory *memory, weft_region **region,
                                    weft_key *key);
     void (*deregister_memory)(weft_device *device, weft_region *region);
+
+    weft_extension_function extension;
 } weft_transport_ops;
 
 #ifdef __cplusplus

@@ -1,0 +1,70 @@
+#include "messages/channel.hpp"
+
+#include <algorithm>
+
+#include "messages/protocol.hpp"
+
+namespace weft {
+namespace {
+
+/// Longer than the system call of the send before.
+constexpr auto pause = std::chrono::microseconds(50);
+
+} // namespace
+
+Channel::Channel(Messenger &owner, weft_name who)
+    : Peer(owner.network, who), messenger(owner), window(owner.credit) {}
+
+bool Channel::follows_pause(bool same_turn) {
+    timed_sends_ -= same_turn ? 1 : 0;
+    const Clock::time_point now = Clock::now();
+    return now - std::exchange(last_send_, now) > pause;
+}
+
+void Channel::hold(Request &request) {
+    assert(out != nullptr && request.peer == this);
+    request.stage = Stage::held;
+    held.push_back(request);
+    out->holding = true;
+    direct_below = 0;
+    timed_sends_ = UINT64_MAX;
+}
+
+void Channel::on_flushed() {
+    out->holding = false;
+    while (!held.empty()) { messenger.requests.complete(held.pop_front()); }
+    update_direct_path();
+}
+
+bool Channel::drained() const {
+    return backlog.empty() && held.empty() && transfers.empty() && Peer::drained();
+}
+
+void Channel::update_direct_path() {
+    const bool clear = out != nullptr && out->state == Link::State::up && out->controls.empty() &&
+                       backlog.empty() && held.empty();
+    direct_below = clear ? largest_whole(out->device) + 1 : 0;
+}
+
+void Channel::on_open() { out->tell(wire::Header::make(wire::Kind::grant, window.open(), 1)); }
+
+void Channel::on_lost() {
+    window.close();
+    if (dead) { messenger.on_death(*this); }
+    fail_operations(*this);
+}
+
+bool Channel::push() {
+    const bool transferred = push_transfers(*this);
+    return push_backlog(*this) || transferred;
+}
+
+bool Channel::has_more_to_push() const {
+    return (out != nullptr && !backlog.empty()) || !transfers.empty();
+}
+
+ChannelReference::~ChannelReference() {
+    if (peer_ != nullptr) { peer_->network.directory.release(*peer_); }
+}
+
+} // namespace weft

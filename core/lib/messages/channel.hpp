@@ -1,0 +1,80 @@
+// A peer, with the state of the messages that travel to and from it.
+#pragma once
+
+#include <utility>
+
+#include "messages/credit.hpp"
+#include "messages/matcher.hpp"
+#include "peers/peer.hpp"
+
+namespace weft {
+
+struct Messenger;
+
+class Channel final : public Peer {
+public:
+    enum class Allowance : uint8_t { asked, granted, refused };
+
+    Messenger &messenger;
+
+    // Sending.
+    uint64_t direct_below = 0; ///< A message shorter than this may go straight to `out`.
+    uint64_t credit = 0;
+    Allowance allowance = Allowance::asked; ///< The first grant comes unasked.
+    List<Request> backlog;
+    List<Request> held;
+    List<Request> transfers;
+
+    // Receiving.
+    Credit window;
+    Request *assembling = nullptr; ///< Where `next` frames go, if the message has matched,
+    Message *buffering = nullptr;  ///< and if not.
+
+    Channel(Messenger &owner, weft_name who);
+
+    static Channel &of(Link &link) { return static_cast<Channel &>(link.peer); }
+
+    /// The flags for a send that does not wait. The first since a turn or a pause leaves at once, and
+    /// the rest of its burst may share a system call.
+    uint32_t burst_flags(uint64_t turn) {
+        const bool same_turn = std::exchange(last_send_turn_, turn) == turn;
+        const bool paused = timed_sends_ > 0 && follows_pause(same_turn);
+        return same_turn && !paused ? WEFT_SEND_MORE : 0;
+    }
+
+    /// Completes `request` when its last frame, which the transport holds, has left.
+    void hold(Request &request);
+    void on_flushed();
+
+    [[nodiscard]] bool drained() const override;
+    void update_direct_path() override;
+
+private:
+    void on_open() override;
+    void on_lost() override;
+    bool push() override;
+    [[nodiscard]] bool has_more_to_push() const override;
+    bool follows_pause(bool same_turn);
+
+    uint64_t last_send_turn_ = UINT64_MAX;
+
+    /// Sends are timed until this many in bursts have shown that the transport holds nothing.
+    uint64_t timed_sends_ = 64;
+    Clock::time_point last_send_;
+};
+
+/// Keeps a peer of another job from being freed when its links end.
+class ChannelReference {
+public:
+    explicit ChannelReference(Channel &peer) : peer_(&peer) { ++peer.references; }
+    ChannelReference(ChannelReference &&other) noexcept : peer_(std::exchange(other.peer_, nullptr)) {}
+    ~ChannelReference();
+
+    Channel &operator*() const { return *peer_; }
+    Channel *operator->() const { return peer_; }
+
+private:
+    Channel *peer_;
+};
+
+} // namespace weft

@@ -1,0 +1,48 @@
+// The frames that two processes exchange over a link. Each is one message of the transport.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace weft::wire {
+
+constexpr uint32_t max_ranks = 1U << 27;
+constexpr size_t kind_count = 32; ///< That a header has room for.
+
+/// What each kind puts in the header's `value` and `tag`, and after it.
+enum class Kind : uint8_t {
+    whole,     ///< An envelope; the payload.
+    first,     ///< An envelope; the message's size. `next` frames follow with no envelope between.
+    next,      ///< A piece of the message that `first` began.
+    offer,     ///< An envelope; Terms with the size and the sender's token, then exposures for `get`.
+    accept,    ///< The sender's token in `tag`; Terms with the range and the receiver's token, then
+               ///< exposures for `put`.
+    data,      ///< An offset and the receiver's token; a piece of an accepted message.
+    finish,    ///< The sender's token in `tag`: the receiver has all that it wants.
+    cancel,    ///< The sender's token in `tag`: drop the offer if it is not matched yet.
+    cancelled, ///< The same token: it was not.
+    hello,     ///< The sender's device. It opens each link.
+    ask,       ///< Bytes of credit that the sender lacks.
+    grant,     ///< Bytes of credit; `tag` is 1 if this answers an `ask`.
+    knock,     ///< A port's token; the context for the reply.
+    broken,    ///< A context and a weft_error; the cause in words.
+    departed,  ///< A context; how many collectives the sender ran on it before it finalized.
+    goodbye    ///< No envelope follows, and the link's end is no death.
+};
+
+/// As an envelope, `value` is the context. The byte order is the sender's: a job has only one.
+struct Header {
+    uint64_t value;
+    uint32_t tag;
+    uint32_t source_and_kind;
+
+    static constexpr Header make(Kind kind, uint64_t value = 0, uint32_t tag = 0, uint32_t source = 0) {
+        return {value, tag, source << 5 | static_cast<uint32_t>(kind)};
+    }
+    [[nodiscard]] constexpr Kind kind() const { return static_cast<Kind>(source_and_kind & 31); }
+    [[nodiscard]] constexpr int32_t source() const {
+        return static_cast<int32_t>(source_and_kind >> 5);
+    }
+};
+
+} // namespace weft::wire

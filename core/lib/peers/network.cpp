@@ -1,0 +1,138 @@
+#include "peers/network.hpp"
+
+#include "base/hash.hpp"
+#include "progress/wait.hpp"
+
+namespace weft {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Never touched, so it takes only address space.
+constexpr size_t reserve_size = size_t{4} << 20;
+
+/// The ranks that the launcher put on this host, or all of them if it does not say.
+std::vector<uint32_t> neighbours(const weft_job_info &info) {
+    std::vector<uint32_t> ranks;
+    for (uint32_t rank = 0; rank < info.ranks; ++rank) {
+        if (info.hosts == nullptr || info.hosts[rank] == info.hosts[info.rank]) {
+            ranks.push_back(rank);
+        }
+    }
+    return ranks;
+}
+
+} // namespace
+
+Network::Network(Engine &own_engine, Control &launcher, const Settings &chosen, Catalog &plugins,
+                 Modex &exchange)
+    : engine(own_engine), control(launcher), settings(chosen), catalog(plugins), modex(exchange),
+      reserve_(std::make_unique_for_overwrite<std::byte[]>(reserve_size)) {
+    Location here = survey_machine(settings["HOST_ID"].text);
+    card.name = {fingerprint(modex.info().name), modex.info().rank};
+    card.host = here.host;
+    card.machine = here.machine;
+    card.host_name = std::move(here.host_name);
+    card.cpus = std::move(here.cpus);
+    fill_random(card.secret.data(), card.secret.size());
+}
+
+void Network::join() {
+    const weft_job_info &info = modex.info();
+    const std::vector<uint32_t> here = neighbours(info);
+    const bool mapped = info.hosts != nullptr || info.ranks == 1;
+    census.survey(mapped ? here.size() : 1);
+    count(card.name, card.machine, card.cpus);
+
+    const bool one_host = mapped && here.size() == info.ranks && info.parent == nullptr &&
+                          settings["HOST_ID"].text.empty();
+    open_devices(WEFT_SCOPE_PROCESS | WEFT_SCOPE_HOST | (one_host ? 0 : WEFT_SCOPE_NETWORK));
+
+    modex.put("card", encode(card));
+    modex.start_fence();
+    await_modex("init");
+    modex.check(WEFT_ERR_LAUNCHER);
+    sample_neighbours(here);
+}
+
+/// Every device of every usable transport. A plugin without one keeps its reason as its `problem`.
+void Network::open_devices(uint32_t scopes) {
+    for (Plugin *plugin : catalog.usable(WEFT_KIND_TRANSPORT)) {
+        for (uint32_t number = 0; devices.size() < max_devices; ++number) {
+            auto device = std::make_unique<Device>(*this, *plugin, scopes);
+            if (!device->open(number)) {
+                std::string reason = plugin->services->take_reason();
+                if (number == 0) { plugin->problem = std::move(reason); }
+                break;
+            }
+            card.endpoints.push_back(device->endpoint());
+            engine.add_source(*devices.emplace_back(std::move(device)));
+        }
+    }
+}
+
+/// One card more than this process has CPUs shows whether its neighbours crowd them. Later cards, and
+/// each communicator's first collective, complete the picture.
+void Network::sample_neighbours(const std::vector<uint32_t> &ranks) {
+    const size_t cpus = count_cpus(card.cpus);
+    if (ranks.size() <= cpus || engine.crowded) { return; }
+    for (size_t i = 0; i <= cpus; ++i) {
+        try {
+            directory.find({card.name.job, ranks[i]}).card();
+        } catch (const Error &) { // NOLINT(bugprone-empty-catch): a send to it will report this
+        }
+    }
+}
+
+void Network::expose() {
+    for (const auto &device : devices) {
+        device->expose();
+        card.endpoints[device->index] = device->endpoint();
+    }
+}
+
+std::optional<Error> Network::last_fence() {
+    if (directory.casualty() != nullptr) { return directory.casualty()->failure; }
+
+    // A link that came up late can end without a goodbye, so a death gets a moment to prove harmless.
+    Clock::time_point deadline = Clock::time_point::max();
+    modex.start_fence();
+    await_modex("finalize", [&] {
+        if (directory.casualty() != nullptr) { deadline = std::min(deadline, Clock::now() + 500ms); }
+        return Clock::now() > deadline;
+    });
+    try {
+        modex.check(WEFT_ERR_LAUNCHER);
+        return std::nullopt;
+    } catch (const Error &error) {
+        return directory.casualty() != nullptr ? directory.casualty()->failure : error;
+    }
+}
+
+void Network::close() {
+    devices.clear();
+    directory.clear();
+}
+
+void Network::count(weft_name name, uint64_t machine, std::string_view cpus) {
+    if (machine != card.machine) { return; }
+    census.add(name, cpus);
+    engine.set_crowded(census.crowded());
+}
+
+void Network::await_modex(const char *activity, const std::function<bool()> &give_up) {
+    const int fd = modex.info().fd;
+    Activity waiting{.name = activity, .fd = fd, .polled = fd < 0, .spins = false};
+    wait(engine, waiting, [&] {
+        waiting.polled = fd < 0 || directory.casualty() != nullptr;
+        return modex.poll() || (give_up && give_up());
+    });
+}
+
+std::string Network::describe(weft_name name, std::string_view host) const {
+    std::string text = fmt::format("rank {}", name.rank);
+    if (is_foreign(name)) { text += fmt::format(" of job {:x}", name.job); }
+    return host.empty() ? text : fmt::format("{} on {}", text, host);
+}
+
+} // namespace weft

@@ -1,0 +1,38 @@
+// This process's place in its job, from weft_init to weft_finalize.
+#pragma once
+
+#include "coll/collectives.hpp"
+#include "dynamic/spawn.hpp"
+
+namespace weft {
+
+/// One member for each floor, from the lowest.
+struct Job {
+    Settings settings;
+    Catalog catalog;
+    Modex modex;
+    Network network;
+    Messenger messenger;
+    Communicators communicators;
+    Collectives collectives;
+    Ports ports;
+    Spawner spawner;
+
+    /// Loads the plugins and opens the modex.
+    Job(Requests &requests, Blocks &blocks, Control &control);
+
+    /// Returns when every rank has come, and a spawned job has met its parents.
+    void join();
+
+    /// Returns only once nothing that this process sent can be lost, with why that failed if it did.
+    std::optional<Error> leave();
+
+    /// Such as "rank 3: ".
+    [[nodiscard]] std::string log_prefix() const;
+
+private:
+    std::optional<Error> take_leave();
+    void close();
+};
+
+} // namespace weft

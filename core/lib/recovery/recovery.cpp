@@ -1,0 +1,85 @@
+#include "recovery/recovery.hpp"
+
+#include <charconv>
+
+#include "base/codec.hpp"
+#include "coll/call.hpp"
+#include "messages/protocol.hpp"
+
+namespace weft {
+namespace {
+
+void on_death(Network &network, Control::Order order) {
+    const std::string_view number = order.field("rank");
+    uint64_t rank = UINT64_MAX;
+    std::from_chars(number.begin(), number.end(), rank);
+    if (rank >= network.modex.info().ranks || rank == network.card.name.rank) { return; }
+
+    // What it sent before it died still counts.
+    Peer &peer = network.directory.find({network.card.name.job, rank});
+    constexpr int most_polls = 4096;
+    for (const Link &link : peer.links) {
+        for (int poll = 0; poll < most_polls && link.device.poll(WEFT_PROGRESS_FULL); ++poll) {}
+    }
+    peer.lose({WEFT_ERR_PEER, "{} has died ({})", peer.describe(), order.field("text")}, true);
+}
+
+void on_departure(Team &team, const Channel &peer, uint64_t calls) {
+    if (calls < team.departure.calls) { team.departure = {calls, peer.describe()}; }
+}
+
+/// Breaks the communicators whose present collective a member will never enter. True if there were any.
+bool break_deserted(Communicators &communicators) {
+    bool any = false;
+    for (const auto &[id, comm] : communicators.all()) {
+        const Team *team = Team::of(*comm);
+        const Call *call = team != nullptr ? team->calls.current : nullptr;
+        if (call == nullptr || call->number <= team->departure.calls || comm->failure) { continue; }
+        communicators.break_communicator(
+            *comm, {WEFT_ERR_PEER, "{} has finalized without entering {} #{} on {}",
+                    team->departure.member, call->name(), call->number, comm->name});
+        any = true;
+    }
+    return any;
+}
+
+/// True if it has ended any operation.
+bool review(Collectives &collectives, const Activity &activity) {
+    Directory &directory = collectives.network.directory;
+    directory.dial_awaited();
+    if (!directory.any_goodbye) { return false; }
+    const bool running = collectives.running_calls > 0;
+    const bool failed = fail_hopeless(collectives.messenger, activity, running);
+    return (running && break_deserted(collectives.communicators)) || failed;
+}
+
+} // namespace
+
+void watch_for_losses(Collectives &collectives) {
+    collectives.network.control.handlers["dead"] = [&](Control::Order order) {
+        on_death(collectives.network, order);
+    };
+    collectives.messenger.handle(
+        wire::Kind::departed, [&](Channel &peer, const wire::Header &header, std::string_view body) {
+            if (Comm *comm = collectives.communicators.find(header.value)) {
+                on_departure(collectives.team_of(*comm), peer, Reader(body).raw<uint64_t>());
+            }
+        });
+    Engine::Handlers &handlers = collectives.engine.handlers;
+    handlers.periodic = [&] { return review(collectives, {}); };
+    handlers.before_sleep = [&](const Activity &activity) { return review(collectives, activity); };
+}
+
+void announce_departure(Communicators &communicators) {
+    for (const auto &[id, comm] : communicators.all()) {
+        const Team *team = Team::of(*comm);
+        const uint64_t calls = team != nullptr ? team->calls.started : 0;
+        for (int index = 0; calls > 0 && index < comm->member_count(); ++index) {
+            const Channel *peer = comm->known_member(index);
+            if (peer == nullptr || peer->out == nullptr) { continue; }
+            peer->out->tell(wire::Header::make(wire::Kind::departed, id), Writer().raw(calls).take());
+        }
+    }
+}
+
+} // namespace weft

@@ -1,0 +1,15 @@
+// What follows when another process dies or finalizes early: no wait goes on for ever because of it.
+#pragma once
+
+#include "coll/collectives.hpp"
+
+namespace weft {
+
+/// Has the launcher's news of deaths, and peers' of their departures, fail what depends on them.
+void watch_for_losses(Collectives &collectives);
+
+/// A collective in shared memory has no message that could fail. So a process that finalizes tells its
+/// neighbours how many it has run, and a later one breaks the communicator.
+void announce_departure(Communicators &communicators);
+
+} // namespace weft
