@@ -1,19 +1,18 @@
 #include "loops.hpp"
 
 #include <mpi.h>
-#include <unistd.h>
 
 #include <array>
 #include <chrono>
 #include <cinttypes>
 #include <cstdio>
 #include <cstring>
-#include <ctime>
 #include <fstream>
 #include <map>
 #include <vector>
 #include <weft/weft.hpp>
 
+#include "background.hpp"
 #include "floor.h"
 
 namespace weft::bench {
@@ -159,17 +158,6 @@ double time_loop(Loop loop, size_t size, long count) {
     return slowest[0];
 }
 
-double cpu_while_blocked(size_t milliseconds) {
-    const std::clock_t start = std::clock();
-    if (rank == 0) { Native::recv(1, 0); }
-    if (rank == 1) {
-        usleep(milliseconds * 1000);
-        Native::send(0, 0);
-    }
-    const double used = 1000.0 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
-    return 100 * used / static_cast<double>(milliseconds);
-}
-
 struct Mapping {
     uint64_t host;
     uint64_t inode;
@@ -230,9 +218,14 @@ Order share(Order order) {
 }
 
 double obey(const Order &order) {
-    return order.loop == Loop::blocked         ? cpu_while_blocked(order.size)
-           : order.loop == Loop::shared_memory ? shared_memory_per_rank(order.size)
-                                               : time_loop(order.loop, order.size, order.count);
+    switch (order.loop) {
+    case Loop::blocked: return cpu_while_blocked(all, order.size);
+    case Loop::computing: return cpu_while_computing(all, order.size);
+    case Loop::overlap_send: return overlap_of_send(all, order.size);
+    case Loop::overlap_allreduce: return overlap_of_allreduce(all, order.size);
+    case Loop::shared_memory: return shared_memory_per_rank(order.size);
+    default: return time_loop(order.loop, order.size, order.count);
+    }
 }
 
 } // namespace

@@ -26,6 +26,9 @@ enum class Loop {
     match_posted,     ///< `size` receives, which the messages match last first.
     match_unexpected, ///< `size` messages, which the receives match last first.
     blocked,          ///< Percent of a CPU that rank 0 uses in a receive of `size` milliseconds.
+    computing,        ///< Percent of a CPU that Weft takes while rank 0 computes for as long.
+    overlap_send,     ///< Percent of a transfer's time that a sleep of the same length hides.
+    overlap_allreduce,
     shared_memory,    ///< MiB a rank, once all have talked to all at sizes up to `size`.
 };
 

@@ -3,6 +3,7 @@ executable('rdma_cases', 'rdma_cases.c', dependencies: weft)
 
 weft_bench = executable(
   'weft-bench',
+  'background.cpp',
   'floor.c',
   'loops.cpp',
   'weft_bench.cpp',

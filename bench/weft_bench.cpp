@@ -124,6 +124,9 @@ void add_cases(const Pair &pair) {
     add_timed({"match/unexpected/100000", Loop::match_unexpected, 100'000},
               {"10000", Loop::match_unexpected, 10'000});
     add_gauge("blocked", Loop::blocked, 2000, "%CPU");
+    add_gauge("computing", Loop::computing, 2000, "%CPU");
+    add_gauge("overlap/send/16M", Loop::overlap_send, 16 * mebibyte, "%");
+    add_gauge("overlap/allreduce/16M", Loop::overlap_allreduce, 16 * mebibyte, "%");
     add_gauge("shared-memory", Loop::shared_memory, mebibyte, "MiB");
 }
 
@@ -175,8 +178,8 @@ private:
 void print_help() {
     fmt::print(R"(usage: weftrun -n RANKS weft-bench [OPTION...]
 
-Measures latency, message rate, bandwidth, collectives, matching and idle cost. Each case takes turns
-with a reference, such as the machine's floor, and the table gives medians and their ratio.
+Measures latency, message rate, bandwidth, collectives, matching, idle cost and overlap. Each timed
+case takes turns with a reference, such as the machine's floor. The table gives medians and their ratio.
 
   --benchmark_filter=REGEX     Only the cases that match; -REGEX leaves them out
   --benchmark_list_tests       Name the cases and stop

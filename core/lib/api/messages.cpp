@@ -67,7 +67,9 @@ void post_send(weft_comm *comm, int rank, int tag, const Buffer &buffer, bool sy
     handle = &process->requests.make(Envelope{comm->id, tag, comm->rank}, buffer, &peer);
     handle->synchronous = synchronous;
     if (calls_program(buffer)) { handle->more().packs_in_foreground = true; }
-    start_send(*handle, peer.burst_flags(process->engine.turns));
+    const uint32_t flags = peer.burst_flags(process->engine.turns);
+    start_send(*handle, flags);
+    peer.sent_in_burst(flags);
     process->engine.note_started(buffer.size);
 }
 
@@ -131,6 +133,7 @@ weft_error weft_isend(weft_comm *comm, int rank, int tag, const void *data, uint
         const Buffer buffer = plain(data, size);
         const uint32_t flags = peer.burst_flags(process->engine.turns);
         const weft_result result = send_directly(peer, {comm->id, tag, comm->rank}, data, size, flags);
+        peer.sent_in_burst(flags);
         if (result == WEFT_OK) [[likely]] {
             handle = &process->requests.finished;
             return;

@@ -7,7 +7,7 @@
 namespace weft {
 namespace {
 
-/// Longer than the system call of the send before.
+/// A system call for each send would add under a fifth to such a gap.
 constexpr auto pause = std::chrono::microseconds(50);
 
 } // namespace
@@ -15,10 +15,15 @@ constexpr auto pause = std::chrono::microseconds(50);
 Channel::Channel(Messenger &owner, weft_name who)
     : Peer(owner.network, who), messenger(owner), window(owner.credit) {}
 
-bool Channel::follows_pause(bool same_turn) {
-    timed_sends_ -= same_turn ? 1 : 0;
+bool Channel::follows_pause() {
+    if (messenger.engine.watchdog.is_open()) {
+        timed_sends_ = 0;
+        return false;
+    }
     const Clock::time_point now = Clock::now();
-    return now - std::exchange(last_send_, now) > pause;
+    if (now - std::exchange(last_send_, now) > pause) { return true; }
+    if (--timed_sends_ == 0) { last_send_ = {}; }
+    return false;
 }
 
 void Channel::hold(Request &request) {
@@ -27,7 +32,7 @@ void Channel::hold(Request &request) {
     held.push_back(request);
     out->holding = true;
     direct_below = 0;
-    timed_sends_ = UINT64_MAX;
+    if (!messenger.engine.watchdog.is_open()) { timed_sends_ = UINT64_MAX; }
 }
 
 void Channel::on_flushed() {

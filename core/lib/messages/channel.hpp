@@ -37,9 +37,13 @@ public:
     /// The flags for a send that does not wait. The first since a turn or a pause leaves at once, and
     /// the rest of its burst may share a system call.
     uint32_t burst_flags(uint64_t turn) {
-        const bool same_turn = std::exchange(last_send_turn_, turn) == turn;
-        const bool paused = timed_sends_ > 0 && follows_pause(same_turn);
-        return same_turn && !paused ? WEFT_SEND_MORE : 0;
+        if (std::exchange(last_send_turn_, turn) != turn) { return 0; }
+        return timed_sends_ > 0 && follows_pause() ? 0 : WEFT_SEND_MORE;
+    }
+
+    /// After such a send. The time that it took is no pause.
+    void sent_in_burst(uint32_t flags) {
+        if (flags == 0 && last_send_ != Clock::time_point()) [[unlikely]] { last_send_ = Clock::now(); }
     }
 
     /// Completes `request` when its last frame, which the transport holds, has left.
@@ -54,13 +58,14 @@ private:
     void on_lost() override;
     bool push() override;
     [[nodiscard]] bool has_more_to_push() const override;
-    bool follows_pause(bool same_turn);
+    bool follows_pause();
 
     uint64_t last_send_turn_ = UINT64_MAX;
 
-    /// Sends are timed until this many in bursts have shown that the transport holds nothing.
+    /// Reading the clock would halve the message rate, so sends are timed only until this many in bursts
+    /// have shown that the transport holds nothing, or that the progress thread sees to what it holds.
     uint64_t timed_sends_ = 64;
-    Clock::time_point last_send_;
+    Clock::time_point last_send_; ///< Zero while they are not timed.
 };
 
 /// Keeps a peer of another job from being freed when its links end.

@@ -15,6 +15,7 @@ public:
     /// Until then, the rest does nothing.
     void open();
     void close();
+    [[nodiscard]] bool is_open() const { return static_cast<bool>(timer_); }
     [[nodiscard]] int fd() const { return timer_.get(); }
 
     /// With the mutex, as a call leaves. In a hurry, the usual delay would spoil an overlap.

@@ -8,12 +8,26 @@ executable(
   dependencies: [job_test, plugin_headers],
   override_options: test_options,
 )
-executable('lifecycle', 'lifecycle.c', dependencies: weft, override_options: test_options)
+executable('background', 'background.c', dependencies: [weft, threads], override_options: test_options)
+executable('lifecycle', 'lifecycle.c', dependencies: [weft, threads], override_options: test_options)
+executable(
+  'crowd',
+  'crowd.cpp',
+  link_with: weft_core,
+  dependencies: [weft_loader, threads],
+  override_options: test_options,
+)
 
 # The tests compile their own variants. This one puts the source under the build's warnings.
 shared_module('idle_plugin', 'idle_plugin.c', dependencies: plugin_headers)
 
-foreach name, suites : {'messages': [], 'bad_input': [], 'boundaries': ['outside'], 'huge': ['outside']}
+foreach name, suites : {
+  'messages': [],
+  'background': ['threads'],
+  'bad_input': [],
+  'boundaries': ['outside'],
+  'huge': ['outside'],
+}
   test(
     name,
     pytest,

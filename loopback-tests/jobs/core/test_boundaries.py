@@ -4,6 +4,7 @@ plugins -> plugin-api <- core/lib <- core/mpi, core/tools
 """
 
 import re
+from pathlib import Path
 
 import pytest
 from harness import PLUGINS, PREFIX, SOURCE, run
@@ -24,6 +25,22 @@ ARROWS = {
     "core/tools": ["plugin-api", "core/include", "core/lib"],
     "docs/examples": ["core/include", "core/mpi", "plugin-api"],
 } | {f"plugins/{folder.name}": ["plugin-api"] for folder in PLUGIN_FOLDERS}
+
+
+# From the lowest. A folder of core/lib includes only those on the floors below its own.
+FLOORS = [
+    ["base"],
+    ["plugins"],
+    ["progress"],
+    ["peers"],
+    ["messages"],
+    ["communicators"],
+    ["coll"],
+    ["dynamic", "windows"],
+    ["diagnosis", "recovery"],
+    ["process"],
+    ["api"],
+]
 
 
 def sources(folder):
@@ -49,6 +66,27 @@ def test_includes_follow_the_arrows(part):
             meanings = [file for file in ours if file == beside or str(file).endswith(f"/{name}")]
             inside = [file for file in meanings if any(map(file.is_relative_to, allowed))]
             assert inside or not meanings, f"{path} includes {name}"
+
+
+def test_no_include_in_the_library_goes_up_or_sideways():
+    library = SOURCE / "core/lib"
+    floor_of = {folder: number for number, folders in enumerate(FLOORS) for folder in folders}
+    for path in sources(library):
+        own = path.relative_to(library).parts[0]
+        for name in re.findall(r'^#\s*include ["<](.*)[">]', path.read_text(), re.MULTILINE):
+            for meaning in filter(Path.exists, [path.parent / name, library / name]):
+                other = meaning.resolve().relative_to(library).parts[0]
+                assert other == own or floor_of[other] < floor_of[own], f"{path} includes {name}"
+
+
+def test_the_library_keeps_a_rank_s_state_behind_one_pointer():
+    table = run("objdump", "--syms", "--demangle", LIBWEFT).stdout
+    variables = re.findall(r"(?m) \.t?(?:bss|data)\t\w+ +(weft::.*)$", table)
+    assert set(variables) == {
+        "weft::process",
+        "weft::(anonymous namespace)::latest_message",  # One for each thread, as errno is.
+        "weft::builtin_op(weft_operator, weft_type)::table",  # Constant, once the CPU is known.
+    }
 
 
 @pytest.mark.parametrize("language", [["cc", "-xc", "-std=c11"], ["c++", "-xc++", "-std=c++20"]])

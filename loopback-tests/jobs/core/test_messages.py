@@ -1,7 +1,7 @@
 """The point-to-point API, over each transport and under each way to start a job."""
 
 import pytest
-from harness import BUILD, ISOLATED, job, need_program, need_root, program, run
+from harness import BUILD, PLUGINS, ISOLATED, job, need_program, need_root, program, run
 
 MESSAGES = program("jobs/core/messages")
 LIFECYCLE = program("jobs/core/lifecycle")
@@ -69,6 +69,38 @@ def test_finalize_finishes_what_the_program_left(transport, scenario):
 
 def test_abort_ends_every_rank_with_its_status_and_message():
     assert "the mesh is inside out" in job(3, LIFECYCLE, "aborts", status=42).stderr
+
+
+@pytest.mark.parametrize(("given", "seen"), [(0, 0), (7, 7), (256, 1), (257, 1), (-1, 255), (-512, 1)])
+def test_no_failing_status_of_an_abort_turns_into_success(given, seen):
+    run(LIFECYCLE, "aborts-with", given, status=seen)
+    job(2, LIFECYCLE, "aborts-with", given, status=seen)
+
+
+@over_each_transport
+def test_an_exit_handler_can_communicate_and_finalize(transport):
+    said = job(2, LIFECYCLE, "finishes-at-exit", env={"WEFT_TRANSPORT": transport}).stdout
+    assert said == "finalized\n" * 2
+
+
+@over_each_transport
+def test_one_thread_may_exit_while_another_is_inside(transport):
+    env = {"WEFT_TRANSPORT": transport, "ASAN_OPTIONS": "detect_leaks=0"}
+    job(2, LIFECYCLE, "exits-in-a-thread", env=env, status=5)
+
+
+@over_each_transport
+def test_many_ranks_fit_in_one_address_space(transport, tmp_path):
+    env = {
+        "WEFT_PLUGIN_PATH": f"{program('abi-1.0')}:{PLUGINS}",
+        "WEFT_TRANSPORT": transport,
+        "WEFT_MODEX": "files",
+        "WEFT_MODEX_FILES_FOLDER": tmp_path,
+        "WEFT_COLL": "^flat",
+    }
+    said = run(program("jobs/core/crowd"), 16, env=env).stdout.splitlines()
+    sums = [sum(range(parity, 16, 2)) for parity in (0, 1)]
+    assert set(said) == {f"{rank} after {(rank - 1) % 16} sums {sums[rank % 2]}" for rank in range(16)}
 
 
 @pytest.mark.parametrize(("ranks", "transport"), [(1, "self"), (4, "sm"), (4, "tcp")])

@@ -69,10 +69,11 @@ def test_an_exit_without_finalize_is_a_death(outlive):
 
 
 @pytest.mark.parametrize("step", [f"isend 0 {BIG}", f"irecv 0 {BIG}"])
-def test_a_death_in_the_middle_of_a_large_message_fails_it(outlive, step):
+def test_a_death_in_the_middle_of_a_large_message_fails_it(outlive, step, tmp_path):
     other = f"recv 1 {BIG}" if "send" in step else f"send 1 {BIG}"
-    steps = ["* ring 8", f"1 {step}", "1 send 0 8 1", f"1 {KILL}", "0 sleep 200", f"0 try {other}"]
-    assert_all_name(1, outlive(2, *steps)[0], 1)
+    kill = f"1 sh kill -9 $PPID; touch {tmp_path}/killed"
+    steps = ["* ring 8", f"1 {step}", "1 send 0 8 1", kill, f"0 compute {tmp_path}/killed"]
+    assert_all_name(1, outlive(2, *steps, "0 sleep 100", f"0 try {other}")[0], 1)
 
 
 def test_what_arrived_before_a_death_can_still_be_received(outlive):

@@ -199,7 +199,8 @@ def test_a_host_that_goes_silent_is_reported_in_the_time_set(tmp_path):
         *(f"* compute {file}" for file in done),
         "* exit 9",
     ]
-    said = cluster("", *steps, hosts="node1:3,node2", env=IMPATIENT, status=9).stdout
+    env = IMPATIENT | {"WEFT_PROGRESS_THREAD": 0}  # Or rank 3 would answer while it computes.
+    said = cluster("", *steps, hosts="node1:3,node2", env=env, status=9).stdout
     for rank in (0, 1):
         assert re.search(rf"{rank} failed in .*rank 3.*10.77.0.2:\d+ has been silent for 2 s", said)
     assert re.search(r"(?s)2 failed in wait.*rank 3", said)

@@ -74,9 +74,12 @@ def sends_of_rank_0(tmp_path, step, env):
     return re.search(r"(?s)says begin.*says end", trace.read_text())[0].count("\nsend")
 
 
-def test_a_burst_of_nonblocking_sends_shares_system_calls_unless_told_not_to(tmp_path):
-    assert sends_of_rank_0(tmp_path, "64x isend 1 8", {}) <= 3
-    assert sends_of_rank_0(tmp_path, "64x isend 1 8", {"WEFT_TRANSPORT_TCP_MERGE": 0}) >= 64
+@pytest.mark.parametrize("thread", [0, 1])
+def test_a_burst_of_nonblocking_sends_shares_system_calls_unless_told_not_to(tmp_path, thread):
+    env = {"WEFT_PROGRESS_THREAD": thread}
+    # Whenever the rank loses its CPU, that is a pause.
+    assert sends_of_rank_0(tmp_path, "64x isend 1 8", env) <= 16
+    assert sends_of_rank_0(tmp_path, "64x isend 1 8", env | {"WEFT_TRANSPORT_TCP_MERGE": 0}) >= 64
 
 
 def test_a_blocking_send_needs_no_later_call(tmp_path):
