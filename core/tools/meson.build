@@ -1,5 +1,6 @@
 weft_info = executable(
   'weft-info',
+  'optional_parts.cpp',
   'preflight.cpp',
   'survey.cpp',
   'weft_info.cpp',

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
+#include "optional_parts.hpp"
 #include "preflight.hpp"
 #include "survey.hpp"
 
@@ -29,6 +30,10 @@ void print_plugins(const Survey &survey) {
                    plugin.library ? entry.abi() : "-",
                    plugin.services ? std::to_string(plugin.services->priority()) : "-", state);
         fmt::print(row, "", "", "", "", "", plugin.path);
+    }
+    for (const OptionalPart &part : parts_not_built(survey)) {
+        fmt::print(row, part.kind, part.name, "-", "-", "-",
+                   fmt::format("not built: install {}, and build Weft again", join(part.packages)));
     }
 }
 
@@ -64,8 +69,13 @@ void print_json(const Survey &survey, bool with_settings, const std::vector<Find
     Json all = {{"version", weft_version()},
                 {"abi", fmt::format("{}.{}", WEFT_ABI_MAJOR, WEFT_ABI_MINOR)},
                 {"folders", survey.catalog.folders()},
-                {"plugins", Json::array()}};
+                {"plugins", Json::array()},
+                {"not_built", Json::array()}};
     for (const Entry &entry : survey.entries) { all["plugins"].push_back(to_json(entry)); }
+    for (const OptionalPart &part : parts_not_built(survey)) {
+        all["not_built"].push_back(
+            {{"kind", part.kind}, {"name", part.name}, {"packages", part.packages}});
+    }
     for (const Setting &setting : with_settings ? survey.all_settings() : std::vector<Setting>()) {
         all["settings"].push_back({{"name", setting.name},
                                    {"value", setting.text},

@@ -1,9 +1,11 @@
 """weft-info. What it says of broken files and settings is tested beside a job's view, in jobs/core."""
 
 import json
+import re
+import shutil
 
 import pytest
-from harness import HOSTS, ISOLATED, PLUGINS, job, need_root, run
+from harness import HOSTS, ISOLATED, PLUGINS, PREFIX, SOURCE, job, need_root, run
 
 CHECK = ["weft-info", "--check", "--json"]
 
@@ -30,6 +32,33 @@ def test_every_file_is_listed_in_the_order_that_a_job_tries():
     for entry in plugins:
         assert [entry[key] for key in ("kind", "name", "version", "abi")] in rows
         assert [entry["path"]] in rows
+
+
+def test_parts_that_were_not_built_are_listed_with_their_packages(tmp_path):
+    """The install has no plugin and no MPI, as if each had lacked its package."""
+    for file in "bin/weft-info", "lib/libweft.so.1":
+        (tmp_path / file).parent.mkdir()
+        shutil.copy(PREFIX / file, tmp_path / file)
+
+    def info(*options, **env):
+        env["LD_LIBRARY_PATH"] = tmp_path / "lib"
+        return run(tmp_path / "bin/weft-info", *options, env=env).stdout
+
+    def not_built(**env):
+        parts = json.loads(info("--json", **env))["not_built"]
+        return {f"{part['kind']}-{part['name']}": part["packages"] for part in parts}
+
+    missing = not_built()
+    optional = re.findall(r"'([\w-]+)': false", (SOURCE / "meson.build").read_text())
+    assert set(missing) == {*optional, "mpi-mpich"}
+    assert set(sum(missing.values(), [])) <= set((SOURCE / "bootstrap").read_text().split())
+    assert re.search(r"transport +openib .* not built: install libibverbs-dev, librdmacm-dev", info())
+
+    for file in "dropped-in/weft_transport_openib.so", "lib/weft/mpich/libmpi.so.12":
+        (tmp_path / file).parent.mkdir(parents=True)
+        (tmp_path / file).touch()
+    left = not_built(WEFT_PLUGIN_PATH=tmp_path / "dropped-in")
+    assert set(missing) - set(left) == {"transport-openib", "mpi-mpich"}
 
 
 def test_params_give_value_origin_and_help():
