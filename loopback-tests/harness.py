@@ -4,9 +4,10 @@ import os
 import shutil
 import signal
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import account
 import pytest
 
 SOURCE = Path(__file__).resolve().parent.parent
@@ -25,24 +26,58 @@ ISOLATED = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "s
 HOSTS = [RIGS / "with-hosts"]
 SLURM = [RIGS / "with-slurm"]
 
+# The Debian package of each program that a test needs, where the two names differ.
+PACKAGES = {
+    "NPmpich2": "netpipe-mpich2",
+    "abidiff": "abigail-tools",
+    "busybox": "busybox-static",
+    "hwloc-annotate": "hwloc-nox",
+    "ibv_devinfo": "ibverbs-utils",
+    "mpicc.mpich": "mpich",
+    "mpicc.openmpi": "libopenmpi-dev",
+    "mpiexec.mpich": "mpich",
+    "mpirun.openmpi": "openmpi-bin",
+    "nft": "nftables",
+    "qemu-system-x86_64": "qemu-system-x86",
+    "ss": "iproute2",
+}
+
 
 def need(condition, reason):
-    """Skips for a user who lacks something. CI must have everything."""
+    """Skips for a user who lacks something. CI must have everything.
+
+    `list-skipped` tells the user to install what a reason calls "the package NAME".
+    """
     if not condition:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {reason}")
 
 
 def need_root():
-    need(os.geteuid() == 0, "root, to make namespaces")
+    """The rest of this test runs as root. All others run as an ordinary user, even for root."""
+    need(account.HAS_ROOT, "root, to make namespaces")
+    account.become_self()
+
+
+@contextmanager
+def as_builder():
+    """For steps that write into the build, which the ordinary user may only read."""
+    home, was_lent = os.environ.get("HOME"), account.is_lent()
+    if was_lent:
+        account.become_self()
+    try:
+        yield
+    finally:
+        if was_lent:
+            account.become_ordinary(home)
 
 
 def need_program(name):
-    need(shutil.which(name), f"the program {name}")
+    need(shutil.which(name), f"the program {name}, from the package {PACKAGES.get(name, name)}")
 
 
 def peer(name):
     """The prefix of mpich, intel, openmpi or libfabric."""
-    need((PEERS / name).is_dir(), f"{name} in {PEERS}")
+    need((PEERS / name).is_dir(), f"{name} from conda-forge, in {PEERS / name}")
     return PEERS / name
 
 

@@ -1,9 +1,9 @@
 """What the kit's tests share."""
 
 import json
-import os
 import shutil
 
+from account import HAS_ROOT
 from harness import ISOLATED, PLUGINS, SOURCE, need_root, program, run
 
 TEMPLATE = program("jobs/kit/weft_transport_unix.so")
@@ -25,7 +25,10 @@ def variant(folder, of, how):
 
 def isolated():
     """A prefix that gives a command a network of its own, where this user can."""
-    return ISOLATED if os.geteuid() == 0 else []
+    if not HAS_ROOT:
+        return []
+    need_root()
+    return ISOLATED
 
 
 def conform(file, *options, prefix=(), **settings):

@@ -1,9 +1,9 @@
 """Each faulty variant is caught by the rule that it breaks, with words that name the fault."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from account import HAS_ROOT
 from harness import need_root, run
 from jobs.kit.kit import HEADERS, TEMPLATE, conform, isolated, variant
 
@@ -100,17 +100,18 @@ def findings(rule):
 def reports(tmp_path_factory):
     """A hang takes its time and no CPU, so those variants all run beside the others."""
     folder = tmp_path_factory.mktemp("faults")
+    prefix = isolated()
 
     def check(plugin, fault, rule, words):
         file, env = variant(folder / plugin / fault, plugin, fault)
         options = ["--filter", rule, "--timeout", 0.4 if words == HANG else 3]
-        return conform(file, *options, env=env, prefix=isolated(), status=None)
+        return conform(file, *options, env=env, prefix=prefix, status=None)
 
     with ThreadPoolExecutor(len(FAULTS)) as waiting, ThreadPoolExecutor(2) as working:
         yield {
             case: (waiting if case[3] == HANG else working).submit(check, *case)
             for case in FAULTS
-            if os.geteuid() == 0 or not case[0].startswith("coll")
+            if HAS_ROOT or not case[0].startswith("coll")
         }
 
 

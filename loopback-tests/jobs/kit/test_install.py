@@ -7,7 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import BUILD, PLUGINS, SOURCE, environment, need_root, run
+from harness import BUILD, PLUGINS, SOURCE, as_builder, environment, need_root, run
 from jobs.kit.kit import RING, isolated, lines, ring_lines
 
 GUIDE = (SOURCE / "docs/writing-plugins.md").read_text()
@@ -17,7 +17,8 @@ SHIPPED = sorted(file.stem.removeprefix("weft_").replace("_", "-") for file in P
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     stage = tmp_path_factory.mktemp("install")
-    run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", stage, timeout=120)
+    with as_builder():
+        run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", stage, timeout=120)
     return next(stage.rglob("share/weft/template")).parents[2]
 
 

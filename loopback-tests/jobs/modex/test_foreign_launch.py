@@ -13,7 +13,7 @@ BLOCKS = ["-N2", "-n4", "--ntasks-per-node=2"]
 
 @pytest.fixture(autouse=True)
 def private_home(tmp_path, monkeypatch):
-    need((PLUGINS / "weft_modex_pmix.so").exists(), "the pmix plugin")
+    need((PLUGINS / "weft_modex_pmix.so").exists(), "the pmix plugin, from the package libpmix-dev")
     monkeypatch.setenv("HOME", str(tmp_path))
     yield
     assert not list(tmp_path.glob(".weft*"))

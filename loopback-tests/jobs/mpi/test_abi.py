@@ -60,7 +60,7 @@ def test_every_prototype_agrees_with_mpichs(reference):
 
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_every_function_is_exported_with_its_pmpi_twin_and_nothing_else(reference, library):
-    need((PREFIX / library).exists(), "libmpich-dev")
+    need((PREFIX / library).exists(), "the package libmpich-dev")
     symbols = set(run("nm", "-D", "--defined-only", "-j", PREFIX / library).stdout.split())
     names = standard_functions(reference)
     assert names | {"P" + name for name in names} <= symbols

@@ -9,7 +9,7 @@ PORTABLE = ["messages", "datatypes", "collectives", "communicators"]
 @pytest.fixture(params=["scenarios", "scenarios_mpich"])
 def scenarios(request):
     path = program("jobs/mpi") / request.param
-    need(path.exists(), "libmpich-dev")
+    need(path.exists(), "the package libmpich-dev")
     return path
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from harness import BUILD, PLUGINS, RIGS, need, need_program, peer, program, run
+from harness import BUILD, PLUGINS, RIGS, as_builder, need, need_program, peer, program, run
 
 PRELUDE = r"""
 export WEFT_TRANSPORT=self,openib FI_UNIVERSE_SIZE=16
@@ -71,6 +71,7 @@ def in_guest(command):
 
 
 @pytest.fixture(scope="module")
+@as_builder()
 def results(request):
     for name in ["qemu-system-x86_64", "busybox", "ibv_devinfo", "nft"]:
         need_program(name)

@@ -10,6 +10,7 @@ test(
 )
 
 foreach name, suites : {
+  'account': [],
   'info': [],
   'bench': [],
   'compare': ['outside'],

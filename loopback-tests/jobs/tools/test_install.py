@@ -7,7 +7,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PLUGINS, SOURCE, need, run
+from harness import BUILD, PLUGINS, SOURCE, as_builder, need, run
 
 
 def introspect(build, what):
@@ -22,8 +22,10 @@ def option(name):
 def prefix(tmp_path_factory):
     """An install that was staged with DESTDIR and then moved."""
     folder = tmp_path_factory.mktemp("install")
-    run("meson", "install", "-C", BUILD, "--no-rebuild", env={"DESTDIR": folder / "stage"}, timeout=200)
-    moved = Path(shutil.move(folder / "stage" / option("prefix").lstrip("/"), folder / "moved"))
+    with as_builder():
+        env = {"DESTDIR": folder / "stage"}
+        run("meson", "install", "-C", BUILD, "--no-rebuild", env=env, timeout=200)
+        moved = Path(shutil.move(folder / "stage" / option("prefix").lstrip("/"), folder / "moved"))
     assert not [path for path in (folder / "stage").rglob("*") if not path.is_dir()]
     return moved
 
@@ -75,12 +77,13 @@ def test_every_installed_tool_has_help_and_a_man_page(prefix):
 def test_tarball_is_the_whole_source_and_installs_the_same_files(tmp_path):
     """Building it too would double the suite's time, and only compile the same files again."""
     need((SOURCE / ".git").exists(), "a git clone")
-    run("meson", "dist", "-C", BUILD, "--no-tests", "--allow-dirty", "--formats=gztar", timeout=200)
+    with as_builder():
+        run("meson", "dist", "-C", BUILD, "--no-tests", "--allow-dirty", "--formats=gztar", timeout=200)
+        tracked = run("git", "ls-tree", "-r", "--name-only", "HEAD", cwd=SOURCE).stdout.splitlines()
     name = f"weft-{introspect(BUILD, 'projectinfo')['version']}"
     with tarfile.open(BUILD / f"meson-dist/{name}.tar.gz") as tarball:
         members = {member.name for member in tarball if not member.isdir()}
         tarball.extractall(tmp_path)
-    tracked = run("git", "ls-tree", "-r", "--name-only", "HEAD", cwd=SOURCE).stdout.splitlines()
     assert members == {f"{name}/{path}" for path in tracked}
 
     build = tmp_path / "build"
