@@ -36,7 +36,7 @@ std::string plugin_list(std::string_view list) {
     }
     if (list.find('^') == list.npos) { return join(names, ","); }
     for (const std::string_view foreign : foreign_components) { std::erase(names, foreign); }
-    return names.empty() ? "" : "^" + join(names, ",");
+    return names.empty() ? "" : fmt::format("^{}", join(names, ","));
 }
 
 } // namespace

@@ -89,7 +89,7 @@ void Starter::register_with_pmi(const Job &job, Environment preput) {
 Environment Starter::job_variables(const Job &job, size_t hosts) const {
     Environment variables = {{"PMI_SIZE", std::to_string(job.ranks.size())}};
     if (job.spawner != 0) {
-        variables["PMI_SPAWNED"] = "1";
+        variables.emplace("PMI_SPAWNED", "1");
     } else if (lower(trim(setting(job.programs[0], "WEFT_MODEX"))) == "hier") {
         // The hier modex does not use PMI, and learns its place from its parameters.
         variables["WEFT_MODEX_HIER_SIZE"] = std::to_string(job.ranks.size());

@@ -96,6 +96,8 @@ void Communicators::on_death(const Channel &dead) {
 }
 
 void Communicators::on_broken(uint64_t context, const Error &error) {
+    // If the program fails of this news, the launcher must not take it for the cause.
+    if (error.code != WEFT_ERR_PORT) { messenger.network.control.say("lost"); }
     if (Comm *comm = find(context)) {
         break_communicator(*comm, error);
     } else if (error.code == WEFT_ERR_PORT) {

@@ -21,9 +21,7 @@ struct Finding {
 };
 
 std::string process_field(const Channel *peer) {
-    if (peer == nullptr) { return "any"; }
-    return peer->foreign() ? fmt::format("{:x}.{}", peer->name.job, peer->name.rank)
-                           : std::to_string(peer->name.rank);
+    return peer != nullptr ? peer->control_name() : "any";
 }
 
 std::string tag_text(int32_t tag) { return tag < 0 ? "any" : std::to_string(tag); }

@@ -17,6 +17,10 @@ bool Peer::foreign() const { return network.is_foreign(name); }
 
 std::string Peer::describe() const { return network.describe(name, card_ ? card_->host_name : ""); }
 
+std::string Peer::control_name() const {
+    return foreign() ? fmt::format("{:x}.{}", name.job, name.rank) : std::to_string(name.rank);
+}
+
 const Card &Peer::card() {
     if (name == network.card.name) { return network.card; }
     if (!card_) {
@@ -130,8 +134,17 @@ bool Peer::reap_links() {
     return reaped;
 }
 
+/// Before the program can fail of the error, so that the launcher knows whose trouble came first.
+void Peer::tell_launcher(const Error &error) const {
+    const char *word = error.code == WEFT_ERR_PEER ? "lost" : "unreachable";
+    std::string line = fmt::format("{} peer={} text={}", word, control_name(), error.what());
+    std::ranges::replace(line, '\n', ';');
+    network.control.say(line);
+}
+
 void Peer::lose(const Error &error, bool death) {
     if (failure) { return; }
+    if (death) { tell_launcher(error); }
     failure = error;
     dead = death;
     if (out != nullptr) { past_traffic_.transport = out->device.plugin.name.c_str(); }

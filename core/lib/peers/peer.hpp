@@ -31,6 +31,9 @@ public:
     [[nodiscard]] bool foreign() const;
     [[nodiscard]] std::string describe() const;
 
+    /// As the control channel spells it.
+    [[nodiscard]] std::string control_name() const;
+
     /// Fetched from the modex on first need. Throws an Error if there is none.
     const Card &card();
     [[nodiscard]] bool has_card() const { return card_ != nullptr; }
@@ -98,6 +101,7 @@ private:
     void warn_of_fall(const Link &link);
     bool reap_links();
     void judge(const Link &link);
+    void tell_launcher(const Error &error) const;
     [[nodiscard]] Error unreachable() const;
 
     std::unique_ptr<Card> card_;

@@ -123,5 +123,9 @@ def test_plugin_exports_its_descriptor_and_takes_nothing_from_the_core(plugin):
     assert "NOW" in run("readelf", "-d", plugin).stdout
 
 
+def test_the_core_leaves_launchers_to_the_modex_plugins():
+    assert not [path for path in sources(SOURCE / "core") if "kit/launch.hpp" in path.read_text()]
+
+
 def test_launcher_does_not_link_the_library():
     assert not [name for name in needed(PREFIX / "bin/weftrun") if "weft" in name]

@@ -3,7 +3,11 @@
 import re
 
 import pytest
+from harness import program
 from jobs.launcher.scenario import agent, python, weftrun
+from jobs.modex.launchers import RSH, on_hosts
+
+PUPPET = program("jobs/faults/puppet")
 
 PLACES = {"one host": ["-n", 3], "three hosts": [*agent(), "--host", "a:1,b:1,c:1"]}
 
@@ -70,3 +74,23 @@ def test_a_rank_that_outlives_sigterm_is_told_who_died(three_ranks):
     survivor = "signal.signal(15, signal.SIG_IGN); barrier(); sys.exit(control.hear())"
     said = three_ranks("barrier(); os._exit(7)", survivor, "barrier()", status=7)
     assert said == ["dead rank=0 text=exited with status 7", "weftrun: rank 0 exited with status 7"]
+
+
+@pytest.mark.parametrize("transport", ["sm", "tcp"])
+def test_weft_ranks_tell_whom_they_lost(transport):
+    """Rank 1's script gives its reason long after rank 0 has failed of its end."""
+    script = '"$@"; status=$?; [ $PMI_RANK = 0 ] && exit $status; sleep 0.2; echo my reason; exit 7'
+    steps = ["* ring 8", "1 exit 0", "0 recv 1 8"]
+    command = ["sh", "-c", script, "sh", PUPPET, *steps]
+    result = weftrun("-n", 2, *command, env={"WEFT_TRANSPORT": transport}, status=7)
+    assert re.fullmatch(r"my reason\n0 failed in recv .*rank 1 .*has died.*\n", result.stdout)
+
+
+def test_a_dial_to_a_rank_that_crashed_does_not_blame_the_firewall():
+    no_sigterm = ["env", "--ignore-signal=TERM", "ASAN_OPTIONS=handle_segv=0", "prlimit", "--core=0"]
+    steps = ["1 sleep 100", "1 raise 11", "0 sleep 400", "0 ssend 1 8"]
+    command = ["weftrun", "--launch-agent", RSH, "--host", "node1,node2", *no_sigterm, PUPPET, *steps]
+    result = on_hosts(*command, status=128 + 11)
+    assert re.fullmatch(
+        r"0 failed in ssend .*rank 1.* has died \(was killed by SIGSEGV.*\n", result.stdout
+    )

@@ -11,9 +11,9 @@ from jobs.launcher.scenario import eventually, read_lines, shell, state_of, weft
 STUCK = program("jobs/launcher/stuck")
 
 
-def report(scene, ranks, expected, number=signal.SIGUSR1, before=lambda pids: None):
+def report(scene, ranks, expected, number=signal.SIGUSR1, before=lambda pids: None, env=None):
     """Asks until the report has `expected`, since a rank says that it is ready just before it waits."""
-    process = start("weftrun", "-n", ranks, STUCK, scene)
+    process = start("weftrun", "-n", ranks, STUCK, scene, env=env)
     pids = dict(map(int, line.split()) for line in read_lines(process.stdout, ranks))
     before(pids)
     text = ""
@@ -31,13 +31,17 @@ def report(scene, ranks, expected, number=signal.SIGUSR1, before=lambda pids: No
     return text
 
 
-def test_a_computing_rank_is_the_culprit_of_a_collective():
+@pytest.mark.parametrize(
+    "thread, ending", [("1", ""), ("0", ", and no progress thread answers for it")], ids=["on", "off"]
+)
+def test_a_computing_rank_is_the_culprit_of_a_collective(thread, ending):
     expected = (
         r"ranks 0-1,3 wait in allreduce #812 on world; "
         r"rank 2 \(\S+, pid {pids[2]}\) has not entered it\n"
         r"  culprit: rank 2 .* is computing outside Weft"
     )
-    assert "deadlock" not in report("computing", 4, expected)
+    text = report("computing", 4, f"{expected}{ending}\n", env={"WEFT_PROGRESS_THREAD": thread})
+    assert "deadlock" not in text
 
 
 def test_a_stopped_rank_is_named():
