@@ -8,8 +8,7 @@ class Stage {
 public:
     explicit Stage(Side side) : side_(std::move(side)) {
         const std::vector<Buffer> &parts = side_.parts;
-        const bool contiguous = std::all_of(parts.begin(), parts.end(),
-                                            [](const Buffer &part) { return part.contiguous(); });
+        const bool contiguous = !side_.needs_copy && std::ranges::all_of(parts, &Buffer::contiguous);
         int64_t total = 0;
         blocks_.reserve(parts.size());
         for (const Buffer &part : parts) {
@@ -24,6 +23,8 @@ public:
     }
 
     Packed packed() const { return {side_.in_place ? WEFT_IN_PLACE : data_, blocks_.data()}; }
+
+    bool is_copy() const { return copy_ != nullptr; }
 
     void load() const {
         for (size_t i = 0; copy_ && i < blocks_.size(); ++i) {
@@ -66,6 +67,8 @@ public:
         return nullptr;
     }
 
+    Steps steps() const override { return receive_.is_copy() ? Steps::in_background : Steps::none; }
+
 private:
     bool reads_receive_, blocking_;
     Stage send_, receive_;
@@ -74,13 +77,36 @@ private:
 };
 
 Buffer displaced(const void *data, int64_t offset, MPI_Count count, MPI_Datatype type) {
+    if (count > 0 && data == MPI_IN_PLACE) { fail(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed here"); }
+    if (count > 0 && (offset > address_space || offset < -address_space)) {
+        fail(MPI_ERR_ARG, "a displacement of %lld bytes is beyond all memory",
+             static_cast<long long>(offset));
+    }
     return {reinterpret_cast<const void *>(bits(data) + offset), count, type};
 }
 
 } // namespace
 
+Side Side::in_its_place() {
+    Side side;
+    side.in_place = true;
+    return side;
+}
+
 Side Side::equal(const void *data, MPI_Count count, MPI_Datatype type, int peers) {
-    return Buffer(data, checked_product(not_negative(count, "count", MPI_ERR_COUNT), peers), type);
+    if (Buffer(data, count, type).size == 0) { return Buffer(data, 0, type); }
+    return Buffer(data, checked_product(count, peers), type);
+}
+
+Side Side::spaced(const void *data, MPI_Count count, MPI_Datatype type, int peers) {
+    Side side;
+    if (peers == 0) { return side; }
+    const Buffer whole = equal(data, count, type, peers).parts[0];
+    const int64_t each = whole.count / peers;
+    for (int i = 0; i < peers; ++i) {
+        side.parts.push_back(displaced(data, i * each * whole.type->extent, each, type));
+    }
+    return side;
 }
 
 Side Side::v(const void *data, Counts counts, Counts offsets, MPI_Datatype type, int peers) {

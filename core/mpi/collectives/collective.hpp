@@ -11,6 +11,11 @@
 
 namespace weft::mpi {
 
+/// Whether neither MPI nor Weft takes this address for something else. An empty buffer may have any.
+[[gnu::always_inline]] inline bool is_ordinary(const void *data) {
+    return data != MPI_BOTTOM && data != MPI_IN_PLACE && data != WEFT_IN_PLACE;
+}
+
 /// Blocking, nonblocking or persistent, as told by the arguments after the communicator.
 struct Form {
     MPI_Request *request = nullptr;
@@ -21,15 +26,32 @@ struct Form {
     Form(MPI_Info, Out<MPI_Request> out) : request(&*out), persistent(true) {}
 };
 
+/// The (address, count, datatype) of a call, before it is known whether this rank uses them.
+struct Given {
+    const void *data = nullptr;
+    MPI_Count count = 0;
+    MPI_Datatype type{};
+
+    [[gnu::always_inline]] Direct direct() const {
+        return is_ordinary(data) ? Direct(data, count, type) : Direct();
+    }
+};
+
 /// What a rank sends or receives: one buffer, or one for each peer.
 struct Side {
     std::vector<Buffer> parts;
     bool in_place = false;
+    bool needs_copy = false; ///< Weft wants the parts side by side, and they are not.
 
     Side() = default;
     Side(const Buffer &whole) : parts{whole} {}
 
+    static Side in_its_place();
+
+    /// An array of equal parts, as one buffer or as one for each peer.
     static Side equal(const void *data, MPI_Count count, MPI_Datatype type, int peers);
+    static Side spaced(const void *data, MPI_Count count, MPI_Datatype type, int peers);
+
     static Side v(const void *data, Counts counts, Counts offsets, MPI_Datatype type, int peers);
     static Side w(const void *data, Counts counts, Counts offsets, const MPI_Datatype *types,
                   int peers);
@@ -99,13 +121,9 @@ struct Role {
     }
 };
 
-/// Whether `data` is MPI_IN_PLACE, which is an error unless it is `allowed` here.
-[[gnu::always_inline]] inline bool in_place(const Comm &comm, const void *data, bool allowed = true) {
-    if (data != MPI_IN_PLACE) { return false; }
-    if (!allowed || comm.inter) [[unlikely]] {
-        fail(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed here");
-    }
-    return true;
+/// Whether `data` is MPI_IN_PLACE, for an argument that may be. Buffer refuses it for the others.
+[[gnu::always_inline]] inline bool in_place(const Comm &comm, const void *data) {
+    return data == MPI_IN_PLACE && !comm.inter;
 }
 
 } // namespace weft::mpi

@@ -1,2 +1,2 @@
 mpi_tables += files('functions.table')
-mpi_sources += files('collective.cpp', 'movement.cpp', 'op.cpp', 'reduction.cpp')
+mpi_sources += files('collective.cpp', 'movement.cpp', 'op.cpp', 'reduction.cpp', 'varying.cpp')

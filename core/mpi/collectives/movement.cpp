@@ -1,75 +1,94 @@
-// The collectives that only move data. `form` is whatever follows the communicator: see Form.
+// The collectives that move equal parts. `form` is whatever follows the communicator: see Form.
 #include "collective.hpp"
 
 namespace weft::mpi {
 namespace {
 
-/// The (address, count, datatype) of a call, before it is known whether this rank uses them.
-struct Given {
-    const void *data;
-    MPI_Count count;
-    MPI_Datatype type;
+/// What a rank sends or receives in a collective whose parts are equal. A side that the rank does not
+/// use, or that is in place, has no parts.
+struct EqualSide {
+    Given part{};
+    int parts = 0;
+    bool in_place = false;
+
+    [[gnu::always_inline]] Direct direct() const {
+        if (parts > 0) { return part.direct(); }
+        return Direct::without_data(in_place ? WEFT_IN_PLACE : nullptr);
+    }
+
+    Side general() const {
+        if (parts > 0) { return Side::equal(part.data, part.count, part.type, parts); }
+        return in_place ? Side::in_its_place() : Side();
+    }
+
+    /// The bytes of one part, given `general()`.
+    int64_t part_size(const Side &whole) const { return parts > 0 ? whole.parts[0].size / parts : 0; }
 };
 
-/// One of equal parts. A side that is unused or in place has no buffer.
-[[gnu::always_inline]] inline Direct direct_part(Given given, int parts, bool is_in_place) {
-    if (parts > 0 && !is_in_place) {
-        return {given.data, static_cast<uint64_t>(given.count), given.type};
-    }
-    Direct none;
-    none.data = is_in_place ? WEFT_IN_PLACE : nullptr;
-    none.valid = true;
-    return none;
+/// A side with a part for each peer.
+[[gnu::always_inline]] inline EqualSide for_each_peer(const Comm &comm, Given part) {
+    return {.part = part, .parts = comm.peers};
 }
 
-Side equal_side(Given given, int parts, bool is_in_place) {
-    Side side;
-    if (parts > 0 && !is_in_place) { side = Side::equal(given.data, given.count, given.type, parts); }
-    side.in_place = is_in_place;
-    return side;
+/// A side with this rank's part alone.
+[[gnu::always_inline]] inline EqualSide own_part(Given part) { return {.part = part, .parts = 1}; }
+
+/// The same side, unless the program gave MPI_IN_PLACE for it.
+[[gnu::always_inline]] inline EqualSide or_in_place(const Comm &comm, EqualSide side) {
+    return in_place(comm, side.part.data) ? EqualSide{.in_place = true} : side;
 }
 
-/// The two sides of a collective with equal parts.
+/// The side with a rank's own part, in a gather or a scatter.
+[[gnu::always_inline]] inline EqualSide rooted_part(const Comm &comm, Role role, Given part) {
+    if (!role.is_member) { return {}; }
+    return role.is_root ? or_in_place(comm, own_part(part)) : own_part(part);
+}
+
 struct Shape {
-    Given send;
-    int send_parts;
-    bool send_in_place;
-    Given receive;
-    int receive_parts;
-    bool receive_in_place;
+    EqualSide send{}, receive{};
+    int root = 0;
+
+    [[gnu::always_inline]] bool sends_to_itself(const Comm &comm) const {
+        return send.parts > 0 && receive.parts > 0 && !comm.inter;
+    }
 };
 
 using EqualCall = weft_error (*)(weft_comm *, const void *send, uint64_t send_size, void *receive,
                                  uint64_t receive_size, int root, weft_request **);
 
-[[gnu::noinline]] void perform_equal(Comm &comm, Form form, const Shape &shape, int root,
-                                     EqualCall call) {
-    Plan plan = {equal_side(shape.send, shape.send_parts, shape.send_in_place),
-                 equal_side(shape.receive, shape.receive_parts, shape.receive_in_place)};
-    const auto each = [](const Side &side, int parts) {
-        return side.parts.empty() ? 0 : side.parts[0].size / parts;
-    };
-    plan.call = [=, send_size = each(plan.send, shape.send_parts),
-                 receive_size = each(plan.receive, shape.receive_parts)](
-                    weft_comm *native, Packed send, Packed receive, weft_request **request) {
+[[gnu::noinline]] void perform_equal(Comm &comm, Form form, const Shape &shape, EqualCall call) {
+    Plan plan = {.send = shape.send.general(), .receive = shape.receive.general()};
+    const int64_t send_size = shape.send.part_size(plan.send);
+    int64_t receive_size = shape.receive.part_size(plan.receive);
+    if (shape.sends_to_itself(comm) && send_size != receive_size) {
+        // What this rank sends is all that tells how long the others' parts are.
+        const Given &part = shape.receive.part;
+        plan.receive = Side::spaced(part.data, part.count, part.type, shape.receive.parts);
+        for (Buffer &place : plan.receive.parts) { place.shorten(send_size); }
+        plan.receive.needs_copy = true;
+        receive_size = send_size;
+    }
+    plan.call = [=, root = shape.root](weft_comm *native, Packed send, Packed receive,
+                                       weft_request **request) {
         return call(native, send.data, send_size, receive.data, receive_size, root, request);
     };
     perform(comm, form, std::move(plan));
 }
 
 template <EqualCall call>
-[[gnu::always_inline]] inline void move_equal(Comm &comm, Form form, const Shape &shape, int root = 0) {
-    const Direct send = direct_part(shape.send, shape.send_parts, shape.send_in_place);
-    const Direct receive = direct_part(shape.receive, shape.receive_parts, shape.receive_in_place);
-    if (form.persistent || !send.valid || !receive.valid) [[unlikely]] {
-        return perform_equal(comm, form, Shape(shape), root, call);
+[[gnu::always_inline]] inline void move_equal(Comm &comm, Form form, const Shape &shape) {
+    const Direct send = shape.send.direct(), receive = shape.receive.direct();
+    const bool uneven = shape.sends_to_itself(comm) && send.size != receive.size;
+    if (form.persistent || !send.valid || !receive.valid || uneven) [[unlikely]] {
+        return perform_equal(comm, form, Shape(shape),
+                             call); // A copy, so that only this path stores it.
     }
     call_directly(comm, form, [&](weft_request **request) {
-        return call(comm.native, send.data, send.size, receive.data, receive.size, root, request);
+        return call(comm.native, send.data, send.size, receive.data, receive.size, shape.root, request);
     });
 }
 
-// Weft's collectives as EqualCall. In a gather or scatter, the side that is in use gives the size.
+// Weft's collectives as EqualCall. In a rooted one, the sizes are equal or one side is unused.
 
 weft_error call_barrier(weft_comm *comm, const void *, uint64_t, void *, uint64_t, int,
                         weft_request **request) {
@@ -78,24 +97,15 @@ weft_error call_barrier(weft_comm *comm, const void *, uint64_t, void *, uint64_
 
 weft_error call_bcast(weft_comm *comm, const void *send, uint64_t send_size, void *receive,
                       uint64_t receive_size, int root, weft_request **request) {
-    return weft_bcast(comm, send_size > 0 ? const_cast<void *>(send) : receive,
-                      send_size + receive_size, root, request);
+    void *data = send_size > 0 ? const_cast<void *>(send) : receive;
+    return weft_bcast(comm, data, std::max(send_size, receive_size), root, request);
 }
 
-weft_error call_gather(weft_comm *comm, const void *send, uint64_t send_size, void *receive,
+template <auto function>
+weft_error call_rooted(weft_comm *comm, const void *send, uint64_t send_size, void *receive,
                        uint64_t receive_size, int root, weft_request **request) {
-    if (receive_size > 0 && send_size > receive_size) {
-        fail(MPI_ERR_TRUNCATE, "the root sends more than it receives");
-    }
-    return weft_gather(comm, send, receive, send_size > 0 ? send_size : receive_size, root, request);
-}
-
-weft_error call_scatter(weft_comm *comm, const void *send, uint64_t send_size, void *receive,
-                        uint64_t receive_size, int root, weft_request **request) {
-    if (receive_size > 0 && send_size > receive_size) {
-        fail(MPI_ERR_TRUNCATE, "the root sends more than it receives");
-    }
-    return weft_scatter(comm, send, receive, send_size > 0 ? send_size : receive_size, root, request);
+    assert(send_size == receive_size || send_size == 0 || receive_size == 0);
+    return function(comm, send, receive, std::max(send_size, receive_size), root, request);
 }
 
 template <auto function>
@@ -113,152 +123,55 @@ weft_error call_unrooted(weft_comm *comm, const void *send, uint64_t send_size, 
     Comm &comm = Comm::of(handle);
     const Role role(comm, root);
     const Form how(form...);
-    const Direct buffer(data, count, type);
-    if (!how.persistent && buffer.valid) [[likely]] {
+    const Given given = {data, count, type};
+    if (const Direct buffer = given.direct(); !how.persistent && buffer.valid) [[likely]] {
         return call_directly(comm, how, [&](weft_request **request) {
             return weft_bcast(comm.native, buffer.data, buffer.size, role.root, request);
         });
     }
-    const Given given = {data, count, type};
-    perform_equal(comm, how,
-                  {given, role.is_root, false, given, !role.is_root && role.is_member, false},
-                  role.root, call_bcast);
+    Shape shape = {.root = role.root};
+    if (role.is_root) {
+        shape.send = own_part(given);
+    } else if (role.is_member) {
+        shape.receive = own_part(given);
+    }
+    perform_equal(comm, how, shape, call_bcast);
 }
 
 void Gather(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
             MPI_Count recv_count, MPI_Datatype recv_type, int root, MPI_Comm handle, auto... form) {
     Comm &comm = Comm::of(handle);
     const Role role(comm, root);
-    move_equal<call_gather>(comm, Form(form...),
-                            {{send, send_count, send_type},
-                             role.is_member,
-                             role.is_member && in_place(comm, send, role.is_root),
-                             {recv, recv_count, recv_type},
-                             role.is_root ? comm.peers : 0,
-                             role.is_root && in_place(comm, recv, false)},
-                            role.root);
+    Shape shape = {.send = rooted_part(comm, role, {send, send_count, send_type}), .root = role.root};
+    if (role.is_root) { shape.receive = for_each_peer(comm, {recv, recv_count, recv_type}); }
+    move_equal<call_rooted<weft_gather>>(comm, Form(form...), shape);
 }
 
 void Scatter(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
              MPI_Count recv_count, MPI_Datatype recv_type, int root, MPI_Comm handle, auto... form) {
     Comm &comm = Comm::of(handle);
     const Role role(comm, root);
-    move_equal<call_scatter>(comm, Form(form...),
-                             {{send, send_count, send_type},
-                              role.is_root ? comm.peers : 0,
-                              role.is_root && in_place(comm, send, false),
-                              {recv, recv_count, recv_type},
-                              role.is_member,
-                              role.is_member && in_place(comm, recv, role.is_root)},
-                             role.root);
+    Shape shape = {.receive = rooted_part(comm, role, {recv, recv_count, recv_type}),
+                   .root = role.root};
+    if (role.is_root) { shape.send = for_each_peer(comm, {send, send_count, send_type}); }
+    move_equal<call_rooted<weft_scatter>>(comm, Form(form...), shape);
 }
 
 void Allgather(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
                MPI_Count recv_count, MPI_Datatype recv_type, MPI_Comm handle, auto... form) {
     Comm &comm = Comm::of(handle);
-    move_equal<call_unrooted<weft_allgather>>(comm, Form(form...),
-                                              {{send, send_count, send_type},
-                                               1,
-                                               in_place(comm, send),
-                                               {recv, recv_count, recv_type},
-                                               comm.peers,
-                                               in_place(comm, recv, false)});
+    const Shape shape = {.send = or_in_place(comm, own_part({send, send_count, send_type})),
+                         .receive = for_each_peer(comm, {recv, recv_count, recv_type})};
+    move_equal<call_unrooted<weft_allgather>>(comm, Form(form...), shape);
 }
 
 [[gnu::always_inline]] inline void Alltoall(const void *send, MPI_Count send_count,
                                             MPI_Datatype send_type, void *recv, MPI_Count recv_count,
                                             MPI_Datatype recv_type, MPI_Comm handle, auto... form) {
     Comm &comm = Comm::of(handle);
-    move_equal<call_unrooted<weft_alltoall>>(comm, Form(form...),
-                                             {{send, send_count, send_type},
-                                              comm.peers,
-                                              in_place(comm, send),
-                                              {recv, recv_count, recv_type},
-                                              comm.peers,
-                                              in_place(comm, recv, false)});
-}
-
-// ---- Parts of their own sizes ----
-
-uint64_t own_size(Packed side) { return side.blocks ? side.blocks->size : 0; }
-
-void gatherv(Given send, void *recv, Counts counts, Counts offsets, MPI_Datatype type, int root,
-             Comm &comm, Form form) {
-    const Role role(comm, root);
-    perform(
-        comm, form,
-        {equal_side(send, role.is_member, role.is_member && in_place(comm, send.data, role.is_root)),
-         Side::v(recv, counts, offsets, type, role.is_root ? comm.peers : 0),
-         [root = role.root](weft_comm *native, Packed out, Packed in, weft_request **request) {
-             return weft_gatherv(native, out.data, own_size(out), in.data, in.blocks, root, request);
-         }});
-}
-
-void scatterv(const void *send, Counts counts, Counts offsets, MPI_Datatype type, Given recv, int root,
-              Comm &comm, Form form) {
-    const Role role(comm, root);
-    perform(
-        comm, form,
-        {Side::v(send, counts, offsets, type, role.is_root ? comm.peers : 0),
-         equal_side(recv, role.is_member, role.is_member && in_place(comm, recv.data, role.is_root)),
-         [root = role.root](weft_comm *native, Packed out, Packed in, weft_request **request) {
-             return weft_scatterv(native, out.data, out.blocks, in.data, own_size(in), root, request);
-         }});
-}
-
-void allgatherv(Given send, void *recv, Counts counts, Counts offsets, MPI_Datatype type, Comm &comm,
-                Form form) {
-    perform(comm, form,
-            {equal_side(send, 1, in_place(comm, send.data)),
-             Side::v(recv, counts, offsets, type, comm.peers),
-             [](weft_comm *native, Packed out, Packed in, weft_request **request) {
-                 return weft_allgatherv(native, out.data, own_size(out), in.data, in.blocks, request);
-             }});
-}
-
-/// `make` is Side::v or Side::w.
-void alltoallv(auto make, const void *send, Counts send_counts, Counts send_offsets, auto send_types,
-               void *recv, Counts recv_counts, Counts recv_offsets, auto recv_types, Comm &comm,
-               Form form) {
-    perform(comm, form,
-            {in_place(comm, send) ? equal_side({}, 0, true)
-                                  : make(send, send_counts, send_offsets, send_types, comm.peers),
-             make(recv, recv_counts, recv_offsets, recv_types, comm.peers),
-             [](weft_comm *native, Packed out, Packed in, weft_request **request) {
-                 return weft_alltoallv(native, out.data, out.blocks, in.data, in.blocks, request);
-             }});
-}
-
-void Gatherv(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv, Counts counts,
-             Counts offsets, MPI_Datatype recv_type, int root, MPI_Comm comm, auto... form) {
-    gatherv({send, send_count, send_type}, recv, counts, offsets, recv_type, root, Comm::of(comm),
-            Form(form...));
-}
-
-void Scatterv(const void *send, Counts counts, Counts offsets, MPI_Datatype send_type, void *recv,
-              MPI_Count recv_count, MPI_Datatype recv_type, int root, MPI_Comm comm, auto... form) {
-    scatterv(send, counts, offsets, send_type, {recv, recv_count, recv_type}, root, Comm::of(comm),
-             Form(form...));
-}
-
-void Allgatherv(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
-                Counts counts, Counts offsets, MPI_Datatype recv_type, MPI_Comm comm, auto... form) {
-    allgatherv({send, send_count, send_type}, recv, counts, offsets, recv_type, Comm::of(comm),
-               Form(form...));
-}
-
-void Alltoallv(const void *send, Counts send_counts, Counts send_offsets, MPI_Datatype send_type,
-               void *recv, Counts recv_counts, Counts recv_offsets, MPI_Datatype recv_type,
-               MPI_Comm comm, auto... form) {
-    alltoallv(Side::v, send, send_counts, send_offsets, send_type, recv, recv_counts, recv_offsets,
-              recv_type, Comm::of(comm), Form(form...));
-}
-
-void Alltoallw(const void *send, Counts send_counts, Counts send_offsets,
-               const MPI_Datatype *send_types, void *recv, Counts recv_counts, Counts recv_offsets,
-               const MPI_Datatype *recv_types, MPI_Comm comm, auto... form) {
-    alltoallv(Side::w, send, send_counts, send_offsets, send_types, recv, recv_counts, recv_offsets,
-              recv_types, Comm::of(comm), Form(form...));
+    const Shape shape = {.send = or_in_place(comm, for_each_peer(comm, {send, send_count, send_type})),
+                         .receive = for_each_peer(comm, {recv, recv_count, recv_type})};
+    move_equal<call_unrooted<weft_alltoall>>(comm, Form(form...), shape);
 }
 
 } // namespace

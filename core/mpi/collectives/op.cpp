@@ -8,15 +8,16 @@ namespace {
 /// Memory for an array of a datatype, wherever its displacements point.
 class Unpacked {
 public:
-    Unpacked(const Layout &layout, int64_t count, const void *packed) {
-        constexpr int64_t alignment = alignof(std::max_align_t);
+    Unpacked(const Layout &layout, int64_t count) {
+        constexpr int64_t alignment = 64;
+        // Functions often assign whole elements, so the array has their gaps and padding too.
+        const auto [lowest, highest] =
+            std::minmax({layout.lb, layout.ub, layout.true_lb, layout.true_ub});
         const int64_t last = (count - 1) * layout.extent();
-        const int64_t low = (layout.true_lb + std::min<int64_t>(last, 0)) & -alignment;
-        // Functions often copy whole structs, padding and all.
-        const int64_t high = layout.true_ub + alignment + std::max<int64_t>(last, 0);
-        memory_ = allocate(high - low);
-        origin = reinterpret_cast<Address>(memory_.get()) - low;
-        unpack(layout, origin, 0, packed, count * layout.size);
+        const int64_t low = lowest + std::min<int64_t>(last, 0);
+        const int64_t high = highest + std::max<int64_t>(last, 0);
+        memory_ = allocate(high - low + 2 * alignment);
+        origin = (reinterpret_cast<Address>(memory_.get()) - low + alignment - 1) & -alignment;
     }
 
     Address origin;
@@ -81,6 +82,7 @@ Reduction::Reduction(Op &op, Datatype &type) : op_(&op), type_(&type) {
         static_cast<Reduction *>(reduction)->apply_packed(in, inout, count);
     };
     check(weft_op_create(function, this, type_->size, op.commutative, &own_));
+    if (op.predefined()) { weft_op_set_background(own_); }
     native_ = own_;
 }
 
@@ -107,13 +109,23 @@ void Reduction::apply(Address in, Address inout, int64_t count) const {
 void Reduction::apply_packed(const void *in, void *inout, int64_t count) const {
     const Layout &layout = *type_->layout;
     if (count == 0) { return; }
-    if (layout.contiguous(2)) {
+    if (layout.contiguous(2) && layout.lb == layout.true_lb) {
         return apply(reinterpret_cast<Address>(in) - layout.true_lb,
                      reinterpret_cast<Address>(inout) - layout.true_lb, count);
     }
-    const Unpacked a(layout, count, in), b(layout, count, inout);
-    apply(a.origin, b.origin, count);
-    pack(layout, b.origin, 0, inout, count * layout.size);
+    // In batches, since an extent may be far more than the data in it.
+    constexpr int64_t batch_extent = 256 << 10;
+    const int64_t step = std::max<int64_t>(std::abs(layout.extent()), 1);
+    const int64_t batch = std::clamp<int64_t>(batch_extent / step, 1, count);
+    const Unpacked a(layout, batch), b(layout, batch);
+    for (int64_t done = 0; done < count; done += batch) {
+        const int64_t elements = std::min(batch, count - done), size = elements * layout.size;
+        char *result = static_cast<char *>(inout) + done * layout.size;
+        unpack(layout, a.origin, 0, static_cast<const char *>(in) + done * layout.size, size);
+        unpack(layout, b.origin, 0, result, size);
+        apply(a.origin, b.origin, elements);
+        pack(layout, b.origin, 0, result, size);
+    }
 }
 
 } // namespace weft::mpi

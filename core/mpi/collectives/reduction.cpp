@@ -20,6 +20,10 @@ struct Operands {
     MPI_Datatype type;
     MPI_Op op;
     bool sends = true, receives = true;
+
+    [[gnu::always_inline]] bool is_in_place(const Comm &comm) const {
+        return sends && receives && in_place(comm, send);
+    }
 };
 
 [[gnu::noinline]] void perform_reduction(Comm &comm, Form form, const Operands &given, int root,
@@ -27,7 +31,7 @@ struct Operands {
     Datatype &type = Datatype::usable(given.type);
     Plan plan;
     plan.reduction = std::make_shared<Reduction>(Op::of(given.op), type);
-    plan.send.in_place = given.sends && given.send == MPI_IN_PLACE;
+    plan.send.in_place = given.is_in_place(comm);
     if (given.sends && !plan.send.in_place) { plan.send = Buffer(given.send, given.count, type); }
     if (given.receives) { plan.receive = Buffer(given.receive, given.count, type); }
     plan.call = [=, op = plan.reduction->native(), count = plan.reduction->elements(given.count)](
@@ -40,7 +44,7 @@ struct Operands {
 
 template <ReduceCall call>
 [[gnu::always_inline]] inline void reduce(Comm &comm, Form form, Operands given, int root = 0) {
-    const bool replaces = given.sends && in_place(comm, given.send, given.receives);
+    const bool replaces = given.is_in_place(comm);
     const weft_op *op = Op::of(given.op).direct(Datatype::of(given.type));
     if (not_negative(given.count, "count", MPI_ERR_COUNT) > 0 && given.receives &&
         (given.receive == MPI_IN_PLACE || (given.sends && given.send && given.send == given.receive)))
@@ -48,13 +52,16 @@ template <ReduceCall call>
         fail(MPI_ERR_BUFFER,
              "recvbuf is MPI_IN_PLACE or the same as sendbuf; pass MPI_IN_PLACE as sendbuf");
     }
-    if (form.persistent || !op || (given.sends && !given.send) || (given.receives && !given.receive))
-        [[unlikely]] {
+    const bool ordinary = (!given.sends || replaces || is_ordinary(given.send)) &&
+                          (!given.receives || is_ordinary(given.receive));
+    constexpr int64_t widest_element = 32;
+    const bool fits = given.count <= address_space / widest_element;
+    if (form.persistent || !op || !ordinary || !fits) [[unlikely]] {
         return perform_reduction(comm, form, Operands(given), root, call);
     }
     call_directly(comm, form, [&](weft_request **request) {
-        return call(comm.native, replaces ? WEFT_IN_PLACE : given.send, given.receive, given.count, op,
-                    root, request);
+        return call(comm.native, replaces ? WEFT_IN_PLACE : given.send,
+                    given.receives ? given.receive : nullptr, given.count, op, root, request);
     });
 }
 
@@ -62,31 +69,37 @@ void Reduce(const void *send, void *recv, MPI_Count count, MPI_Datatype type, MP
             MPI_Comm handle, auto... form) {
     Comm &comm = Comm::of(handle);
     const Role role(comm, root);
-    Operands given = {send, recv, count, type, op, role.is_member, role.is_root};
-    if (role.root == WEFT_ROOT_ELSEWHERE) {
-        given = {nullptr, nullptr, 0, MPI_INT, MPI_SUM, false, false};
+    Operands given = {.send = send, .receive = recv, .count = count, .type = type, .op = op};
+    if (role.root == WEFT_ROOT_ELSEWHERE) { // This rank's arguments mean nothing.
+        given = {.send = nullptr, .receive = nullptr, .count = 0, .type = MPI_INT, .op = MPI_SUM};
     }
+    given.sends = role.is_member;
+    given.receives = role.is_root;
     reduce<weft_reduce>(comm, Form(form...), given, role.root);
 }
 
 [[gnu::always_inline]] inline void Allreduce(const void *send, void *recv, MPI_Count count,
                                              MPI_Datatype type, MPI_Op op, MPI_Comm comm,
                                              auto... form) {
-    reduce<without_root<weft_allreduce>>(Comm::of(comm), Form(form...), {send, recv, count, type, op});
+    reduce<without_root<weft_allreduce>>(
+        Comm::of(comm), Form(form...),
+        {.send = send, .receive = recv, .count = count, .type = type, .op = op});
 }
 
 void Scan(const void *send, void *recv, MPI_Count count, MPI_Datatype type, MPI_Op op, MPI_Comm comm,
           auto... form) {
-    reduce<without_root<weft_scan>>(Comm::intra(comm), Form(form...), {send, recv, count, type, op});
+    reduce<without_root<weft_scan>>(
+        Comm::intra(comm), Form(form...),
+        {.send = send, .receive = recv, .count = count, .type = type, .op = op});
 }
 
 void Exscan(const void *send, void *recv, MPI_Count count, MPI_Datatype type, MPI_Op op,
             MPI_Comm handle, auto... form) {
     Comm &comm = Comm::intra(handle);
+    Operands given = {.send = send, .receive = recv, .count = count, .type = type, .op = op};
     // Rank 0 gets nothing, and may have no buffer for it.
-    reduce<without_root<weft_exscan>>(
-        comm, Form(form...),
-        {send, recv, count, type, op, true, comm.rank > 0 || send == MPI_IN_PLACE});
+    given.receives = comm.rank > 0 || send == MPI_IN_PLACE;
+    reduce<without_root<weft_exscan>>(comm, Form(form...), given);
 }
 
 void reduce_scatter(const void *send, void *recv, std::vector<uint64_t> counts, MPI_Datatype handle,
@@ -127,9 +140,6 @@ void Reduce_scatter_block(const void *send, void *recv, MPI_Count count, MPI_Dat
 void Reduce_local(const void *in, void *inout, MPI_Count count, MPI_Datatype type, MPI_Op handle) {
     const Buffer a(in, count, type), b(inout, count, type);
     Op &op = Op::of(handle);
-    if (count > 0 && (in == MPI_IN_PLACE || inout == MPI_IN_PLACE)) {
-        fail(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed here");
-    }
     const Reduction reduction(op, *a.type);
     if (!op.predefined() || op.direct(*a.type)) { return reduction.apply(a.address, b.address, count); }
     const Bytes packed_a = allocate(a.size), packed_b = allocate(b.size);

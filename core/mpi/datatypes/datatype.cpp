@@ -193,6 +193,29 @@ Datatype::Datatype(LayoutPtr shape, Contents made_by)
     }
 }
 
+Buffer::Buffer(const void *data, int64_t count, Datatype &type)
+    : address(reinterpret_cast<Address>(data)), count(count), type(&type) {
+    if (not_negative(count, "count", MPI_ERR_COUNT) == 0 || type.size == 0) { return; }
+    int64_t reach = 0;
+    if (__builtin_mul_overflow(count, type.size, &size) || size > address_space ||
+        __builtin_mul_overflow(count - 1, type.extent, &reach) || reach > address_space ||
+        reach < -address_space) [[unlikely]] {
+        fail(MPI_ERR_COUNT, "count is %lld, which with size %lld and extent %lld is beyond all memory",
+             static_cast<long long>(count), static_cast<long long>(type.size),
+             static_cast<long long>(type.extent));
+    }
+    if (!data && type.true_lb == 0) [[unlikely]] { fail(MPI_ERR_BUFFER, "the buffer is NULL"); }
+    if (data == MPI_IN_PLACE) [[unlikely]] { fail(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed here"); }
+}
+
+void Buffer::shorten(int64_t length) {
+    if (length > size) {
+        fail(MPI_ERR_TRUNCATE, "%lld bytes are sent to a place for %lld",
+             static_cast<long long>(length), static_cast<long long>(size));
+    }
+    size = length;
+}
+
 } // namespace weft::mpi
 
 #include "datatypes/datatype.inc"

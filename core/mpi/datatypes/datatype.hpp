@@ -9,6 +9,9 @@ namespace weft::mpi {
 
 struct Datatype;
 
+/// No processor has more, so no buffer is longer. Sums of a few such lengths do not overflow.
+constexpr int64_t address_space = int64_t{1} << 57;
+
 /// The call that made a datatype, as MPI_Type_get_contents gives it back.
 struct Contents {
     int combiner = MPI_COMBINER_NAMED;
@@ -45,7 +48,7 @@ struct Datatype : Object<Datatype, MPI_Datatype, Kind::type> {
     void commit() {
         if (committed) { return; }
         committed = true;
-        if (size > 0 && layout->contiguous(2)) { direct_below = INT64_MAX / size; }
+        if (size > 0 && layout->contiguous(2)) { direct_below = address_space / size; }
     }
 
     static inline constinit Datatype *named[256] = {};
@@ -83,15 +86,7 @@ struct Buffer {
 
     Buffer() = default;
 
-    Buffer(const void *data, int64_t count, Datatype &type)
-        : address(reinterpret_cast<Address>(data)), count(count), type(&type) {
-        if (__builtin_mul_overflow(count, type.size, &size) || count < 0) [[unlikely]] {
-            fail(MPI_ERR_COUNT, "count is %lld", static_cast<long long>(count));
-        }
-        if (!data && type.true_lb == 0 && size > 0) [[unlikely]] {
-            fail(MPI_ERR_BUFFER, "the buffer is NULL");
-        }
-    }
+    Buffer(const void *data, int64_t count, Datatype &type);
 
     Buffer(const void *data, int64_t count, MPI_Datatype handle)
         // Programs pass the null datatype with a count of 0, and other MPIs let them.
@@ -99,6 +94,9 @@ struct Buffer {
                  Datatype::usable(handle == MPI_DATATYPE_NULL && count == 0 ? MPI_BYTE : handle)) {}
 
     bool contiguous() const { return count <= type->contiguous_up_to; }
+
+    /// Leaves only the start of it, for a message of `length` bytes.
+    void shorten(int64_t length);
 
     /// The first byte, if contiguous.
     void *data() const { return reinterpret_cast<void *>(address + type->true_lb); }
@@ -115,6 +113,13 @@ struct Direct {
     bool valid = false;
 
     Direct() = default;
+
+    static Direct without_data(void *address) {
+        Direct empty;
+        empty.data = address;
+        empty.valid = true;
+        return empty;
+    }
 
     [[gnu::always_inline]] Direct(const void *address, uint64_t count, MPI_Datatype handle) {
         const Datatype *type = Datatype::find(handle);

@@ -94,7 +94,8 @@ MPI_Datatype place_blocks(Recipe &recipe, std::vector<Part> parts, Counts offset
         parts[i].element = element;
         if (i > 0) {
             regular &= parts[i].count == parts[0].count &&
-                       parts[i].offset - parts[i - 1].offset == parts[1].offset - parts[0].offset;
+                       checked_difference(parts[i].offset, parts[i - 1].offset) ==
+                           parts[1].offset - parts[0].offset;
         }
     }
     // A list that happens to be a vector gets the vector's fast path.

@@ -7,6 +7,8 @@
 namespace weft::mpi {
 namespace {
 
+[[noreturn]] void overflow() { throw std::overflow_error("a size or extent exceeds 63 bits"); }
+
 /// How far `count` steps reach below and above where they start.
 struct Reach {
     int64_t below, above;
@@ -58,22 +60,24 @@ void set_bounds(Layout &layout, const std::vector<Part> &parts) {
     layout.fixed_ub = ub.fixed;
     layout.true_lb = true_lb.value;
     layout.true_ub = true_ub.value;
+    checked_difference(layout.ub, layout.lb);
+    checked_difference(layout.true_ub, layout.true_lb);
 }
 
 /// Converts between two measures of an array's start: packed bytes and basic elements.
 int64_t convert(const Layout &layout, int64_t amount, int64_t Layout::*from, int64_t Layout::*to) {
     if (layout.size == 0) { return 0; }
     const int64_t round = layout.*from / layout.repeats;
-    int64_t result = amount / round * (layout.*to / layout.repeats);
+    int64_t result = checked_product(amount / round, layout.*to / layout.repeats);
     amount %= round;
     for (const Part &part : layout.parts) {
         const Layout &element = *part.element;
         if (amount < part.count * element.*from) {
             const int64_t rest = convert(element, amount, from, to);
-            return rest < 0 ? rest : result + rest;
+            return rest < 0 ? rest : checked_sum(result, rest);
         }
         amount -= part.count * element.*from;
-        result += part.count * element.*to;
+        result = checked_sum(result, part.count * element.*to);
     }
     return amount == 0 ? result : -1;
 }
@@ -81,16 +85,17 @@ int64_t convert(const Layout &layout, int64_t amount, int64_t Layout::*from, int
 } // namespace
 
 int64_t checked_sum(int64_t a, int64_t b) {
-    if (__builtin_add_overflow(a, b, &a)) {
-        throw std::overflow_error("a size or extent exceeds 63 bits");
-    }
+    if (__builtin_add_overflow(a, b, &a)) { overflow(); }
+    return a;
+}
+
+int64_t checked_difference(int64_t a, int64_t b) {
+    if (__builtin_sub_overflow(a, b, &a)) { overflow(); }
     return a;
 }
 
 int64_t checked_product(int64_t a, int64_t b) {
-    if (__builtin_mul_overflow(a, b, &a)) {
-        throw std::overflow_error("a size or extent exceeds 63 bits");
-    }
+    if (__builtin_mul_overflow(a, b, &a)) { overflow(); }
     return a;
 }
 
@@ -127,7 +132,9 @@ LayoutPtr compose(std::vector<Part> parts, int64_t repeats, int64_t stride, bool
     }
     layout.dense &= repeats == 1 || stride == round || round == 0;
     layout.parts = std::move(parts);
-    if (padded && !layout.fixed_ub) { layout.ub += -layout.extent() & (layout.alignment - 1); }
+    if (padded && !layout.fixed_ub) {
+        layout.ub = checked_sum(layout.ub, -layout.extent() & (layout.alignment - 1));
+    }
     return result;
 }
 

@@ -62,6 +62,7 @@ LayoutPtr resized(const LayoutPtr &layout, int64_t lb, int64_t extent);
 
 /// These throw std::overflow_error.
 int64_t checked_sum(int64_t a, int64_t b);
+int64_t checked_difference(int64_t a, int64_t b);
 int64_t checked_product(int64_t a, int64_t b);
 
 /// Copy `size` bytes at `offset` of the packed form of an array of `layout`.

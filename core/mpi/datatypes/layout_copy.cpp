@@ -3,6 +3,7 @@
 #include "layout.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <cstring>
 
 namespace weft::mpi {
@@ -35,6 +36,7 @@ private:
     }
 
     void element(const Layout &layout, Address origin, int64_t skip) {
+        assert(!layout.parts.empty() && skip < layout.size);
         const Part &last = layout.parts.back();
         const int64_t round = last.packed_offset + last.count * last.element->size;
         if (layout.parts.size() == 1 && last.element->contiguous(last.count)) {
@@ -91,6 +93,7 @@ private:
 template <bool packing>
 void copy_piece(const Layout &layout, Address array, int64_t offset, char *piece, int64_t size) {
     if (size > 0) {
+        assert(offset >= 0 && layout.size > 0);
         Copier<packing>(piece, size)
             .array(layout, array, (offset + size - 1) / layout.size + 1, offset);
     }

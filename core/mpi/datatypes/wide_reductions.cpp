@@ -3,6 +3,7 @@
 #include "layout.hpp"
 
 #include <cstring>
+#include <new>
 
 namespace weft::mpi {
 namespace {
@@ -34,7 +35,10 @@ template <class T, class Combine> const weft_op *reduction(Combine) {
             memcpy(static_cast<char *>(inout) + at, &b, sizeof b);
         }
     };
-    weft_op_create(function, nullptr, sizeof(T), 1, &op);
+    if (weft_op_create(function, nullptr, sizeof(T), 1, &op) != WEFT_SUCCESS) {
+        throw std::bad_alloc();
+    }
+    weft_op_set_background(op);
     return op;
 }
 

@@ -1,4 +1,4 @@
-// What the library tells about itself, its memory, and its clock.
+// What the library tells about itself, and its clock.
 #include "base/arguments.hpp"
 #include "info/info.hpp"
 
@@ -24,16 +24,6 @@ void Get_processor_name(char *name, Out<int> length) {
 }
 
 void Get_hw_resource_info(Out<MPI_Info> info) { *info = Hints{}.hand_out(); }
-
-void Alloc_mem(MPI_Aint size, MPI_Info, void *pointer) {
-    // Even an empty block needs an address that MPI_Free_mem takes.
-    check(weft_alloc(std::max<MPI_Aint>(not_negative(size, "size"), 1),
-                     static_cast<void **>(not_null(pointer, "baseptr"))));
-}
-
-void Free_mem(void *memory) {
-    if (memory && weft_free(memory) != WEFT_SUCCESS) { fail(MPI_ERR_BASE, "%s", weft_error_message()); }
-}
 
 double seconds(int (*read)(clockid_t, timespec *)) {
     timespec time{};

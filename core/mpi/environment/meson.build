@@ -1,2 +1,2 @@
 mpi_tables += files('functions.table')
-mpi_sources += files('environment.cpp', 'error.cpp')
+mpi_sources += files('environment.cpp', 'error.cpp', 'memory.cpp')

@@ -32,12 +32,16 @@ template <class Handle> Error conclude(Handle &handle, MPI_Status *status) {
         set_empty(status);
         return no_error;
     }
+    assert(request->poll());
+    if constexpr (ends) { request->wait(); }
+    weft_status result = request->result;
+    if (int done = 0; request->pending) { result.error = weft_peek(request->pending, &done, &result); }
     Error outcome = {MPI_SUCCESS, request->owner};
     if (request->operation) {
-        outcome.code = request->operation->report(request->result, status, ends);
+        outcome.code = request->operation->outcome(result, status, ends);
     } else {
-        set_status(status, request->result);
-        if (request->result.error) { outcome.code = translate(request->result.error); }
+        set_status(status, result);
+        if (result.error) { outcome.code = translate(result.error); }
     }
     if constexpr (ends) {
         request->state = Request::State::inactive;
@@ -80,6 +84,7 @@ public:
         if ((outcome.code | first_.code) == MPI_SUCCESS) [[likely]] { return; }
         if (first_.code == MPI_SUCCESS) {
             first_ = {outcome.code, outcome.owner, true};
+            cause_ = latest_cause();
             for (int before = 0; statuses_ && before < i; ++before) {
                 statuses_[before].MPI_ERROR = MPI_SUCCESS;
             }
@@ -87,11 +92,16 @@ public:
         if (statuses_) { statuses_[i].MPI_ERROR = outcome.code; }
     }
 
-    void finish() const { throw_if(first_); }
+    [[gnu::always_inline]] void finish() const {
+        if (first_.code == MPI_SUCCESS) [[likely]] { return; }
+        latest_cause() = cause_;
+        throw Error(first_);
+    }
 
 private:
     MPI_Status *statuses_;
     Error first_ = no_error;
+    Cause cause_; ///< Set with `first_`, so that a call that succeeds does not fill it.
 };
 
 void check_array(int count, const MPI_Request *handles) {
@@ -105,7 +115,7 @@ int first_complete(int count, const MPI_Request *handles) {
     check_array(count, handles);
     int found = MPI_UNDEFINED;
     for (int i = 0; i < count; ++i) {
-        if (Request *request = if_active(handles[i])) {
+        if (const Request *request = if_active(handles[i])) {
             if (request->poll()) { return i; }
             found = none_complete;
         }
@@ -114,23 +124,19 @@ int first_complete(int count, const MPI_Request *handles) {
 }
 
 int wait_for_first(int count, const MPI_Request *handles) {
-    int found = first_complete(count, handles);
-    std::vector<weft_request *> pending(found == none_complete ? count : 0);
-    while (found == none_complete) {
-        for (int i = 0; i < count; ++i) {
-            const Request *request = if_active(handles[i]);
-            pending[i] = request ? request->pending : nullptr;
-        }
-        int index = -1;
-        weft_status result{};
-        result.error = weft_wait_any(count, pending.data(), &index, &result);
-        if (index < 0) { fail_native(result.error); }
-        Request &request = Request::of(handles[index]);
-        request.result = result;
-        request.advance();
-        if (request.poll()) { found = index; }
+    if (const int found = first_complete(count, handles); found != none_complete) { return found; }
+    std::vector<weft_request *> pending(count);
+    for (int i = 0; i < count; ++i) {
+        if (const Request *request = if_active(handles[i])) { pending[i] = request->pending; }
     }
-    return found;
+    int index = -1;
+    weft_status result{};
+    result.error = weft_wait_any(count, pending.data(), &index, &result);
+    if (index < 0) { fail_native(result.error); }
+    Request &request = Request::of(handles[index]);
+    request.pending = nullptr;
+    request.result = result;
+    return index;
 }
 
 void conclude_one(auto *handles, int index, MPI_Status *status) {
@@ -138,10 +144,12 @@ void conclude_one(auto *handles, int index, MPI_Status *status) {
     throw_if(conclude(handles[index], status));
 }
 
-void conclude_some(int first, int count, auto *handles, int &done, int *indices, Statuses statuses) {
+void conclude_some(int count, auto *handles, int &done, int *indices, MPI_Status *array) {
+    const int first = first_complete(count, handles);
+    Statuses statuses(array);
     done = first == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
     for (int i = first; i >= 0 && i < count; ++i) {
-        if (Request *request = if_active(handles[i]); request && request->poll()) {
+        if (const Request *request = if_active(handles[i]); request && request->poll()) {
             not_null(indices, "array_of_indices")[done] = i;
             statuses.record(done, conclude(handles[i], statuses[done]));
             ++done;
@@ -154,7 +162,8 @@ void conclude_some(int first, int count, auto *handles, int &done, int *indices,
     throw_if(wait_for(*handle, status));
 }
 
-/// Waits in one call for a run of plain requests on one communicator, and returns how many that was.
+/// Waits in one call for a run of plain requests on one communicator, and returns how many that was. It
+/// frees them first, so no other thread may be there to cancel one.
 [[gnu::always_inline]] inline int wait_for_run(int count, MPI_Request *handles, Error &outcome) {
     constexpr int longest = 128;
     weft_request *run[longest];
@@ -174,13 +183,33 @@ void conclude_some(int first, int count, auto *handles, int &done, int *indices,
     return length;
 }
 
+/// Takes no result until all are there, since another thread may cancel any of them until then.
+[[gnu::noinline]] void wait_for_all_at_once(int count, const MPI_Request *handles) {
+    std::vector<Request *> requests(count);
+    std::transform(handles, handles + count, requests.begin(), if_active);
+    std::erase_if(requests, [](Request *request) {
+        return !request || !request->pending || std::exchange(request->listed, true);
+    });
+    std::vector<weft_request *> pending(requests.size());
+    std::vector<weft_status> results(requests.size());
+    std::ranges::transform(requests, pending.begin(), &Request::pending);
+    weft_wait_all(pending.size(), pending.data(), results.data());
+    for (size_t i = 0; i < requests.size(); ++i) {
+        assert(!pending[i]);
+        requests[i]->pending = nullptr;
+        requests[i]->result = results[i];
+        requests[i]->listed = false;
+    }
+}
+
 // Waiting for one request advances them all, so the order does not matter.
 [[gnu::always_inline]] inline void Waitall(int count, MPI_Request *handles, MPI_Status *array) {
     check_array(count, handles);
+    if (threaded && count > 1) [[unlikely]] { wait_for_all_at_once(count, handles); }
     Statuses statuses(array);
     for (int i = 0; i < count;) {
         Error outcome = no_error;
-        const int run = wanted(array) ? 0 : wait_for_run(count - i, handles + i, outcome);
+        const int run = wanted(array) || threaded ? 0 : wait_for_run(count - i, handles + i, outcome);
         statuses.record(i, run > 0 ? outcome : wait_for(handles[i], statuses[i]));
         i += std::max(run, 1);
     }
@@ -194,12 +223,13 @@ void Waitany(int count, MPI_Request *handles, Out<int> index, MPI_Status *status
 
 void Waitsome(int count, MPI_Request *handles, Out<int> done, int *indices, MPI_Status *statuses) {
     wait_for_first(count, handles);
-    conclude_some(first_complete(count, handles), count, handles, *done, indices, Statuses(statuses));
+    check(weft_progress()); // It may have found one complete at once, while others' data has come too.
+    conclude_some(count, handles, *done, indices, statuses);
 }
 
 void Test(Out<MPI_Request> handle, Out<int> done, MPI_Status *status) {
     *done = 1;
-    for (Request *request = if_active(*handle); request && request->pending; request->advance()) {
+    if (Request *request = if_active(*handle); request && request->pending) {
         request->result.error = weft_test(&request->pending, &*done, &request->result);
         if (!*done) { return check(request->result.error); }
     }
@@ -216,14 +246,14 @@ void test_any(int count, auto *handles, Out<int> index, Out<int> done, MPI_Statu
 
 void test_some(int count, auto *handles, Out<int> done, int *indices, MPI_Status *statuses) {
     check(weft_progress());
-    conclude_some(first_complete(count, handles), count, handles, *done, indices, Statuses(statuses));
+    conclude_some(count, handles, *done, indices, statuses);
 }
 
 void test_all(int count, auto *handles, Out<int> done, MPI_Status *array) {
     check_array(count, handles);
     check(weft_progress());
     *done = std::all_of(handles, handles + count, [](MPI_Request handle) {
-        Request *request = if_active(handle);
+        const Request *request = if_active(handle);
         return !request || request->poll();
     });
     Statuses statuses(array);

@@ -57,6 +57,8 @@ public:
         return start_send(comm_->native, peer_, tag_, buffer_, mode_ == Mode::synchronous);
     }
 
+    Steps steps() const override { return Steps::none; }
+
 private:
     Mode mode_;
     Ref<Comm> comm_;
@@ -172,22 +174,32 @@ public:
     }
 
     weft_request *resume(weft_status &result) override {
-        if (std::exchange(sent_, true)) {
-            if (send_error_) { result.error = send_error_; }
-            return nullptr;
+        if (sent_) {
+            received_ = result;
+        } else {
+            sent_ = result;
+            if (receiving_ && (result.error || cancelling_)) { weft_cancel(receiving_); }
+            if (receiving_) { return receiving_; }
         }
-        send_error_ = received_.error = result.error;
-        if (send_error_ && receiving_) { weft_cancel(receiving_); }
         result = received_;
-        return receiving_;
+        result.cancelled |= sent_->cancelled;
+        if (sent_->error) { result.error = sent_->error; }
+        return nullptr;
+    }
+
+    Steps steps() const override { return Steps::in_background; }
+
+    void cancel(weft_request *pending) override {
+        cancelling_ = true; // For the receive, if its step has yet to come.
+        Operation::cancel(pending);
     }
 
 private:
     Transfer send_, receive_;
     weft_request *receiving_ = nullptr;
     weft_status received_ = empty_status;
-    weft_error send_error_ = WEFT_SUCCESS;
-    bool sent_ = false;
+    std::optional<weft_status> sent_;
+    std::atomic<bool> cancelling_ = false;
 };
 
 void exchange(const Envelope &out, const Envelope &in, bool replace, MPI_Status *status) {
@@ -283,6 +295,8 @@ public:
         }
         return request;
     }
+
+    Steps steps() const override { return Steps::none; }
 
 private:
     Buffer buffer_;

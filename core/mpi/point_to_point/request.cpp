@@ -15,13 +15,18 @@ void adopt_orphan(Request &request) {
     request.state = Request::State::vacant;
     orphans.push_back(&request);
     if (orphans.size() <= 2 * survivors) { return; } // So that each costs constant time.
-    std::erase_if(orphans, [](Request *orphan) { return orphan->poll() && (orphan->release(), true); });
+    std::erase_if(orphans, [](Request *orphan) {
+        if (!orphan->poll()) { return false; }
+        orphan->wait();
+        orphan->release();
+        return true;
+    });
     survivors = orphans.size();
 }
 
 void start_request(Request &request) {
     request.result = empty_status;
-    request.pending = request.operation->start(request.result);
+    request.pending = request.operation->launch(request.result);
     request.state = Request::State::active;
 }
 
@@ -65,9 +70,37 @@ int Operation::report(const weft_status &result, MPI_Status *status, bool) {
     return result.error ? translate(result.error) : MPI_SUCCESS;
 }
 
+weft_request *Operation::launch(weft_status &result) {
+    failure_.reset();
+    weft_request *first = start(result);
+    if (!first || steps() == Steps::none) { return first; }
+    const unsigned flags = steps() == Steps::in_background ? WEFT_BACKGROUND : 0;
+    weft_request *chain = nullptr;
+    check(weft_request_chain(first, step, this, flags, &chain));
+    return chain;
+}
+
+weft_request *Operation::step(void *operation, weft_status *result) noexcept {
+    auto &own = *static_cast<Operation *>(operation);
+    try {
+        return own.resume(*result);
+    } catch (...) {
+        current_error(nullptr);
+        own.failure_ = std::make_unique<Cause>(latest_cause());
+        return nullptr;
+    }
+}
+
+int Operation::outcome(const weft_status &result, MPI_Status *status, bool last) {
+    const int code = report(result, status, last);
+    if (!failure_) { return code; }
+    latest_cause() = *failure_;
+    return failure_->code;
+}
+
 MPI_Request Request::start(Owner owner, std::unique_ptr<Operation> operation) {
     weft_status result = empty_status;
-    const MPI_Request handle = track(owner, operation->start(result));
+    const MPI_Request handle = track(owner, operation->launch(result));
     Request &request = *find(handle);
     request.result = result;
     request.operation = operation.release();
@@ -82,22 +115,10 @@ MPI_Request Request::keep(Owner owner, std::unique_ptr<Operation> operation) {
     return request.handle;
 }
 
-bool Request::poll() {
-    while (pending) {
-        int done = 0;
-        weft_peek(pending, &done, nullptr);
-        if (!done) { return false; }
-        result.error = weft_wait(&pending, &result);
-        advance();
-    }
-    return true;
-}
-
-void Request::wait() {
-    while (pending) {
-        result.error = weft_wait(&pending, &result);
-        advance();
-    }
+bool Request::poll() const {
+    int done = 1;
+    if (pending) { weft_peek(pending, &done, nullptr); }
+    return done;
 }
 
 void Request::release() {

@@ -7,6 +7,13 @@
 
 namespace weft::mpi {
 
+/// Where `resume` runs for an operation that does not block.
+enum class Steps {
+    none,          ///< Nowhere: there is nothing to do after `start`.
+    in_calls,      ///< In any call that makes progress.
+    in_background, ///< On the progress thread too, so it runs no callback of the program's.
+};
+
 /// Whatever a request needs besides one request of Weft's: buffers, further steps, or restarts.
 class Operation {
 public:
@@ -17,10 +24,12 @@ public:
     /// Returns what to wait for, or null if it is already complete with `result`.
     virtual weft_request *start(weft_status &result) = 0;
 
-    /// What was waited for has completed with `result`. Returns the next thing, if any.
+    /// What was waited for has completed with `result`. Returns the next thing, if any. It runs with
+    /// Weft's lock held, so it must not wait.
     virtual weft_request *resume(weft_status &) { return nullptr; }
+    virtual Steps steps() const { return Steps::in_calls; }
 
-    /// `pending` is null if it has completed.
+    /// `pending` is null if it has completed. Another thread may be waiting for it, or in `resume`.
     virtual void cancel(weft_request *pending) {
         if (pending) { check(weft_cancel(pending)); }
     }
@@ -30,24 +39,37 @@ public:
 
     /// The program frees the request. Returns whether the operation itself will release it.
     virtual bool abandon() { return false; }
+
+    /// As `start`, but what it returns stands for all the steps.
+    weft_request *launch(weft_status &result);
+
+    /// As `report`, with the error that a step threw, if one did.
+    int outcome(const weft_status &result, MPI_Status *status, bool last);
+
+private:
+    static weft_request *step(void *operation, weft_status *result) noexcept;
+
+    std::unique_ptr<Cause> failure_;
 };
 
 /// Requests are pooled and keep their handles, so that making one is taking it off a list.
 struct Request {
     enum class State : uint8_t { vacant, inactive, active };
 
-    weft_request *pending = nullptr; ///< Null once complete.
+    weft_request *pending = nullptr; ///< Null once its result is taken.
     Operation *operation = nullptr;  ///< Owned. Null for a plain request.
     Request *next_vacant = nullptr;
     MPI_Request handle;
     Owner owner;
     State state = State::vacant;
     bool persistent = false;
-    weft_status result; ///< Valid once complete.
+    bool listed = false; ///< An MPI_Waitall has it, and would otherwise take it twice.
+    weft_status result;  ///< Valid once `pending` is null.
 
     /// A plain request.
     [[gnu::always_inline]] static MPI_Request track(Owner owner, weft_request *pending) {
         Request &request = take();
+        assert(request.state == State::vacant);
         request.pending = pending;
         request.owner = owner;
         request.state = State::active;
@@ -77,17 +99,19 @@ struct Request {
         return *request;
     }
 
-    /// Goes on after `pending` has completed with `result`.
-    void advance() { pending = operation ? operation->resume(result) : nullptr; }
+    /// Whether it is complete. This makes no progress, and leaves `pending` for a thread that cancels.
+    bool poll() const;
 
-    /// Whether it is complete. This makes no progress.
-    bool poll();
-    void wait();
+    /// Takes the result, once it is there.
+    void wait() {
+        if (pending) { result.error = weft_wait(&pending, &result); }
+    }
 
     /// Returns it to the pool.
     void release();
 
     [[gnu::always_inline]] void release_plain() {
+        assert(!pending && !operation);
         state = State::vacant;
         if (threaded) [[unlikely]] { return give_back_locked(); }
         next_vacant = std::exchange(vacant, this);

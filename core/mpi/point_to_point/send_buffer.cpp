@@ -24,6 +24,8 @@ public:
         return join(sends);
     }
 
+    Steps steps() const override { return Steps::none; }
+
 private:
     std::list<Copy> copies_;
 };
@@ -75,6 +77,7 @@ private:
         weft_peek(copy.sending, &done, nullptr);
         if (done) {
             weft_request_free(copy.sending);
+            assert(used_ >= copy.size);
             used_ -= copy.size;
         }
         return done;

@@ -5,8 +5,10 @@
 
 namespace weft::mpi {
 
-inline constexpr weft_status empty_status = {MPI_ANY_SOURCE, MPI_ANY_TAG, WEFT_SUCCESS, 0, 0};
-inline constexpr weft_status proc_null_status = {MPI_PROC_NULL, MPI_ANY_TAG, WEFT_SUCCESS, 0, 0};
+inline constexpr weft_status empty_status = {
+    .source = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG, .error = WEFT_SUCCESS, .cancelled = 0, .size = 0};
+inline constexpr weft_status proc_null_status = {
+    .source = MPI_PROC_NULL, .tag = MPI_ANY_TAG, .error = WEFT_SUCCESS, .cancelled = 0, .size = 0};
 
 inline bool wanted(const MPI_Status *status) { return status && status != MPI_STATUS_IGNORE; }
 

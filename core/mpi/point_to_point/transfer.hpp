@@ -6,6 +6,7 @@
 
 namespace weft::mpi {
 
+/// The progress thread runs it too. That is safe, since a layout never changes.
 inline constexpr weft_packer buffer_packer = {
     [](void *context, uint64_t offset, void *piece, size_t size) {
         const auto &buffer = *static_cast<Buffer *>(context);
@@ -20,10 +21,13 @@ inline constexpr weft_packer buffer_packer = {
 inline weft_request *start_send(weft_comm *comm, int dest, int tag, Buffer &buffer,
                                 bool synchronous = false) {
     weft_request *request = nullptr;
-    check(buffer.contiguous() ? (synchronous ? weft_issend : weft_isend)(comm, dest, tag, buffer.data(),
-                                                                         buffer.size, &request)
-                              : (synchronous ? weft_issend_packed : weft_isend_packed)(
-                                    comm, dest, tag, &buffer_packer, &buffer, buffer.size, &request));
+    if (buffer.contiguous()) {
+        const auto send = synchronous ? weft_issend : weft_isend;
+        check(send(comm, dest, tag, buffer.data(), buffer.size, &request));
+    } else {
+        const auto send = synchronous ? weft_issend_packed : weft_isend_packed;
+        check(send(comm, dest, tag, &buffer_packer, &buffer, buffer.size, &request));
+    }
     return request;
 }
 

@@ -5,6 +5,8 @@
 
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
+#include <sstream>
 #include <sys/socket.h>
 #include <system_error>
 #include <unistd.h>
@@ -15,15 +17,16 @@ namespace {
 static_assert(WEFT_MAX_PORT_NAME <= MPI_MAX_PORT_NAME);
 
 /// Looks for a bare command in the folders of the "path" hint, then in the current one. The launcher
-/// searches PATH.
+/// searches PATH. Links stay as they are: Python finds its virtual environment by the name it ran
+/// under.
 std::string locate_command(const std::string &command, const char *path) {
+    namespace fs = std::filesystem;
     if (command.find('/') != std::string::npos) { return command; }
-    const std::string folders = path ? std::string(path) + ":.:" : ".:";
-    for (size_t start = 0, end = 0; (end = folders.find(':', start)) != std::string::npos;
-         start = end + 1) {
-        const std::string file = folders.substr(start, end - start) + "/" + command;
-        char absolute[PATH_MAX];
-        if (access(file.c_str(), X_OK) == 0 && realpath(file.c_str(), absolute)) { return absolute; }
+    std::istringstream folders(path ? std::string(path) + "::" : ":"); // Empty is the current folder.
+    for (std::string folder; std::getline(folders, folder, ':');) {
+        std::error_code absent;
+        const fs::path file = fs::absolute(fs::path(folder) / command, absent);
+        if (fs::is_regular_file(file, absent) && access(file.c_str(), X_OK) == 0) { return file; }
     }
     return command;
 }
@@ -51,7 +54,10 @@ void Comm_spawn_multiple(int count, const char *const *files, char **const *argv
         for (char **word = argvs ? argvs[i] : nullptr; word && *word; ++word) { argv.push_back(*word); }
         argv.push_back(nullptr);
         total += not_negative(not_null(ranks, "array_of_maxprocs")[i], "maxprocs");
-        programs.push_back({argv.data(), ranks[i], hints.get("host"), hints.get("wdir")});
+        programs.push_back({.argv = argv.data(),
+                            .ranks = ranks[i],
+                            .hosts = hints.get("host"),
+                            .directory = hints.get("wdir")});
     }
     weft_comm *made = nullptr;
     const weft_error error = weft_spawn(comm.native, root, programs.data(), programs.size(), &made);

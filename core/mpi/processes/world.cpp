@@ -5,6 +5,7 @@
 #include "datatypes/datatype.hpp"
 #include "names.hpp"
 #include "point_to_point/send_buffer.hpp"
+#include "point_to_point/transfer.hpp"
 
 #include <pthread.h>
 
@@ -28,6 +29,7 @@ void Init_thread(int *, char ***, int required, Out<int> provided) {
     threaded = thread_level == MPI_THREAD_MULTIPLE;
     main_thread = pthread_self();
     check(weft_init(threaded ? WEFT_THREADS_MULTIPLE : WEFT_THREADS_SERIALIZED));
+    check(weft_packer_set_background(&buffer_packer));
     predefine_types();
     predefine_ops();
     self = predefine_comm(weft_self(), MPI_COMM_SELF, "MPI_COMM_SELF");

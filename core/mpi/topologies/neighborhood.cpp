@@ -26,6 +26,8 @@ public:
         }
     }
 
+    Steps steps() const override { return Steps::none; }
+
 private:
     void post(std::vector<weft_request *> &requests) {
         // In a short periodic dimension both neighbours are one rank, so tags tell the directions
@@ -66,36 +68,33 @@ struct Neighbors {
     }
 };
 
-/// `peers` parts that are each `step` times their length after the one before.
-Side spaced(const void *data, MPI_Count count, MPI_Datatype type, int peers, int step) {
+/// The same buffer for each peer.
+Side repeated(const void *data, MPI_Count count, MPI_Datatype type, int peers) {
     Side side;
-    for (int i = 0; i < peers; ++i) {
-        Buffer &part = side.parts.emplace_back(data, count, type);
-        part.address += i * step * count * part.type->extent;
-    }
+    if (peers > 0) { side.parts.assign(peers, Buffer(data, count, type)); }
     return side;
 }
 
 void Neighbor_allgather(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
                         MPI_Count recv_count, MPI_Datatype recv_type, MPI_Comm comm, auto... form) {
     const Neighbors n(comm);
-    n.exchange(Form(form...), spaced(send, send_count, send_type, n.out, 0),
-               spaced(recv, recv_count, recv_type, n.in, 1));
+    n.exchange(Form(form...), repeated(send, send_count, send_type, n.out),
+               Side::spaced(recv, recv_count, recv_type, n.in));
 }
 
 void Neighbor_allgatherv(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
                          Counts counts, Counts offsets, MPI_Datatype recv_type, MPI_Comm comm,
                          auto... form) {
     const Neighbors n(comm);
-    n.exchange(Form(form...), spaced(send, send_count, send_type, n.out, 0),
+    n.exchange(Form(form...), repeated(send, send_count, send_type, n.out),
                Side::v(recv, counts, offsets, recv_type, n.in));
 }
 
 void Neighbor_alltoall(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
                        MPI_Count recv_count, MPI_Datatype recv_type, MPI_Comm comm, auto... form) {
     const Neighbors n(comm);
-    n.exchange(Form(form...), spaced(send, send_count, send_type, n.out, 1),
-               spaced(recv, recv_count, recv_type, n.in, 1));
+    n.exchange(Form(form...), Side::spaced(send, send_count, send_type, n.out),
+               Side::spaced(recv, recv_count, recv_type, n.in));
 }
 
 void Neighbor_alltoallv(const void *send, Counts send_counts, Counts send_offsets,

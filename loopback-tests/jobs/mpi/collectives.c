@@ -195,3 +195,91 @@ SCENARIO(weft_only, sixteen_byte_integers_carry_into_their_upper_half) {
     MPI_Allreduce(&value, &sum, 1, type, MPI_SUM, WORLD);
     CHECK(sum == value * size);
 }
+
+static void barrier(void) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    int came = 0;
+    if (rank == 0) { MPI_Ssend(NULL, 0, MPI_INT, 1, 0, WORLD); }
+    if (rank == 1) { MPI_Irecv(NULL, 0, MPI_INT, 0, 0, WORLD, &request); }
+    CALL_V(Barrier, Ibarrier, WORLD);
+    MPI_Test(&request, &came, IGNORE);
+    CHECK(came);
+}
+
+SCENARIO(weft_only, a_barrier_ends_after_what_came_before_it) { in_every_form(barrier); }
+
+static void short_parts(void) {
+    char sent[3 * most_ranks], got[8 * most_ranks];
+    memset(sent, 'a' + rank, sizeof sent);
+    for (int collective = 0; collective < 3; ++collective) {
+        memset(got, '.', sizeof got);
+        switch (collective) {
+        case 0: CALL(Gather, Igather, sent, 3, MPI_CHAR, got, 8, MPI_CHAR, 1, WORLD); break;
+        case 1: CALL(Allgather, Iallgather, sent, 3, MPI_CHAR, got, 8, MPI_CHAR, WORLD); break;
+        default: CALL(Alltoall, Ialltoall, sent, 3, MPI_CHAR, got, 8, MPI_CHAR, WORLD);
+        }
+        for (int i = 0; (collective > 0 || rank == 1) && i < 8 * size; ++i) {
+            CHECK(got[i] == (i % 8 < 3 ? 'a' + i / 8 : '.'));
+        }
+    }
+}
+
+SCENARIO(weft_only, parts_shorter_than_their_places_go_to_the_start_of_each) {
+    in_every_form(short_parts);
+}
+
+/* It is MPI_IN_PLACE in the standard ABI, but in MPICH's it is an address like any other. */
+static void empty_at_one(void) {
+    void *one = (void *)1;
+    int zeros[most_ranks] = {0}, counts[most_ranks] = {1};
+    if (one == MPI_IN_PLACE) { return; }
+    CALL(Bcast, Ibcast, one, 0, MPI_INT, 0, WORLD);
+    CALL(Gather, Igather, one, 0, MPI_INT, one, 0, MPI_INT, 0, WORLD);
+    CALL(Scatter, Iscatter, one, 0, MPI_INT, one, 0, MPI_INT, 0, WORLD);
+    CALL(Alltoall, Ialltoall, one, 0, MPI_INT, one, 0, MPI_INT, WORLD);
+    CALL(Reduce, Ireduce, one, one, 0, MPI_INT, MPI_SUM, 0, WORLD);
+    CALL_V(Gatherv, Igatherv, rank == 0 ? &size : one, rank == 0, MPI_INT, in, counts, zeros, MPI_INT,
+           0, WORLD);
+    CHECK(rank != 0 || in[0] == size);
+
+    /* Taken for in place, this would send what lies in the receive buffer. */
+    int sends[most_ranks] = {0, rank == 0}, receives[most_ranks] = {rank == 1};
+    CALL_V(Alltoallv, Ialltoallv, rank == 0 ? &size : one, sends, zeros, MPI_INT, in + 1, receives,
+           zeros, MPI_INT, WORLD);
+    CHECK(in[1] == (rank == 1 ? size : gap));
+}
+
+SCENARIO(weft_only, an_empty_buffer_may_have_any_address) { in_every_form(empty_at_one); }
+
+struct Padded {
+    int before[500], value, after[500];
+};
+
+static void assign_larger(void *lower, void *higher, int *count, MPI_Datatype *type) {
+    const struct Padded *a = lower;
+    struct Padded *b = higher;
+    (void)type;
+    for (int i = 0; i < *count; ++i) { b[i] = a[i].value > b[i].value ? a[i] : b[i]; }
+}
+
+SCENARIO(weft_only, a_user_operation_may_assign_whole_elements_of_a_resized_type) {
+    enum { count = 200 };
+    struct Padded *mine = calloc(count, sizeof *mine), *best = calloc(count, sizeof *best);
+    MPI_Datatype member, padded;
+    MPI_Op larger;
+    int commutative = 0;
+    MPI_Type_create_indexed_block(1, 1, INTS(500), MPI_INT, &member);
+    MPI_Type_create_resized(member, 0, sizeof *mine, &padded);
+    MPI_Type_commit(&padded);
+    MPI_Op_create(assign_larger, 1, &larger);
+    MPI_Op_commutative(larger, &commutative);
+    CHECK(commutative);
+    for (int i = 0; i < count; ++i) { mine[i].value = i + rank; }
+    for (int length = 1; length <= count; length += count - 1) {
+        MPI_Allreduce(mine, best, length, padded, larger, WORLD);
+        for (int i = 0; i < length; ++i) { CHECK(best[i].value == i + size - 1); }
+    }
+    MPI_Op_free(&larger);
+    MPI_Type_free(&member), MPI_Type_free(&padded);
+    free(mine), free(best);
+}

@@ -1,8 +1,5 @@
-/* Groups, communicators, topologies, attributes, info, and other jobs. */
+/* Groups, communicators, topologies, attributes and info. */
 #include "scenario.h"
-
-#include <sys/socket.h>
-#include <unistd.h>
 
 static int size_of(MPI_Comm comm) {
     int members = 0;
@@ -127,86 +124,107 @@ SCENARIO(communicators, info_and_names_keep_their_text) {
     CHECK(length == 5 && strcmp(text, "alone") == 0);
 }
 
-#if MPI_VERSION >= 5
-SCENARIO(communicators, handles_survive_conversion_to_integers) {
-    MPI_Comm comm;
-    MPI_Comm_dup(WORLD, &comm);
-    CHECK(MPI_Comm_fromint(MPI_Comm_toint(comm)) == comm && MPI_Type_toint(MPI_INT) == 0x209);
-    MPI_Comm_free(&comm);
-}
-#endif
-
-static void swap_ranks_and_disconnect(MPI_Comm *inter, int expected) {
-    int theirs = -1;
-    MPI_Allreduce(&rank, &theirs, 1, MPI_INT, MPI_MAX, *inter);
-    CHECK(theirs == expected);
-    MPI_Comm_disconnect(inter);
-}
-
-SCENARIO(child, a_child_talks_to_its_parent) {
-    MPI_Comm parent;
-    int parents = 0;
-    MPI_Comm_get_parent(&parent);
-    MPI_Comm_remote_size(parent, &parents);
-    swap_ranks_and_disconnect(&parent, parents - 1);
-    MPI_Comm_get_parent(&parent);
-    CHECK(parent == MPI_COMM_NULL);
+SCENARIO(communicators, groups_intersect_and_differ) {
+    MPI_Group all, evens, others, both, only;
+    int members = 0, own = 0;
+    MPI_Comm_group(WORLD, &all);
+    MPI_Group_range_incl(all, 1, (int[][3]){{0, size - 1, 2}}, &evens);
+    MPI_Group_excl(all, 1, INTS(0), &others);
+    MPI_Group_intersection(evens, others, &both);
+    MPI_Group_difference(evens, others, &only);
+    MPI_Group_size(both, &members);
+    MPI_Group_rank(only, &own);
+    CHECK(members == (size - 1) / 2 && own == (rank == 0 ? 0 : MPI_UNDEFINED));
+    MPI_Group_free(&all), MPI_Group_free(&evens), MPI_Group_free(&others), MPI_Group_free(&only);
+    if (both != MPI_GROUP_EMPTY) { MPI_Group_free(&both); }
 }
 
-SCENARIO(dynamic, spawn_starts_children_or_says_why_not) {
-    MPI_Comm children;
-    int codes[2] = {1, 1};
-    MPI_Comm_spawn(program, (char *[]){"child", NULL}, 2, MPI_INFO_NULL, 0, WORLD, &children, codes);
-    CHECK_INTS(codes, MPI_SUCCESS, MPI_SUCCESS);
-    swap_ranks_and_disconnect(&children, 1);
-    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-    RAISES(MPI_ERR_SPAWN, MPI_Comm_spawn("./absent", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, WORLD,
-                                         &children, MPI_ERRCODES_IGNORE));
-    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+SCENARIO(weft_only, groups_alone_make_communicators) {
+    MPI_Group all, first, rest, remote;
+    MPI_Comm comm, inter;
+    MPI_Errhandler handler;
+    int result = 0;
+    MPI_Comm_group(WORLD, &all);
+    MPI_Group_incl(all, 1, INTS(0), &first);
+    MPI_Group_excl(all, 1, INTS(0), &rest);
+    const MPI_Group ours = rank == 0 ? first : rest, theirs = rank == 0 ? rest : first;
+    MPI_Comm_create_from_group(ours, "side", MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm);
+    MPI_Comm_get_errhandler(comm, &handler);
+    CHECK(size_of(comm) == (rank == 0 ? 1 : size - 1) && handler == MPI_ERRORS_RETURN);
+    MPI_Intercomm_create_from_groups(ours, 0, theirs, 0, "both", MPI_INFO_NULL, handler, &inter);
+    MPI_Comm_remote_group(inter, &remote);
+    MPI_Group_compare(remote, theirs, &result);
+    CHECK(result == MPI_IDENT);
+    MPI_Comm_free(&comm), MPI_Comm_free(&inter);
+    MPI_Group_free(&all), MPI_Group_free(&first), MPI_Group_free(&rest), MPI_Group_free(&remote);
 }
 
-SCENARIO(dynamic, a_published_port_is_found_until_it_is_withdrawn) {
-    char port[MPI_MAX_PORT_NAME];
-    const char *service = "../weather/today";
-    MPI_Comm inter;
-    if (rank == 0) {
-        MPI_Open_port(MPI_INFO_NULL, port);
-        MPI_Publish_name(service, MPI_INFO_NULL, port);
-    }
-    MPI_Barrier(WORLD);
-    if (rank == 0) {
-        MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &inter);
-        MPI_Unpublish_name(service, MPI_INFO_NULL, port);
-        MPI_Close_port(port);
-    } else if (rank == 1) {
-        MPI_Lookup_name(service, MPI_INFO_NULL, port);
-        MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &inter);
-    }
-    if (rank < 2) { swap_ranks_and_disconnect(&inter, 1 - rank); }
-    MPI_Barrier(WORLD);
-    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
-    RAISES(MPI_ERR_NAME, MPI_Lookup_name(service, MPI_INFO_NULL, port));
-    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
-}
+SCENARIO(weft_only, topologies_give_back_what_made_them) {
+    MPI_Comm grid, graph;
+    int dims[2], periods[2], coords[2], mapped = 0, counts[3], starts[2], edges[2];
+    MPI_Cart_map(WORLD, 1, INTS(1), INTS(0), &mapped);
+    CHECK(mapped == (rank == 0 ? 0 : MPI_UNDEFINED));
+    MPI_Cart_create(WORLD, 2, INTS(size, 1), INTS(0, 1), 0, &grid);
+    MPI_Cart_get(grid, 2, dims, periods, coords);
+    CHECK(dims[0] == size && !periods[0] && periods[1] && coords[0] == rank);
+    MPI_Cart_coords(grid, right, 2, coords);
+    CHECK_INTS(coords, right, 0);
+    MPI_Comm_free(&grid);
 
-SCENARIO(dynamic, the_ends_of_a_socket_join) {
-    struct sockaddr_storage address = {.ss_family = AF_UNIX};
-    socklen_t length = sizeof address;
-    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
-    if (rank == 0) {
-        /* Given no name, the kernel picks an abstract one. */
-        CHECK(bind(fd, (struct sockaddr *)&address, sizeof(sa_family_t)) == 0 && listen(fd, 1) == 0);
-        getsockname(fd, (struct sockaddr *)&address, &length);
-    }
-    MPI_Bcast(&address, sizeof address, MPI_BYTE, 0, WORLD);
-    MPI_Bcast(&length, sizeof length, MPI_BYTE, 0, WORLD);
+    MPI_Graph_map(WORLD, 2, INTS(1, 2), INTS(1, 0), &mapped);
+    CHECK(mapped == (rank < 2 ? rank : MPI_UNDEFINED));
+    MPI_Graph_create(WORLD, 2, INTS(1, 2), INTS(1, 0), 0, &graph);
     if (rank < 2) {
-        MPI_Comm inter;
-        const int stream = rank == 0 ? accept(fd, NULL, NULL) : dup(fd);
-        CHECK(rank == 0 || connect(stream, (struct sockaddr *)&address, length) == 0);
-        MPI_Comm_join(stream, &inter);
-        swap_ranks_and_disconnect(&inter, 1 - rank);
-        close(stream);
+        MPI_Graphdims_get(graph, &counts[0], &counts[1]);
+        MPI_Graph_neighbors_count(graph, 1, &counts[2]);
+        CHECK_INTS(counts, 2, 2, 1);
+        MPI_Graph_get(graph, 2, 2, starts, edges);
+        CHECK_INTS(starts, 1, 2);
+        CHECK_INTS(edges, 1, 0);
+        MPI_Graph_neighbors(graph, 1, 1, edges);
+        CHECK(edges[0] == 0);
+        MPI_Comm_free(&graph);
     }
-    close(fd);
+
+    MPI_Dist_graph_create_adjacent(WORLD, 1, &left, INTS(1), 1, &right, INTS(1), MPI_INFO_NULL, 0,
+                                   &graph);
+    MPI_Dist_graph_neighbors_count(graph, &counts[0], &counts[1], &counts[2]);
+    CHECK_INTS(counts, 1, 1, 1);
+    MPI_Comm_free(&graph);
+}
+
+SCENARIO(communicators, the_attribute_calls_of_mpi_1_still_work) {
+    int key = 0, found = 0, *value = NULL;
+    MPI_Keyval_create(MPI_NULL_COPY_FN, MPI_NULL_DELETE_FN, &key, NULL);
+    MPI_Attr_put(WORLD, key, &size);
+    MPI_Attr_get(WORLD, key, &value, &found);
+    CHECK(found && value == &size);
+    MPI_Attr_delete(WORLD, key);
+    MPI_Comm_get_attr(WORLD, key, &value, &found);
+    MPI_Keyval_free(&key);
+    CHECK(!found && key == MPI_KEYVAL_INVALID);
+}
+
+static int asserts_no_any_tag(MPI_Comm comm) {
+    MPI_Info info;
+    MPI_Comm_get_info(comm, &info);
+    const int asserted = has_hint(info, "mpi_assert_no_any_tag", "true");
+    MPI_Info_free(&info);
+    return asserted;
+}
+
+SCENARIO(weft_only, assertions_are_read_back_and_not_inherited) {
+    MPI_Info info;
+    MPI_Comm first, second;
+    MPI_Request request;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "mpi_assert_no_any_tag", "true");
+    MPI_Comm_dup_with_info(WORLD, info, &first);
+    MPI_Comm_idup_with_info(first, MPI_INFO_NULL, &second, &request);
+    MPI_Wait(&request, IGNORE);
+    CHECK(asserts_no_any_tag(first) && !asserts_no_any_tag(second));
+    MPI_Comm_set_info(second, info);
+    CHECK(asserts_no_any_tag(second));
+    MPI_Info_free(&info);
+    MPI_Comm_free(&first), MPI_Comm_free(&second);
 }

@@ -110,6 +110,80 @@ SCENARIO(datatypes, fortran_types_are_found_by_size_and_precision) {
     CHECK(bytes == 8 && type == again);
 }
 
+SCENARIO(weft_only, reals_and_pairs_are_found_by_their_description) {
+    MPI_Datatype type;
+    int bytes = 0;
+    MPI_Type_create_f90_real(10, MPI_UNDEFINED, &type);
+    MPI_Type_size(type, &bytes);
+    CHECK(bytes == 8);
+    MPI_Type_create_f90_complex(20, 400, &type);
+    MPI_Type_size(type, &bytes);
+    CHECK(bytes == 32);
+#if MPI_VERSION >= 5
+    MPI_Type_get_value_index(MPI_FLOAT, MPI_INT, &type);
+    CHECK(type == MPI_FLOAT_INT);
+#endif
+}
+
+SCENARIO(datatypes, true_extents_ignore_resizing) {
+    MPI_Datatype member, type;
+    MPI_Status status;
+    MPI_Aint lb = 0, extent = 0;
+    MPI_Count n[6];
+    MPI_Type_create_indexed_block(2, 1, INTS(2, 4), MPI_INT, &member);
+    MPI_Type_create_resized(member, -4, 40, &type);
+    MPI_Type_commit(&type);
+    MPI_Type_get_true_extent(type, &lb, &extent);
+    CHECK(lb == 8 && extent == 12 && MPI_Aint_diff(MPI_Aint_add(lb, extent), 5) == 15);
+    MPI_Type_get_extent_x(type, &n[0], &n[1]);
+    MPI_Type_get_true_extent_x(type, &n[2], &n[3]);
+    MPI_Type_size_x(type, &n[4]);
+    CHECK(n[0] == -4 && n[1] == 40 && n[2] == 8 && n[3] == 12 && n[4] == 8);
+    MPI_Status_set_elements_x(&status, MPI_INT, 1LL << 33);
+    MPI_Get_elements_x(&status, MPI_INT, &n[5]);
+    CHECK(n[5] == 1LL << 33);
+    MPI_Type_free(&member), MPI_Type_free(&type);
+}
+
+SCENARIO(datatypes, unpacking_fills_only_the_selected_elements) {
+    MPI_Datatype type = gapped_type();
+    int got[6] = {0}, bytes = 0, position = 0;
+    MPI_Aint external = 0;
+    MPI_Pack_size(2, type, WORLD, &bytes);
+    MPI_Pack_external_size("external32", 2, type, &external);
+    MPI_Unpack(INTS(1, 2, 3, 4), bytes, &position, got, 2, type, WORLD);
+    CHECK(position == 16 && external == 16);
+    CHECK_INTS(got, 1, 0, 2, 3, 0, 4);
+    MPI_Type_free(&type);
+}
+
+static int count_deletion(MPI_Datatype type, int key, void *value, void *state) {
+    (void)type, (void)key, (void)state;
+    ++*(int *)value;
+    return MPI_SUCCESS;
+}
+
+SCENARIO(datatypes, a_duplicate_has_the_attributes_but_not_the_name) {
+    MPI_Datatype type = gapped_type(), copy;
+    char name[MPI_MAX_OBJECT_NAME];
+    int key = 0, deletions = 0, found = 0, length = 0, *value = NULL;
+    MPI_Type_create_keyval(MPI_TYPE_DUP_FN, count_deletion, &key, NULL);
+    MPI_Type_set_attr(type, key, &deletions);
+    MPI_Type_set_name(type, "gapped");
+    MPI_Type_dup(type, &copy);
+    MPI_Type_delete_attr(type, key);
+    MPI_Type_get_attr(copy, key, &value, &found);
+    CHECK(found && value == &deletions && deletions == 1);
+    MPI_Type_get_name(type, name, &length);
+    CHECK(strcmp(name, "gapped") == 0);
+    MPI_Type_get_name(copy, name, &length);
+    CHECK(length == 0);
+    MPI_Type_free_keyval(&key);
+    MPI_Type_free(&type);
+    CHECK_INTS(selected(&copy, 2, 3), 0, 2);
+    CHECK(deletions == 2);
+}
+
 SCENARIO(weft_only, external32_is_big_endian_with_fixed_widths) {
     unsigned char packed[20];
     MPI_Aint position = 0;

@@ -95,6 +95,52 @@ SCENARIO(errors, truncation_is_reported_in_the_status_of_its_request) {
     unwatch(&comm);
 }
 
+SCENARIO(errors, the_handler_hears_of_the_first_request_that_failed) {
+    MPI_Comm comm = watched_comm();
+    MPI_Request requests[2];
+    char text[MPI_MAX_ERROR_STRING];
+    int got[2], done = 0, indices[2];
+    for (int call = 0; call < 4; ++call) {
+        for (int i = 0; i < 2; ++i) { MPI_Irecv(&got[i], 1, MPI_INT, rank, i, comm, &requests[i]); }
+        for (int i = 0; i < 2; ++i) { MPI_Ssend(INTS(0, 0, 0, 0), 3 + i, MPI_INT, rank, i, comm); }
+        HANDLED_IN_STATUS(MPI_ERR_TRUNCATE, comm,
+                          call == 0   ? MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)
+                          : call == 1 ? MPI_Testall(2, requests, &done, MPI_STATUSES_IGNORE)
+                          : call == 2 ? MPI_Waitsome(2, requests, &done, indices, MPI_STATUSES_IGNORE)
+                                      : MPI_Testsome(2, requests, &done, indices, MPI_STATUSES_IGNORE));
+        MPI_Error_string(raised, text, &done);
+        CHECK(strstr(text, "12 bytes") != NULL);
+    }
+    unwatch(&comm);
+}
+
+SCENARIO(errors, lengths_beyond_all_memory_are_refused) {
+    const MPI_Count huge = 1LL << 61;
+    MPI_Comm comm = watched_comm();
+    MPI_Datatype sparse, type;
+    MPI_Count counts[8], position = 0;
+    MPI_Aint offsets[8];
+    int data[4] = {0};
+    MPI_Type_create_resized(MPI_INT, 0, huge, &sparse);
+    MPI_Type_commit(&sparse);
+    HANDLED(MPI_ERR_COUNT, comm, MPI_Send(data, 9, sparse, 0, 0, comm));
+    HANDLED(MPI_ERR_COUNT, comm, MPI_Recv(data, 9, sparse, 0, 0, comm, IGNORE));
+    HANDLED(MPI_ERR_COUNT, comm, MPI_Bcast(data, 9, sparse, 0, comm));
+    HANDLED(MPI_ERR_COUNT, comm, MPI_Allgather(data, 1, sparse, data + 1, 1, sparse, comm));
+    HANDLED(MPI_ERR_COUNT, comm, MPI_Pack_c(data, 9, sparse, data, 100, &position, comm));
+    HANDLED(MPI_ERR_COUNT, comm, MPI_Allreduce_c(data, data + 2, huge, MPI_DOUBLE, MPI_SUM, comm));
+    HANDLED(MPI_ERR_COUNT, comm, MPI_Alltoall_c(data, huge, MPI_INT, data + 2, huge, MPI_INT, comm));
+    HANDLED(MPI_ERR_COUNT, MPI_COMM_SELF, MPI_Reduce_local(data, data + 1, 9, sparse, MPI_SUM));
+    for (int i = 0; i < size; ++i) { counts[i] = 1, offsets[i] = huge; }
+    HANDLED(MPI_ERR_ARG, comm,
+            MPI_Allgatherv_c(data, 1, MPI_CHAR, data, counts, offsets, MPI_CHAR, comm));
+    HANDLED(MPI_ERR_VALUE_TOO_LARGE, comm,
+            MPI_Allgatherv_c(data, 1, MPI_DOUBLE, data, counts, offsets, MPI_DOUBLE, comm));
+    HANDLED(MPI_ERR_VALUE_TOO_LARGE, MPI_COMM_SELF, MPI_Type_contiguous(9, sparse, &type));
+    MPI_Type_free(&sparse);
+    unwatch(&comm);
+}
+
 SCENARIO(errors, unsupported_functions_name_themselves) {
     MPI_Comm comm = watched_comm();
     MPI_Win window;
@@ -118,6 +164,14 @@ SCENARIO(errors, a_program_adds_its_own_classes) {
     MPI_Error_string(raised, text, &length);
     CHECK(class_of(raised) == error_class && error_class > MPI_ERR_LASTCODE &&
           strcmp(text, "mesh is torn") == 0);
+#if MPI_VERSION >= 5
+    HANDLED(MPI_ERR_OTHER, MPI_COMM_SELF, MPI_Remove_error_code(code));
+    MPI_Remove_error_string(code);
+    HANDLED(MPI_ERR_OTHER, MPI_COMM_SELF, MPI_Remove_error_class(error_class));
+    MPI_Remove_error_code(code);
+    MPI_Remove_error_class(error_class);
+    HANDLED(MPI_ERR_ARG, MPI_COMM_SELF, MPI_Error_class(code, &error_class));
+#endif
     unwatch(&comm);
 }
 

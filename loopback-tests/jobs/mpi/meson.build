@@ -2,9 +2,13 @@ scenario_sources = files(
   'collectives.c',
   'communicators.c',
   'datatypes.c',
+  'environment.c',
   'errors.c',
   'messages.c',
+  'processes.c',
+  'progress.c',
   'scenario.c',
+  'threads.c',
 )
 executable('scenarios', scenario_sources, dependencies: [weft_mpi, threads], override_options: test_options)
 if mpich.found()
@@ -19,7 +23,16 @@ if mpich.found()
   )
 endif
 
-test('mpi-scenarios', pytest, args: files('test_scenarios.py'), env: test_env, suite: 'mpi', timeout: 300)
+executable('exits', 'exits.c', dependencies: [weft_mpi, threads], override_options: test_options)
+executable('exits_host', 'exits_host.c', dependencies: dependency('dl'), override_options: test_options)
+foreach name, mpi : {'exits_linked': weft_mpi, 'exits_unlinked': weft_mpi.partial_dependency(includes: true)}
+  shared_module(name, 'exits.c', name_prefix: '', dependencies: [mpi, threads], override_options: test_options)
+endforeach
+
+foreach name : ['scenarios', 'exits', 'coverage']
+  test('mpi-' + name, pytest, args: files(f'test_@name@.py'), env: test_env, suite: 'mpi', timeout: 300)
+endforeach
+test('mpi-threads', pytest, args: files('test_threads.py'), env: test_env, suite: ['mpi', 'threads'], timeout: 300)
 foreach name : ['abi', 'building', 'clients']
   test('mpi-' + name, pytest, args: files(f'test_@name@.py'), env: test_env, suite: ['mpi', 'outside'], timeout: 600)
 endforeach

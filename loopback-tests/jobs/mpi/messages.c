@@ -1,8 +1,6 @@
 /* Point-to-point communication and requests. */
 #include "scenario.h"
 
-#include <pthread.h>
-
 enum { large = 300000 };
 
 SCENARIO(messages, every_send_mode_reaches_a_wildcard_receive) {
@@ -177,33 +175,97 @@ SCENARIO(messages, an_automatic_buffer_takes_any_message) {
 }
 #endif
 
-static void *talk(void *comm) {
-    int is_main = 1;
-    MPI_Is_thread_main(&is_main);
-    CHECK(!is_main);
-    for (int i = 0; i < 100; ++i) {
-        MPI_Datatype type = gapped_type();
-        MPI_Request requests[2];
-        int sent[] = {i, 0, rank}, got[2], sum = 0;
-        MPI_Irecv(got, 2, MPI_INT, left, 0, *(MPI_Comm *)comm, &requests[0]);
-        MPI_Isend(sent, 1, type, right, 0, *(MPI_Comm *)comm, &requests[1]);
-        MPI_Type_free(&type);
-        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
-        MPI_Allreduce(&i, &sum, 1, MPI_INT, MPI_SUM, *(MPI_Comm *)comm);
-        CHECK(got[0] == i && got[1] == left && sum == i * size);
-    }
-    return NULL;
+SCENARIO(weft_only, waitsome_gives_all_that_are_complete) {
+    MPI_Request requests[3];
+    int got[3], done = 0, indices[3];
+    for (int i = 0; i < 3; ++i) { MPI_Irecv(&got[i], 1, MPI_INT, rank, i, WORLD, &requests[i]); }
+    MPI_Testsome(3, requests, &done, indices, MPI_STATUSES_IGNORE);
+    CHECK(done == 0);
+    for (int i = 0; i < 3; ++i) { MPI_Ssend(&i, 1, MPI_INT, rank, i, WORLD); }
+    MPI_Waitsome(3, requests, &done, indices, MPI_STATUSES_IGNORE);
+    CHECK(done == 3);
+    CHECK_INTS(got, 0, 1, 2);
+    MPI_Testsome(3, requests, &done, indices, MPI_STATUSES_IGNORE);
+    CHECK(done == MPI_UNDEFINED);
 }
 
-SCENARIO(threads, threads_communicate_and_make_handles_at_once) {
-    MPI_Comm comms[3];
-    pthread_t threads[3];
-    for (int i = 0; i < 3; ++i) {
-        MPI_Comm_dup(WORLD, &comms[i]);
-        pthread_create(&threads[i], NULL, talk, &comms[i]);
+SCENARIO(weft_only, an_exchange_is_cancelled_before_or_after_its_send) {
+    int *sent = calloc(large, sizeof(int));
+    for (int stage = 0; stage < 3; ++stage) {
+        /* Nobody receives the long send, and the short one is over before or after a turn. */
+        const int count = stage == 0 ? large : 1;
+        MPI_Request request;
+        MPI_Status status;
+        int got = -1, cancelled = 0;
+        MPI_Isendrecv(sent, count, MPI_INT, right, 7, &got, 1, MPI_INT, left, 8, WORLD, &request);
+        if (stage == 2) { MPI_Recv(sent + 1, 1, MPI_INT, left, 7, WORLD, IGNORE); }
+        if (stage == 2) { MPI_Barrier(WORLD); }
+        MPI_Cancel(&request);
+        MPI_Wait(&request, &status);
+        MPI_Test_cancelled(&status, &cancelled);
+        CHECK(cancelled && got == -1);
+        if (stage == 1) { MPI_Recv(sent + 1, 1, MPI_INT, left, 7, WORLD, IGNORE); }
+        MPI_Barrier(WORLD);
     }
-    for (int i = 0; i < 3; ++i) {
-        pthread_join(threads[i], NULL);
-        MPI_Comm_free(&comms[i]);
-    }
+    free(sent);
 }
+
+SCENARIO(messages, a_matched_message_is_received_later_into_gaps) {
+    MPI_Datatype type = gapped_type();
+    MPI_Request requests[2];
+    MPI_Message message;
+    const int sent[] = {rank, 5};
+    int got[3] = {0};
+    MPI_Isend(sent, 2, MPI_INT, right, 9, WORLD, &requests[0]);
+    MPI_Mprobe(left, 9, WORLD, &message, IGNORE);
+    MPI_Imrecv(got, 1, type, &message, &requests[1]);
+    MPI_Type_free(&type);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    CHECK_INTS(got, left, 0, 5);
+}
+
+#if MPI_VERSION >= 5
+SCENARIO(weft_only, looking_at_requests_leaves_them_active) {
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    int got[2], done = 1, index = 0, indices[2];
+    for (int i = 0; i < 2; ++i) { MPI_Irecv(&got[i], 1, MPI_INT, rank, 10 + i, WORLD, &requests[i]); }
+    MPI_Ssend(&size, 1, MPI_INT, rank, 11, WORLD);
+    MPI_Request_get_status_all(2, requests, &done, statuses);
+    CHECK(!done);
+    MPI_Request_get_status_any(2, requests, &index, &done, statuses);
+    CHECK(done && index == 1 && statuses[0].MPI_TAG == 11);
+    MPI_Ssend(&size, 1, MPI_INT, rank, 10, WORLD);
+    MPI_Request_get_status_some(2, requests, &done, indices, statuses);
+    CHECK(done == 2 && statuses[0].MPI_TAG == 10 && requests[1] != MPI_REQUEST_NULL);
+    MPI_Waitall(2, requests, statuses);
+    CHECK(statuses[1].MPI_TAG == 11 && count_of(&statuses[1], MPI_INT) == 1);
+}
+
+SCENARIO(weft_only, a_flush_waits_for_buffered_messages_and_frees_their_room) {
+    char *space = malloc(large), *data = calloc(large, 1);
+    int detached_size = 0, done = 1;
+    MPI_Request flush;
+    MPI_Buffer_attach(space, large);
+    MPI_Bsend(data, large, MPI_CHAR, rank, 12, WORLD);
+    MPI_Buffer_iflush(&flush);
+    MPI_Test(&flush, &done, IGNORE);
+    CHECK(!done);
+    MPI_Recv(data, large, MPI_CHAR, rank, 12, WORLD, IGNORE);
+    MPI_Wait(&flush, IGNORE);
+    MPI_Bsend(data, large, MPI_CHAR, rank, 12, WORLD);
+    MPI_Recv(data, large, MPI_CHAR, rank, 12, WORLD, IGNORE);
+    MPI_Buffer_flush();
+    MPI_Buffer_detach(&space, &detached_size);
+
+    MPI_Comm_attach_buffer(WORLD, space, large);
+    MPI_Bsend(data, large, MPI_CHAR, rank, 12, WORLD);
+    MPI_Comm_iflush_buffer(WORLD, &flush);
+    MPI_Test(&flush, &done, IGNORE);
+    CHECK(!done);
+    MPI_Recv(data, large, MPI_CHAR, rank, 12, WORLD, IGNORE);
+    MPI_Wait(&flush, IGNORE);
+    MPI_Comm_detach_buffer(WORLD, &space, &detached_size);
+    free(space), free(data);
+}
+#endif

@@ -10,7 +10,7 @@ char *program;
 static struct {
     const char *suite, *name;
     void (*run)(void);
-} scenarios[128];
+} scenarios[512];
 static int scenario_count;
 
 void add_scenario(const char *suite, const char *name, void (*run)(void)) {
@@ -37,6 +37,13 @@ int count_of(const MPI_Status *status, MPI_Datatype type) {
     return count;
 }
 
+int has_hint(MPI_Info info, const char *key, const char *value) {
+    char text[MPI_MAX_INFO_VAL + 1];
+    int found = 0;
+    MPI_Info_get(info, key, MPI_MAX_INFO_VAL, text, &found);
+    return found && strcmp(text, value) == 0;
+}
+
 MPI_Datatype gapped_type(void) {
     MPI_Datatype type;
     MPI_Type_vector(2, 1, 2, MPI_INT, &type);
@@ -46,11 +53,13 @@ MPI_Datatype gapped_type(void) {
 
 int main(int argc, char **argv) {
     const int wanted = strcmp(argv[1], "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED;
-    int provided = 0, initialized = 1, finalized = 0;
+    int provided = 0, level = 0, initialized = 1, finalized = 0;
     MPI_Initialized(&initialized);
     CHECK(!initialized);
     MPI_Init_thread(&argc, &argv, wanted, &provided);
     CHECK(provided >= wanted);
+    MPI_Query_thread(&level);
+    CHECK(level == provided);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
     left = (rank + size - 1) % size;

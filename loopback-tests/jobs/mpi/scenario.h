@@ -22,6 +22,7 @@ void add_scenario(const char *suite, const char *name, void (*run)(void));
 void check(int holds, const char *what, const char *file, int line);
 int class_of(int code);
 int count_of(const MPI_Status *status, MPI_Datatype type);
+int has_hint(MPI_Info info, const char *key, const char *value);
 
 /* An int, a gap, an int: the smallest datatype that is not contiguous. Its extent is three ints. */
 MPI_Datatype gapped_type(void);

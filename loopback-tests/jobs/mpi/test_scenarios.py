@@ -1,9 +1,13 @@
 """The C scenarios, on both of Weft's ABIs."""
 
+import re
+from pathlib import Path
+
 import pytest
 from harness import job, need, program
 
 PORTABLE = ["messages", "datatypes", "collectives", "communicators"]
+PROGRESS = re.findall(r"SCENARIO\(progress, (\w+)", Path(__file__).with_name("progress.c").read_text())
 
 
 @pytest.fixture(params=["scenarios", "scenarios_mpich"])
@@ -23,6 +27,18 @@ def test_suites_pass_over_tcp():
     env = {"WEFT_TRANSPORT": "self,tcp", "WEFT_TRANSPORT_TCP_IF_INCLUDE": "lo"}
     result = job(3, "--oversubscribe", program("jobs/mpi/scenarios"), *PORTABLE, "weft_only", env=env)
     assert "passed" in result.stdout
+
+
+@pytest.mark.parametrize("name", PROGRESS)
+@pytest.mark.parametrize("transport", ["sm", "tcp"])
+def test_messages_move_while_a_rank_computes(transport, name, tmp_path):
+    """Each has a job of its own, so that it starts with no connection."""
+    env = {"WEFT_TRANSPORT": f"self,{transport}", "WEFT_TRANSPORT_TCP_IF_INCLUDE": "lo", "HOME": tmp_path}
+    assert job(2, program("jobs/mpi/scenarios"), name, env=env).stdout == f"passed {name}\n"
+
+
+def test_steps_need_no_progress_thread(scenarios):
+    assert "passed" in job(2, scenarios, "steps", env={"WEFT_PROGRESS_THREAD": 0}).stdout
 
 
 def test_fatal_handler_prints_rank_function_and_argument(scenarios):

@@ -1,0 +1,23 @@
+"""Each function of the tables is called by some test program."""
+
+import os
+import sys
+
+from harness import SOURCE, program, run
+
+sys.path.insert(0, str(SOURCE / "core/mpi/generator"))
+from table import read_tables
+
+
+def imported_functions():
+    files = [path for path in program("jobs").glob("*/*") if path.is_file() and os.access(path, os.X_OK)]
+    return set(run("nm", "-D", "--undefined-only", "-j", *files, status=None).stdout.split())
+
+
+def test_each_function_is_called_by_a_test():
+    """A function and its _c form have the same code, so either counts for both."""
+    table = read_tables(sorted(SOURCE.glob("core/mpi/*/functions.table")))
+    in_c = [f for f in table.functions if f.exists_in("c") and f.options.get("abi") != "none"]
+    implemented = {f.name for f in in_c if f.source and not f.large}
+    assert len(implemented) > 300
+    assert sorted(implemented - {name.removesuffix("_c") for name in imported_functions()}) == []
