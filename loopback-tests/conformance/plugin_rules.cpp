@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 #include <unistd.h>
+#include <weft/plugin/ext/rma.h>
 
 #include <csignal>
 #include <filesystem>
@@ -164,6 +165,39 @@ void check_leftovers(Rank &rank) {
     require_no_more(rank, before, "`close`");
 }
 
+weft_extension_function extension_of(const weft::Library &library) {
+    switch (library.descriptor().kind) {
+    case WEFT_KIND_TRANSPORT: return library.ops<weft_transport_ops>().extension;
+    case WEFT_KIND_MODEX: return library.ops<weft_modex_ops>().extension;
+    default: return library.ops<weft_coll_ops>().extension;
+    }
+}
+
+void check_extension(Rank &rank) {
+    const weft_extension_function extension = extension_of(rank.library());
+    if (extension == nullptr) { rank.not_offered("`extension`"); }
+    const auto ask = [&](std::string name) {
+        rank.expect(fmt::format("`extension` to return for {:?}", name));
+        const void *table = extension(name.c_str());
+        std::fill(name.begin(), name.end(), 'x');
+        return table;
+    };
+    const void *const first = ask(WEFT_RMA_EXTENSION);
+    const auto compare = [&] {
+        // Most are what a careless comparison takes for a name that exists.
+        for (const char *name : {"", "rma", "rma/", "rma/0", "rma/1000", "rma/1x", "RMA/1", "no-such/1"}) {
+            rank.require(ask(name) == nullptr, fmt::format("NULL for the unknown name {:?}", name),
+                         "a table");
+        }
+        rank.require(ask(WEFT_RMA_EXTENSION) == first,
+                     "the same answer for " WEFT_RMA_EXTENSION " before, during and after use",
+                     "another");
+    };
+    compare();
+    kind_of(rank.kind).exercise(rank, compare);
+    compare();
+}
+
 std::vector<std::string> functions_not_offered(const weft::Library &library) {
     std::vector<std::string> names;
     const auto look = [&](auto *function, const char *name) {
@@ -233,6 +267,10 @@ Rules rules_for(int kind) {
         {"P-REOPEN", "opening and closing leaks no descriptor or thread", reopening},
         {"P-SILENT", "nothing is printed", {as(own.ordinary, check_silence)}},
         {"P-SIGNALS", "no signal handler is installed", {as(own.ordinary, check_signals)}},
+        {"P-THREADS", "each call may come from another thread", {own.threads}},
+        {"P-EXTENSION",
+         "extensions are known by their exact names, and stay",
+         {as(own.ordinary, check_extension)}},
     };
     rules.insert(rules.end(), own.rules.begin(), own.rules.end());
     return rules;

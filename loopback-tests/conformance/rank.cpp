@@ -9,6 +9,7 @@
 
 #include <array>
 #include <csignal>
+#include <future>
 #include <sstream>
 
 #include "rule.hpp"
@@ -91,6 +92,8 @@ const char *result_name(weft_result result) {
                                "WEFT_DECLINED", "WEFT_FAILED", "WEFT_ADVANCED"};
     return static_cast<size_t>(result) < names.size() ? names[result] : "no weft_result";
 }
+
+void on_a_new_thread(const std::function<void()> &step) { std::async(std::launch::async, step).get(); }
 
 std::string library_folder() { return weft::folder_of(reinterpret_cast<void *>(weft_version)); }
 

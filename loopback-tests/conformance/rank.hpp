@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstring>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -48,6 +49,9 @@ template <class Plain> Plain from_bytes(std::string_view bytes) {
 std::string first_difference(std::string_view expected, std::string_view seen);
 
 const char *result_name(weft_result result);
+
+/// Runs `step` on a thread of its own, which has ended when this returns.
+void on_a_new_thread(const std::function<void()> &step);
 
 /// The folder of libweft.
 std::string library_folder();

@@ -45,6 +45,7 @@ struct Kind {
     Exercise exercise;
     Trial repeated; ///< Where `cycle` runs.
     Exercise cycle; ///< Like `exercise`, but one process can repeat it.
+    Trial threads;  ///< Takes each step of ordinary use on a new thread, for P-THREADS.
     Rules rules;
 };
 

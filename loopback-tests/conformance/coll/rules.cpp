@@ -282,6 +282,16 @@ void with_a_latecomer(Caller &caller, weft_operation operation) {
     }
 }
 
+void across_threads(Caller &caller, weft_operation operation) {
+    for (const size_t bytes : {20, 300'007}) {
+        Call call(caller.job, caller.group, caller.next(operation, bytes));
+        weft_request *request = nullptr;
+        on_a_new_thread([&] { call.start(&request); });
+        on_a_new_thread([&] { call.wait(request); });
+        call.check();
+    }
+}
+
 std::vector<Members> only_inter(Hosts /*hosts*/) { return intercommunicators(); }
 
 void check_layouts(Rank &rank) {
@@ -351,6 +361,12 @@ void exercise_coll(Rank &rank, const std::function<void()> &while_open) {
     job.require_success(weft_finalize(), "weft_finalize");
 }
 
+void check_coll_threads(Rank &rank) {
+    Job job(rank, Hosts::one);
+    sweep(job, {{{0, 1, 2}}, {{0}, {1, 2}}}, across_threads);
+    job.finish();
+}
+
 } // namespace
 
 const Kind &coll_kind() {
@@ -365,6 +381,7 @@ const Kind &coll_kind() {
         .exercise = exercise_coll,
         .repeated = {nullptr},
         .cycle = reopen_coll,
+        .threads = {check_coll_threads, Start::one_host, 3},
         .rules = {
             {"C-AGREE", "all members make the same offers", {{check_agreement}}},
             {"C-RESULT", "each operation gives the serial answer", jobs(on_each<every_length>)},

@@ -271,6 +271,17 @@ void exercise_modex(Rank &rank, const std::function<void()> &while_open) {
 /// A launcher lets a process join only once, so it is left out.
 void reopen_modex(Rank &rank, const std::function<void()> & /*while_open*/) { const Modex modex(rank); }
 
+void check_modex_threads(Rank &rank) {
+    const auto value_of = [](int owner) { return fmt::format("value{}", owner); };
+    std::optional<Modex> modex;
+    on_a_new_thread([&] { modex.emplace(rank).join(); });
+    on_a_new_thread([&] { modex->put("card", value_of(rank.rank)); });
+    on_a_new_thread([&] { modex->fence(); });
+    on_a_new_thread([&] { modex->compare("card", value_of); });
+    on_a_new_thread([&] { modex->fence(); });
+    on_a_new_thread([&] { modex.reset(); });
+}
+
 } // namespace
 
 const Kind &modex_kind() {
@@ -282,6 +293,7 @@ const Kind &modex_kind() {
         .exercise = exercise_modex,
         .repeated = {nullptr},
         .cycle = reopen_modex,
+        .threads = job(check_modex_threads),
         .rules = {
             {"M-RANKS", "each rank occurs once", {job(in_job<check_ranks>)}},
             {"M-JOB",

@@ -194,6 +194,7 @@ weft_result Device::transfer(decltype(weft_transport_ops::get) function, Peer &p
 
 bool Device::progress(uint32_t flags) {
     const Calling calling(calling_, "progress");
+    thread_ = std::this_thread::get_id();
     const uint64_t before = events_;
     const bool active = ops.progress(handle, flags) != 0;
     rank.require(active || events_ == before, "nonzero from a `progress` that made upcalls", "0");

@@ -15,6 +15,17 @@ void exercise_transport(Rank &rank, const std::function<void()> &while_open) {
     device.close();
 }
 
+void check_transport_threads(Rank &rank) {
+    std::optional<Device> device;
+    on_a_new_thread([&] { device.emplace(rank); });
+    on_a_new_thread([&] { device->link_up(); });
+    for (int round = 0; round < 6; ++round) {
+        on_a_new_thread([&] { device->exchange(50); });
+    }
+    on_a_new_thread([&] { device->hang_up(); });
+    on_a_new_thread([&] { device->close(); });
+}
+
 } // namespace
 
 const Kind &transport_kind() {
@@ -28,6 +39,7 @@ const Kind &transport_kind() {
         .exercise = exercise_transport,
         .repeated = any(nullptr),
         .cycle = exercise_transport,
+        .threads = any(check_transport_threads),
         .rules = {
             {"T-INFO", "each device describes itself within the limits", {any(check_info, 1)}},
             {"T-SIZES", "messages of any size and alignment arrive whole", {any(check_sizes)}},

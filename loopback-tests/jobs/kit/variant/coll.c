@@ -55,7 +55,7 @@ static weft_result conclude(const weft_team *team, weft_call *call, weft_result 
 
 static weft_result vary_coll_open(const weft_coll_host *host, weft_coll **coll) {
     static weft_coll_host services;
-    on_open();
+    on_open(host->base);
     services = *host;
     if (is("loses-a-wake-up")) { services.wake = no_wake; }
     return real_coll.open(&services, coll);
@@ -85,6 +85,7 @@ static weft_result vary_coll_progress(weft_module *module, weft_call *call) {
 
 static weft_result vary_start(weft_module *module, weft_call *call) {
     const varied_module *varied = (varied_module *)module;
+    on_use();
     if (is("declines-every-call")) { return WEFT_DECLINED; }
     if (is("leaves-a-barrier-early") && call->operation == WEFT_COLL_BARRIER) { return WEFT_OK; }
     if (is("assumes-root-zero") && call->operation == WEFT_COLL_BCAST) { call->root = 0; }

@@ -9,7 +9,7 @@ static int fences;
 
 static weft_result vary_modex_open(const weft_host *host, weft_modex **modex, weft_job_info *info) {
     static const uint32_t apart[] = {0, 1, 2, 3};
-    on_open();
+    on_open(host);
     const weft_result result = real_modex.open(host, modex, info);
     if (is("repeats-a-rank") && info->rank == 3) { info->rank = 2; }
     if (is("names-all-jobs-alike")) { info->name = "job"; }
@@ -19,6 +19,7 @@ static weft_result vary_modex_open(const weft_host *host, weft_modex **modex, we
 }
 
 static weft_result vary_put(weft_modex *modex, const char *key, weft_bytes value) {
+    on_use();
     if (is("stops-at-a-zero")) { value.size = strnlen(value.data, value.size); }
     if (is("cuts-long-values") && value.size > 1024) { value.size = 1024; }
     return real_modex.put(modex, key, value);

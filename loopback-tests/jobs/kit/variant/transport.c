@@ -126,7 +126,7 @@ static weft_result vary_open(const weft_transport_host *given, uint32_t index, w
     if (index > 0) {
         return is("gives-no-reason") ? WEFT_DECLINED : real.open(given, index, device, info);
     }
-    on_open();
+    on_open(given->base);
     host = given;
     go_between = (weft_transport_host){
         sizeof go_between, given->base, given->self,    given->scopes, crowded,   sign,   accepted,
@@ -155,6 +155,7 @@ static weft_result vary_connect(weft_device *device, const weft_dial *given, wef
 static weft_result vary_send(weft_device *device, weft_link *link, const void *header,
                              size_t header_size, const void *payload, size_t payload_size,
                              uint32_t flags) {
+    on_use();
     if (is("crashes") && header_size + payload_size == 0) { raise(SIGSEGV); }
     if (is("hangs") && header_size + payload_size == 0) { sleep(60); }
     if (is("stays-busy") && was_busy) { return WEFT_BUSY; }

@@ -36,12 +36,33 @@ static void *idle(void *unused) {
 
 static void on_interrupt(int signal) { (void)signal; }
 
-void on_open(void) {
+static _Thread_local bool has_opened;
+
+void on_use(void) {
+    if (is("keeps-state-in-its-thread") && !has_opened) { raise(SIGSEGV); }
+}
+
+void on_open(const weft_host *host) {
     pthread_t thread;
+    has_opened = true;
+    if (!WEFT_HAS(weft_host, host, extension) || host->extension(host, "no-such/1") != NULL) { abort(); }
     if (is("prints")) { puts("opening"); }
     if (is("handles-a-signal")) { signal(SIGINT, on_interrupt); }
     if (is("leaks-a-descriptor")) { open("/dev/null", O_RDONLY); }
     if (is("leaks-a-thread")) { pthread_create(&thread, NULL, idle, NULL); }
+}
+
+static const void *careless_extension(const char *name) {
+    static const size_t tables[2];
+    if (is("matches-a-prefix")) { return strncmp(name, "rma/1", 5) == 0 ? tables : NULL; }
+    static int calls;
+    return is("changes-its-table") && strcmp(name, "rma/1") == 0 ? &tables[calls++ % 2] : NULL;
+}
+
+static weft_extension_function *extension_slot(weft_kind kind) {
+    return kind == WEFT_KIND_TRANSPORT ? &table.transport.extension
+           : kind == WEFT_KIND_MODEX   ? &table.modex.extension
+                                       : &table.coll.extension;
 }
 
 static void vary_descriptor(weft_plugin *plugin) {
@@ -49,6 +70,9 @@ static void vary_descriptor(weft_plugin *plugin) {
     const size_t required = plugin->kind == WEFT_KIND_TRANSPORT ? offsetof(weft_transport_ops, reach)
                             : plugin->kind == WEFT_KIND_MODEX   ? offsetof(weft_modex_ops, abort)
                                                                 : offsetof(weft_coll_ops, arm);
+    if (is("matches-a-prefix") || is("changes-its-table") || is("knows-no-extension")) {
+        *extension_slot(plugin->kind) = careless_extension;
+    }
     if (is("older")) {
         table.size = required;
         memset(table.bytes + required, 0xff, sizeof table - required);

@@ -10,7 +10,10 @@
 bool is(const char *variant);
 
 /* Commits the faults that any kind can, in `open`. */
-void on_open(void);
+void on_open(const weft_host *host);
+
+/* The same, in a function that follows it. */
+void on_use(void);
 
 /* Each keeps a copy of the table, and puts its own functions in it. */
 void vary_transport(weft_transport_ops *ops);

@@ -8,8 +8,8 @@
 //       weft_result start(weft_call &call) { return launch(call, barrier(comm(call))); }
 //   };
 //
-// A class that does without a Task defines `progress` and `abandon` too. `arm` is offered if the class
-// has it. `start` and `progress` may throw.
+// A class that does without a Task defines `progress` and `abandon` too. `arm` and `extension` are
+// offered if the class has them. `start` and `progress` may throw.
 #pragma once
 
 #include <weft/plugin/coll.h>
@@ -119,6 +119,7 @@ public:
                 return self(module).arm();
             };
         }
+        ops.extension = extensions_of<Derived>();
         return ops;
     }
 };

@@ -9,6 +9,7 @@
 //
 //       void abort(int status, const char *message);            // optional
 //       void spawn(const weft_spawn_request &);                 // optional; starts one
+//       static const void *extension(std::string_view name);    // optional
 //   };
 //
 // All but the destructor may throw. Ranks, keys and sizes have been checked against the ABI's limits.
@@ -108,6 +109,7 @@ public:
         ops.size = sizeof ops;
         add_required(ops);
         add_optional(ops);
+        ops.extension = extensions_of<Modex>();
         return ops;
     }
 };

@@ -3,9 +3,11 @@
 
 #include <weft/plugin/plugin.h>
 
+#include <concepts>
 #include <exception>
 #include <span>
 #include <stdexcept>
+#include <string_view>
 #include <weft/kit/shortage.hpp>
 
 namespace weft::kit {
@@ -26,6 +28,22 @@ template <class Body> weft_result guarded(const weft_host &host, Body &&body) no
         host.explain(&host, "%s", Reason(error).c_str());
         return WEFT_FAILED;
     }
+}
+
+/// The last member of a table, for a class with `static const void *extension(std::string_view name)`.
+template <class Plugin> constexpr weft_extension_function extensions_of() {
+    if constexpr (requires {
+                      { Plugin::extension(std::string_view()) } -> std::same_as<const void *>;
+                  }) {
+        return [](const char *name) noexcept { return Plugin::extension(name); };
+    }
+    return nullptr;
+}
+
+/// Null if the host does not know the name, or is too old to know any.
+template <class Table> const Table *host_extension(const weft_host &host, const char *name) {
+    if (!WEFT_HAS(weft_host, &host, extension) || host.extension == nullptr) { return nullptr; }
+    return static_cast<const Table *>(host.extension(&host, name));
 }
 
 constexpr weft_parameter text(const char *name, const char *value, const char *help) {

@@ -104,6 +104,7 @@ public:
         add_required(ops);
         add_optional(ops);
         add_bulk(ops);
+        ops.extension = extensions_of<Device>();
         return ops;
     }
 };

@@ -7,8 +7,11 @@
  *  - exports one symbol, its descriptor [P-EXPORT], and imports nothing from libweft [P-IMPORT];
  *  - never prints [P-SILENT], installs a signal handler [P-SIGNALS], aborts, or lets an exception out;
  *  - can be opened and closed repeatedly, and leaves no file descriptor or thread behind [P-REOPEN];
- *  - takes no locks: the host makes one call at a time into a process's plugins, from any thread,
- *    and the plugin calls the host only from inside such a call.
+ *  - takes no locks: the host makes one call at a time into a process's plugins, and the plugin calls
+ *    the host only from inside such a call;
+ *  - may get each call from another thread [P-THREADS]. One of them is the host's progress thread,
+ *    which blocks all signals and runs while the program does, so after `open` a plugin leaves the
+ *    environment and all else that the process shares alone.
  *
  * A struct that begins with `size` grows only at its end. Its writer sets `size` to the sizeof that it
  * was compiled with, and its reader treats members past that as zero, which means "not offered".
@@ -108,10 +111,10 @@ struct weft_host {
 };
 
 /* Since 1.1, the last member of each kind's table, and optional. It gives the plugin's table for an
- * extension such as "rma/1", or NULL for a name that it does not know [P-EXTENSION]. It may be called
- * at any time, and the table lasts as long as the plugin is loaded. Each extension has a header in
- * weft/plugin/ext; a new number after the slash is a new extension. A plugin that offers one still
- * works with a host that never asks. */
+ * extension such as "rma/1", or NULL for a name that it does not know. It may be called at any time,
+ * always gives the same answer, and the table lasts as long as the plugin is loaded [P-EXTENSION].
+ * Each extension has a header in weft/plugin/ext; a new number after the slash is a new extension. A
+ * plugin that offers one still works with a host that never asks. */
 typedef const void *(*weft_extension_function)(const char *name);
 
 typedef enum weft_kind { WEFT_KIND_TRANSPORT = 1, WEFT_KIND_MODEX = 2, WEFT_KIND_COLL = 3 } weft_kind;
