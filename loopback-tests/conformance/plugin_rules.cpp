@@ -185,7 +185,8 @@ void check_extension(Rank &rank) {
     const void *const first = ask(WEFT_RMA_EXTENSION);
     const auto compare = [&] {
         // Most are what a careless comparison takes for a name that exists.
-        for (const char *name : {"", "rma", "rma/", "rma/0", "rma/1000", "rma/1x", "RMA/1", "no-such/1"}) {
+        for (const char *name :
+             {"", "rma", "rma/", "rma/0", "rma/1000", "rma/1x", "RMA/1", "no-such/1"}) {
             rank.require(ask(name) == nullptr, fmt::format("NULL for the unknown name {:?}", name),
                          "a table");
         }

@@ -18,16 +18,17 @@ static_assert(Flag::is_always_lock_free);
 /// Two cache lines, since CPUs fetch them in pairs.
 inline constexpr size_t apart = 128;
 
-/// A rank's payload for one short call. Its first 48 bytes cross in the flag's cache line.
+/// What a rank says in one call. The first 48 bytes of a payload cross in the flag's cache line.
 struct alignas(16) Note {
     Flag turn;
+    uint64_t sizes; ///< As in weft_call.
 
     std::byte *payload() { return reinterpret_cast<std::byte *>(this + 1); }
 };
 
 /// What a rank has done. Its notes follow.
 struct Seat {
-    /// The last short call that it has finished. Rarely read, so writing it seldom misses.
+    /// The last call whose notes it is done with. Rarely read, so writing it seldom misses.
     alignas(apart) Flag finished;
 
     /// The last round of a long call for which it has filled its buffer, reduced its slice, and read
@@ -42,7 +43,7 @@ struct Seat {
 
 class Board {
 public:
-    /// How many short calls a rank can be ahead of the slowest.
+    /// How many calls a rank can be ahead of the slowest.
     static constexpr uint64_t depth = 16;
 
     Board(const weft_coll_host &host, const weft_team &team, size_t payload)

@@ -36,7 +36,7 @@ public:
 
     SharedMemory(const weft_coll_host &host, const weft_team &team)
         : Module(host, team), small_(value(Setting::small)), board_(host, team, small_),
-          notes_(board_, team, small_),
+          notes_(host, board_, team, small_),
           bulk_(board_, team,
                 {.buffer = (value(Setting::buffer) + 63) / 64 * 64,
                  .chunk = value(Setting::chunk),
@@ -71,19 +71,31 @@ private:
         return call.operation <= WEFT_COLL_ALLREDUCE && call.length <= small_;
     }
 
-    bool advance_short(const weft_call &call) {
+    bool advance_short(weft_call &call) {
         switch (call.operation) {
         case WEFT_COLL_ALLREDUCE: return notes_.advance<WEFT_COLL_ALLREDUCE>(call);
-        case WEFT_COLL_BARRIER: return notes_.advance<WEFT_COLL_BARRIER>(call);
+        case WEFT_COLL_BARRIER: return notes_.advance<WEFT_COLL_BARRIER, false>(call);
         case WEFT_COLL_BCAST: return notes_.advance<WEFT_COLL_BCAST>(call);
         default: return notes_.advance<WEFT_COLL_REDUCE>(call);
         }
     }
 
+    bool compare_sizes(weft_call &call) {
+        switch (call.operation) {
+        case WEFT_COLL_BCAST: return notes_.advance<WEFT_COLL_BCAST, false>(call);
+        case WEFT_COLL_REDUCE: return notes_.advance<WEFT_COLL_REDUCE, false>(call);
+        default: return notes_.advance<WEFT_COLL_BARRIER, false>(call);
+        }
+    }
+
+    /// A rank that declines an exchange waits for messages from all, so the host finds a disagreement.
+    /// In other calls it might leave without a word, while the rest wait for its note.
     [[gnu::noinline]] weft_result start_task(weft_call &call) {
-        if (!is_short(call) && !bulk_.fits(call)) { return WEFT_DECLINED; }
-        if (bulk_.mapped()) { return launch(call, bulk_.serve(comm(call))); }
-        return refused_ ? WEFT_DECLINED : launch(call, map_and_serve(comm(call)));
+        const bool exchanges = call.operation > WEFT_COLL_ALLREDUCE;
+        if (refused_ && !board_.mapped()) { return WEFT_DECLINED; }
+        if (exchanges && (refused_ || !bulk_.fits(call))) { return WEFT_DECLINED; }
+        return launch(call,
+                      bulk_.mapped() && bulk_.fits(call) ? serve_long(call) : map_and_serve(call));
     }
 
     /// The host cannot see a pipeline move, and would go to sleep in the middle of a long one.
@@ -93,31 +105,50 @@ private:
         return result == WEFT_BUSY && bulk_.marks() != before ? WEFT_ADVANCED : result;
     }
 
+    /// The data does not wait for the notes. They are looked at last, so a sleep is for one of them.
+    Task serve_long(weft_call &call) {
+        Task data = bulk_.serve(comm(call));
+        bool agreed = false;
+        notes_.begin();
+        co_await until([&] {
+            const bool moved = data.poll();
+            agreed = agreed || compare_sizes(call);
+            return moved && agreed;
+        });
+    }
+
     /// Each segment is mapped by the first call that needs it. Most communicators never need the
     /// second.
-    Task map_and_serve(Comm comm) {
-        const weft_call &call = comm.call();
-        board_.await_nothing();
-        if (!board_.mapped()) { co_await map(comm, board_); }
-        if (!refused_ && !is_short(call)) { co_await map(comm, bulk_); }
-
-        if (refused_) {
-            co_await comm.run(call);
-        } else if (!is_short(call)) {
-            co_await bulk_.serve(comm);
-        } else {
+    Task map_and_serve(weft_call &call) {
+        if (!board_.mapped()) { co_await map(call, board_); }
+        if (board_.mapped()) {
             notes_.begin();
-            co_await until([&] { return advance_short(call); });
+            co_await until([&] { return is_short(call) ? advance_short(call) : compare_sizes(call); });
+            if (is_short(call)) { co_return; }
+        }
+        board_.await_nothing();
+        if (!refused_ && bulk_.fits(call)) { co_await map(call, bulk_); }
+        if (bulk_.mapped() && bulk_.fits(call)) {
+            co_await bulk_.serve(comm(call));
+        } else {
+            co_await comm(call).run(call);
         }
     }
 
-    template <class Part> Task map(Comm comm, Part &part) {
+    template <class Part> Task map(weft_call &call, Part &part) {
         void *segment = nullptr;
         Batch batch;
-        comm.share(part.size(), segment, batch);
+        comm(call).share(part.size(), segment, batch);
         co_await batch;
         part.map(segment);
         refused_ = segment == nullptr;
+        if (refused_) {
+            host().base->log(
+                host().base, WEFT_LOG_INFO,
+                "%d ranks cannot share %zu KiB, so messages take its place; see ulimit -f, "
+                "-n and -v",
+                team().ranks, part.size() / 1024);
+        }
     }
 
     size_t small_;
@@ -130,5 +161,9 @@ private:
 } // namespace
 } // namespace weft::sm
 
-const weft_plugin weft_plugin_v1 = weft::kit::coll<weft::sm::SharedMemory>(
-    {.name = "sm", .version = PLUGIN_VERSION, .priority = 70, .parameters = weft::sm::parameters});
+const weft_plugin weft_plugin_v1 =
+    weft::kit::coll<weft::sm::SharedMemory>({.name = "sm",
+                                             .version = PLUGIN_VERSION,
+                                             .protocol = 2,
+                                             .priority = 70,
+                                             .parameters = weft::sm::parameters});

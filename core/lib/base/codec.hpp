@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <string>
 #include <string_view>
+#include <weft/kit/cursor.hpp>
 
 #include "base/error.hpp"
 
@@ -26,7 +26,7 @@ public:
     }
 
     template <class Plain> Writer &raw(const Plain &value) {
-        bytes_.append(reinterpret_cast<const char *>(&value), sizeof value);
+        kit::append_raw(bytes_, value);
         return *this;
     }
 
@@ -36,9 +36,13 @@ private:
     std::string bytes_;
 };
 
-class Reader {
+struct RecordCutShort : Error {
+    RecordCutShort() : Error(WEFT_ERR_PEER, "a record is cut short") {}
+};
+
+class Reader : public kit::Cursor<RecordCutShort> {
 public:
-    explicit Reader(std::string_view bytes) : rest_(bytes) {}
+    using Cursor::Cursor;
 
     uint64_t number(uint64_t limit = UINT64_MAX) {
         uint64_t value = 0;
@@ -52,25 +56,6 @@ public:
     }
 
     std::string_view text(uint64_t limit = UINT64_MAX) { return take(number(limit)); }
-
-    template <class Plain> Plain raw() {
-        Plain value;
-        take(sizeof value).copy(reinterpret_cast<char *>(&value), sizeof value);
-        return value;
-    }
-
-    [[nodiscard]] std::string_view rest() const { return rest_; }
-    [[nodiscard]] bool empty() const { return rest_.empty(); }
-
-private:
-    std::string_view take(uint64_t size) {
-        if (size > rest_.size()) { throw Error(WEFT_ERR_PEER, "a record is cut short"); }
-        const std::string_view taken = rest_.substr(0, size);
-        rest_.remove_prefix(size);
-        return taken;
-    }
-
-    std::string_view rest_;
 };
 
 } // namespace weft

@@ -32,28 +32,34 @@ std::string granted_cpus() {
     return cpus;
 }
 
+/// That of one group, without those above it.
+size_t quota_in(const std::string &folder, bool unified) {
+    const std::string limit = unified ? first_line(folder + "/cpu.max")
+                                      : first_line(folder + "/cpu.cfs_quota_us") + " " +
+                                            first_line(folder + "/cpu.cfs_period_us");
+    long quota = 0;
+    long period = 0;
+    const bool limited =
+        std::sscanf(limit.c_str(), "%ld %ld", &quota, &period) == 2 && quota > 0 && period > 0;
+    return limited ? static_cast<size_t>(quota / period) : SIZE_MAX;
+}
+
 } // namespace
 
-size_t cpu_quota() {
+size_t cpu_quota(const std::string &root) {
     size_t least = SIZE_MAX;
-    std::ifstream groups("/proc/self/cgroup");
-    for (std::string line; std::getline(groups, line);) {
-        const bool unified = line.starts_with("0::");
-        if (!unified && line.find(":cpu:") == line.npos && line.find(":cpu,") == line.npos) {
-            continue;
-        }
-        for (std::string group = line.substr(line.rfind(':') + 1);; group.erase(group.rfind('/'))) {
-            const std::string folder = (unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu") + group;
-            const std::string limit = unified ? first_line(folder + "/cpu.max")
-                                              : first_line(folder + "/cpu.cfs_quota_us") + " " +
-                                                    first_line(folder + "/cpu.cfs_period_us");
-            long quota = 0;
-            long period = 0;
-            if (std::sscanf(limit.c_str(), "%ld %ld", &quota, &period) == 2 && quota > 0 &&
-                period > 0) {
-                least = std::min(least, static_cast<size_t>(quota / period));
-            }
-            if (group.find('/') == group.npos) { break; }
+    std::ifstream groups(root + "/proc/self/cgroup");
+    // A line is NUMBER:CONTROLLERS:PATH. The path may hold colons too, and version 2 names no
+    // controller.
+    for (std::string number, controllers, path; std::getline(groups, number, ':') &&
+                                                std::getline(groups, controllers, ':') &&
+                                                std::getline(groups, path);) {
+        const bool unified = controllers.empty();
+        if (!unified && ("," + controllers + ",").find(",cpu,") == std::string::npos) { continue; }
+        const std::string mount = root + (unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
+        for (;; path.erase(path.rfind('/'))) {
+            least = std::min(least, quota_in(mount + path, unified));
+            if (path.find('/') == std::string::npos) { break; }
         }
     }
     return least;

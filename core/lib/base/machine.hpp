@@ -23,7 +23,8 @@ Location survey_machine(const std::string &host_id);
 size_t count_cpus(std::string_view cpus);
 
 /// The tightest quota on this process's cgroup or above it, in whole CPUs. SIZE_MAX if there is none.
-size_t cpu_quota();
+/// `root` stands before /proc and /sys.
+size_t cpu_quota(const std::string &root = {});
 
 /// What `ulimit -v` leaves to this process, in bytes. UINT64_MAX without a limit.
 uint64_t free_address_space();

@@ -5,6 +5,7 @@
 #include "base/codec.hpp"
 #include "base/hash.hpp"
 #include "coll/exchange.hpp"
+#include "coll/sizes.hpp"
 
 namespace weft {
 namespace {
@@ -62,24 +63,6 @@ kit::Task agree(Call &call) {
     if (!uniform) { co_await gather_all(call, collectives.manifest(), texts); }
     agree_on_plugins(*roster, collectives.plugins, texts);
     call.team.settle(std::move(roster), std::move(members));
-}
-
-/// The arguments that all members must share, in words.
-std::string signature(const Call &call) {
-    std::string text = call.name();
-    if (call.own_name != nullptr || call.comm.remote) { return text; }
-    const auto is_one_of = [&](std::initializer_list<weft_operation> operations) {
-        return std::find(operations.begin(), operations.end(), call.operation) != operations.end();
-    };
-    if (!is_one_of({WEFT_COLL_BARRIER, WEFT_COLL_GATHERV, WEFT_COLL_SCATTERV, WEFT_COLL_ALLGATHERV,
-                    WEFT_COLL_ALLTOALLV})) {
-        text += fmt::format(" of {} bytes", call.length);
-    }
-    if (is_one_of({WEFT_COLL_BCAST, WEFT_COLL_REDUCE, WEFT_COLL_GATHER, WEFT_COLL_GATHERV,
-                   WEFT_COLL_SCATTER, WEFT_COLL_SCATTERV})) {
-        text += fmt::format(" with root {}", call.root);
-    }
-    return text;
 }
 
 kit::Task check(Call &call) {

@@ -24,9 +24,10 @@ public:
     void expect_file(uint64_t cookie);
     kit::Fd collect_file(uint64_t cookie);
 
-private:
+    /// Reads the rings that have come.
     void answer();
 
+private:
     Engine &engine_;
     kit::Fd socket_;
     uint64_t name_ = 0;

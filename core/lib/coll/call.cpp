@@ -2,6 +2,7 @@
 
 #include "base/hash.hpp"
 #include "coll/exchange.hpp"
+#include "coll/sizes.hpp"
 #include "messages/protocol.hpp"
 
 namespace weft {
@@ -17,6 +18,7 @@ void Call::submit() {
     queue_ = inner ? &parent_->nested_ : &team.calls;
     number = ++queue_->started;
     context = mix(inner ? parent_->context : comm.id, number);
+    sizes = common_sizes(*this, parent_);
     ++team.collectives.running_calls;
     if (queue_->current != nullptr) { return queue_->waiting.push_back(*this); }
     queue_->current = this;
@@ -143,7 +145,9 @@ Sleep Call::arm() {
     if (request.status.error != WEFT_SUCCESS || comm.root->failure) { return Sleep::never; }
     const bool has_work = module_ != nullptr && module_->ops.arm != nullptr &&
                           module_->ops.arm(module_->handle, this) != WEFT_OK;
-    return has_work ? Sleep::never : Sleep::soundly;
+    // Inquiries has to look at a call that waits for messages.
+    const Sleep deepest = request.children > 0 ? Sleep::lightly : Sleep::soundly;
+    return has_work ? Sleep::never : deepest;
 }
 
 void Call::send_to(Channel &peer, int source, int tag, const Buffer &buffer, weft_pending &pending) {

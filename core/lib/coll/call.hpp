@@ -15,7 +15,8 @@ public:
     Comm &comm;
     Request &request; ///< Its children are the call's messages and nested calls.
     uint64_t context = 0;
-    uint64_t number = 0; ///< On the communicator, from 1.
+    uint64_t number = 0;  ///< On the communicator, from 1.
+    uint32_t reviews = 0; ///< How often Inquiries has found it running.
 
     /// The core's own calls are coroutines, and need no plugin.
     const char *own_name = nullptr;
@@ -38,6 +39,11 @@ public:
 
     [[nodiscard]] const char *name() const {
         return own_name != nullptr ? own_name : operation_name(operation);
+    }
+
+    /// The program's call, in which this one may be nested.
+    [[nodiscard]] const Call &outermost() const {
+        return parent_ != nullptr ? parent_->outermost() : *this;
     }
 
     /// Messages in the call's context. `source` is the sender's number, as the receiver knows it.

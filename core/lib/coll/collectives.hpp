@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "coll/bell.hpp"
+#include "coll/inquiry.hpp"
 #include "coll/team.hpp"
 #include "communicators/registry.hpp"
 
@@ -20,6 +21,7 @@ public:
 
     std::list<CollPlugin> plugins; ///< Those that are open.
     Bell bell;
+    Inquiries inquiries;
     size_t running_calls = 0;
 
     /// From the floors above: the plugins have made their offers on a communicator.

@@ -3,12 +3,6 @@
 #include "base/codec.hpp"
 
 namespace weft {
-namespace {
-
-/// Not that of the plugins' messages, which may follow in the same context.
-constexpr int exchange_tag = 1;
-
-} // namespace
 
 // Up a binomial tree and down again, so that a member talks to log p others at most.
 kit::Task gather_all(Call &call, std::string own, std::vector<std::string> &all) {

@@ -8,6 +8,9 @@
 
 namespace weft {
 
+/// No message of a plugin has it, though those may follow in the same context.
+constexpr int exchange_tag = 1;
+
 /// Gives every member, of both groups, every member's text, of any length.
 kit::Task gather_all(Call &call, std::string own, std::vector<std::string> &all);
 

@@ -4,25 +4,32 @@
 #include "base/codec.hpp"
 #include "base/hash.hpp"
 #include "coll/exchange.hpp"
+#include "coll/sizes.hpp"
 
 namespace weft {
 namespace {
 
-constexpr int plugin_tag = 0;
-
 Call &call_of(weft_call *call) { return *static_cast<Call *>(call); }
+
+/// A plugin's messages carry the call's sizes as their tag. They match whatever it is, and then fail if
+/// it differs from the receiver's.
+int32_t tag_for(const Call &call) {
+    constexpr int32_t first = exchange_tag + 1;
+    return call.sizes == 0 ? 0 : first + static_cast<int32_t>(call.sizes % (INT32_MAX - first));
+}
 
 void send_for_plugin(weft_call *handle, int32_t rank, const void *data, uint64_t length,
                      weft_pending *pending) {
     Call &call = call_of(handle);
-    call.send_to(call.comm.target(rank), call.comm.rank, plugin_tag, {const_cast<void *>(data), length},
-                 *pending);
+    call.send_to(call.comm.target(rank), call.comm.rank, tag_for(call),
+                 {const_cast<void *>(data), length}, *pending);
 }
 
 void receive_for_plugin(weft_call *handle, int32_t rank, void *data, uint64_t length,
                         weft_pending *pending) {
     Call &call = call_of(handle);
-    call.receive_from(call.comm.target(rank), rank, plugin_tag, {data, length}, *pending);
+    call.request.envelope.tag = tag_for(call);
+    call.receive_from(call.comm.target(rank), rank, WEFT_ANY_TAG, {data, length}, *pending);
 }
 
 Call &nest(Call &parent, Team &team, const weft_call &arguments, weft_pending *pending) {
@@ -40,6 +47,27 @@ void run_nested(weft_call *handle, const weft_team *team, const weft_call *argum
         .submit_and_forget();
 }
 
+/// Rank 0 rings each of the others with `file`. A user's files in transit count against ulimit -n, so
+/// that may take several rounds, between which the others take theirs.
+kit::Task hand_out(Call &call, const kit::Fd &file, const std::vector<std::string> &cookies) {
+    constexpr auto patience = std::chrono::seconds(2);
+    Bell &bell = call.team.collectives.bell;
+    const auto ring = [&](size_t rank) {
+        return bell.ring(call.team.members[rank].bell, Reader(cookies[rank]).raw<uint64_t>(),
+                         file.get());
+    };
+    size_t next = file ? 1 : cookies.size();
+    Clock::time_point deadline = Clock::now() + patience;
+    std::vector<std::string> verdicts;
+    do {
+        for (; next < cookies.size() && ring(next); ++next) { deadline = Clock::now() + patience; }
+        const bool again = next < cookies.size() && (errno == ETOOMANYREFS || errno == EAGAIN) &&
+                           Clock::now() < deadline;
+        co_await gather_all(call, std::string(again ? 1 : 0, '+'), verdicts);
+        bell.answer();
+    } while (!verdicts[0].empty());
+}
+
 /// Rank 0 makes the memory and hands it to the others. It is kept only if all could map it.
 kit::Task share_segment(Call &call, size_t length, void **segment) {
     Team &team = call.team;
@@ -53,11 +81,8 @@ kit::Task share_segment(Call &call, size_t length, void **segment) {
     kit::Fd file;
     try {
         if (maker) { file = kit::make_shared_file("weft-coll", length); }
-        for (size_t rank = 1; file && rank < answers.size(); ++rank) {
-            bell.ring(team.members[rank].bell, Reader(answers[rank]).raw<uint64_t>(), file.get());
-        }
     } catch (const std::system_error &) { file.reset(); }
-    co_await gather_all(call, std::string(), answers);
+    co_await hand_out(call, file, answers);
 
     kit::Mapping mapping;
     try {
@@ -83,6 +108,16 @@ void wake_for_plugin(const weft_team *view, int32_t rank) {
     team.collectives.bell.ring(team.members[rank].bell);
 }
 
+void disagree_for_plugin(weft_call *handle, int32_t rank, uint64_t sizes) {
+    Call &call = call_of(handle);
+    const Call &whole = call.outermost();
+    const Network &network = call.team.collectives.network;
+    call.request.set_error({WEFT_ERR_MISMATCH, "{} #{} on {}: {} gave {}, but {} gave {}", whole.name(),
+                            whole.number, whole.comm.name,
+                            network.describe(call.comm.local->names[rank]), describe_sizes(sizes),
+                            network.describe(network.card.name), describe_sizes(call.sizes)});
+}
+
 } // namespace
 
 weft_coll_host coll_services(const weft_host &base) {
@@ -93,7 +128,8 @@ weft_coll_host coll_services(const weft_host &base) {
             .subteam = make_subteam,
             .run = run_nested,
             .share = share_for_plugin,
-            .wake = wake_for_plugin};
+            .wake = wake_for_plugin,
+            .disagree = disagree_for_plugin};
 }
 
 } // namespace weft

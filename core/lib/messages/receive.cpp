@@ -14,9 +14,12 @@ void require(bool valid, const char *problem) {
     if (!valid) { throw Error(WEFT_ERR_PEER, "{}", problem); }
 }
 
+std::string describe_sender(const Request &receive) {
+    return receive.peer != nullptr ? receive.peer->describe() : "a process that is gone";
+}
+
 [[gnu::cold]] void note_wrong_size(Request &receive, uint64_t size) {
-    const std::string sender =
-        receive.peer != nullptr ? receive.peer->describe() : "a process that is gone";
+    const std::string sender = describe_sender(receive);
     if (receive.in_collective()) {
         receive.set_error({WEFT_ERR_MISMATCH, "{} sent {} bytes in a collective where {} were expected",
                            sender, size, receive.buffer.size});
@@ -25,6 +28,15 @@ void require(bool valid, const char *problem) {
                            "a message of {} bytes from {} with tag {} does not fit a buffer of {}",
                            size, sender, receive.status.tag, receive.buffer.size});
     }
+}
+
+/// In a collective, a receive of any tag expects that of its parent. A tag of 0 suits all.
+[[gnu::noinline]] void check_collective_tag(Request &receive) {
+    if (!receive.in_collective() || receive.envelope.tag != WEFT_ANY_TAG) { return; }
+    const int32_t expected = receive.parent->envelope.tag;
+    if (receive.status.tag == expected || receive.status.tag == 0 || expected == 0) { return; }
+    receive.set_error({WEFT_ERR_MISMATCH, "{} gave a collective other sizes than this process did",
+                       describe_sender(receive)});
 }
 
 bool needs_exact_size(const Request &receive) {
@@ -41,6 +53,7 @@ bool needs_exact_size(const Request &receive) {
         [[unlikely]] {
         note_wrong_size(receive, size);
     }
+    if (receive.parent != nullptr) [[unlikely]] { check_collective_tag(receive); }
 }
 
 [[gnu::noinline]] void return_credit(Channel &peer) {

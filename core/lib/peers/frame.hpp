@@ -27,6 +27,7 @@ enum class Kind : uint8_t {
     knock,     ///< A port's token; the context for the reply.
     broken,    ///< A context and a weft_error; the cause in words.
     departed,  ///< A context; how many collectives the sender ran on it before it finalized.
+    inquiry,   ///< A context; a question about its collective, or if `tag` is 1 the answer.
     goodbye    ///< No envelope follows, and the link's end is no death.
 };
 

@@ -190,7 +190,8 @@ Clock::duration Engine::arm(Clock::duration wanted) {
         }
     }
     if (depth == Sleep::never) { return {}; }
-    if (had_first_sleep_ && depth == Sleep::soundly) { return wanted; }
+    if (depth == Sleep::lightly) { wanted = std::min(wanted, light_sleep); }
+    if (had_first_sleep_ && depth > Sleep::briefly) { return wanted; }
     had_first_sleep_ |= wanted >= first_sleep;
     return std::min(wanted, first_sleep);
 }

@@ -18,7 +18,7 @@
 namespace weft {
 
 /// How soundly a process may sleep. The least of all answers holds.
-enum class Sleep { never, briefly, soundly };
+enum class Sleep { never, briefly, lightly, soundly };
 
 /// What goes on outside the transports' upcalls, such as a peer's backlog or a collective.
 struct Work : Hook {
@@ -81,6 +81,9 @@ public:
 
     /// What the plugin ABI promises of the first sleep after any activity.
     static constexpr Clock::duration first_sleep = std::chrono::milliseconds(1);
+
+    /// The longest sleep of work that wants Handlers::periodic to be called.
+    static constexpr Clock::duration light_sleep = std::chrono::milliseconds(500);
 
     Lock lock;
     uint64_t turns = 0;

@@ -66,7 +66,10 @@ void watch_for_losses(Collectives &collectives) {
             }
         });
     Engine::Handlers &handlers = collectives.engine.handlers;
-    handlers.periodic = [&] { return review(collectives, {}); };
+    handlers.periodic = [&] {
+        if (collectives.running_calls > 0) { collectives.inquiries.review(); }
+        return review(collectives, {});
+    };
     handlers.before_sleep = [&](const Activity &activity) { return review(collectives, activity); };
 }
 

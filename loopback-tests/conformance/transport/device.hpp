@@ -144,7 +144,7 @@ private:
     std::optional<Fenced> payload_;
     const char *calling_ = nullptr; ///< The innermost function of the plugin that is running.
     std::thread::id thread_ = std::this_thread::get_id(); ///< That of the latest `progress`.
-    uint64_t events_ = 0; ///< Upcalls and accepted sends.
+    uint64_t events_ = 0;                                 ///< Upcalls and accepted sends.
     uint64_t turns_ = 0;
     bool napped_ = false; ///< The short sleep that follows any activity is over.
 };

@@ -8,7 +8,9 @@ executable(
   override_options: test_options,
 )
 
-foreach name : ['algorithms', 'costs', 'huge', 'mixing', 'rounding']
+executable('mismatch', 'mismatch.c', dependencies: weft)
+
+foreach name : ['algorithms', 'costs', 'huge', 'mismatch', 'mixing', 'rounding']
   test(
     f'coll-@name@',
     pytest,

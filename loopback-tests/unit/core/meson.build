@@ -5,6 +5,7 @@ test(
   executable(
     'core_test',
     'cards_test.cpp',
+    'machine_test.cpp',
     'matching_test.cpp',
     'ring_test.cpp',
     link_with: weft_core,

@@ -45,7 +45,9 @@ void on_use(void) {
 void on_open(const weft_host *host) {
     pthread_t thread;
     has_opened = true;
-    if (!WEFT_HAS(weft_host, host, extension) || host->extension(host, "no-such/1") != NULL) { abort(); }
+    if (!WEFT_HAS(weft_host, host, extension) || host->extension(host, "no-such/1") != NULL) {
+        abort();
+    }
     if (is("prints")) { puts("opening"); }
     if (is("handles-a-signal")) { signal(SIGINT, on_interrupt); }
     if (is("leaks-a-descriptor")) { open("/dev/null", O_RDONLY); }

@@ -12,6 +12,7 @@
 #include <weft/plugin/coll.h>
 
 #include <cassert>
+#include <stdexcept>
 #include <weft/kit/coll_bytes.hpp>
 #include <weft/kit/task.hpp>
 
@@ -43,7 +44,8 @@ inline weft_call nested(weft_operation operation, ConstBytes send = {}, void *re
             .send_blocks = nullptr,
             .receive_blocks = nullptr,
             .reducer = reducer,
-            .state = nullptr};
+            .state = nullptr,
+            .sizes = 0};
 }
 
 inline weft_call nested_bcast(Bytes data, int root) {
@@ -151,6 +153,22 @@ private:
     const weft_team *team_;
     weft_call *call_;
 };
+
+/// weft_call::sizes, for which a 1.0 host has only the length.
+inline uint64_t sizes_of(const weft_call &call) {
+    return WEFT_HAS(weft_call, &call, sizes) ? call.sizes : call.length + 1;
+}
+
+/// Whether `rank`, whose sizes_of are `theirs`, agrees with the call. If not, the call fails.
+inline bool check_sizes(const weft_coll_host &host, weft_call &call, int rank, uint64_t theirs) {
+    const uint64_t own = sizes_of(call);
+    if (own == theirs || own == 0 || theirs == 0) [[likely]] { return true; }
+    if (!WEFT_HAS(weft_coll_host, &host, disagree)) {
+        throw std::runtime_error("the ranks disagree about its size");
+    }
+    host.disagree(&call, rank, theirs);
+    return false;
+}
 
 /// Whether a reduction has to group its operands as weft_team::reproducible describes.
 inline bool has_fixed_grouping(const weft_team &team, const weft_reducer &reducer) {

@@ -99,6 +99,11 @@ typedef struct weft_call {
     const weft_extent *receive_blocks;
     const weft_reducer *reducer;
     void *state; /* The plugin's own. */
+
+    /* Since 1.1, from the host: a digest of the sizes that all ranks must agree on, or 0 if this rank
+     * knows none. That of a nested call covers the calls round it. The host compares it on every
+     * message. A plugin that moves data by other means compares it itself, and calls `disagree`. */
+    uint64_t sizes;
 } weft_call;
 
 /* Counts unfinished work. A service adds 1 when it cannot finish at once, and the host takes 1 away
@@ -136,6 +141,10 @@ typedef struct weft_coll_host {
 
     /* Ends the sleep, present or next, of a rank on this host. It costs a system call. */
     void (*wake)(const weft_team *team, int32_t rank);
+
+    /* Since 1.1: `rank` has other `sizes` than the call, and neither is 0. The plugin answers
+     * WEFT_BUSY, and the host fails the call on every rank that is still in it. */
+    void (*disagree)(weft_call *call, int32_t rank, uint64_t sizes);
 } weft_coll_host;
 
 typedef struct weft_coll_ops {
