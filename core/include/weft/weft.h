@@ -125,8 +125,7 @@ typedef struct weft_status {
     uint64_t size; /* Bytes received, or those of the whole message after a probe. */
 } weft_status;
 
-/* Send returns when `data` may be reused; ssend, when a receive has also matched the message. The
- * first send to a peer waits until that is inside Weft. */
+/* Send returns when `data` may be reused; ssend, when a receive has also matched the message. */
 weft_error weft_send(weft_comm *comm, int rank, int tag, const void *data, uint64_t size);
 weft_error weft_ssend(weft_comm *comm, int rank, int tag, const void *data, uint64_t size);
 weft_error weft_recv(weft_comm *comm, int rank, int tag, void *data, uint64_t capacity,

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import job, run
+from harness import PREFIX, SOURCE, job, run
 
 
 def bench(tmp_path, ranks, pattern, transport="sm"):
@@ -39,6 +39,19 @@ def test_shared_memory_is_counted_only_where_it_is_used(tmp_path):
     assert 0 < bench(tmp_path, 4, "shared-memory")[1]["shared-memory"]["value"] <= 4
     over_tcp = bench(tmp_path, 4, "shared-memory", "tcp")[1]["shared-memory"]["value"]
     assert over_tcp < bench(tmp_path, 4, "shared-memory")[1]["shared-memory"]["value"]
+
+
+def test_background_cases_are_shares(tmp_path):
+    _, runs = bench(tmp_path, 2, "computing|overlap")
+    assert list(runs) == ["computing", "overlap/send/16M", "overlap/allreduce/16M"]
+    assert all(entry["value"] <= 100 for entry in runs.values())
+
+
+def test_interleave_gives_each_side_its_own_settings():
+    command = [SOURCE / "bench/interleave", "--rounds=2", "--cases=^latency/8/", PREFIX]
+    header, row = run(*command, f"{PREFIX},WEFT_TRANSPORT=tcp", timeout=240).stdout.splitlines()
+    assert (header.split()[3], row.split()[0]) == ("ratio", "latency/8")
+    assert "nonesuch" in run(*command, f"{PREFIX},WEFT_TRANSPORT=nonesuch", status=1).stderr
 
 
 def test_wrong_use_says_what_to_do():

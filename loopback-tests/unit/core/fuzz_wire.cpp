@@ -4,9 +4,8 @@
 
 #include <cstdlib>
 
-#include "job.hpp"
 #include "messages/protocol.hpp"
-#include "peers/directory.hpp"
+#include "process/process.hpp"
 
 namespace {
 
@@ -17,8 +16,10 @@ constexpr uint64_t context = 1;
 /// It takes every frame, and brings none.
 Device &make_sink() {
     setenv("WEFT_PLUGIN_PATH", PLUGIN_PATH, 1);
+    setenv("WEFT_PROGRESS_THREAD", "0", 1); // This program takes no lock.
     if (weft_init(WEFT_THREADS_SERIALIZED) != WEFT_SUCCESS) { weft_abort(1, weft_error_message()); }
-    Device &sink = *new Device(job->devices[0]->plugin, 1, WEFT_SCOPE_NETWORK);
+    Network &network = process->job->network;
+    Device &sink = *new Device(network, network.devices[0]->plugin, WEFT_SCOPE_NETWORK);
     sink.ops = {};
     sink.ops.send = [](auto...) { return WEFT_OK; };
     sink.ops.disconnect = [](auto...) { return WEFT_OK; };
@@ -32,7 +33,9 @@ Device &make_sink() {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static Device &sink = make_sink();
-    const PeerReference peer(directory.find({job->card.name.job + 1, 0}));
+    Messenger &messenger = process->job->messenger;
+    Engine &engine = process->engine;
+    const ChannelReference peer(messenger.find({messenger.network.card.name.job + 1, 0}));
     Link &link = peer->add_link(sink);
     peer->on_connected(link);
 
@@ -41,8 +44,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const auto begin = [&](int tag, size_t length, bool sending) -> Request & {
         const Buffer buffer{buffers.emplace_back(length).data(), length};
         Request &request =
-            *open.emplace_back(&requests.make(Envelope{context, tag, 0}, buffer, &*peer));
-        sending ? start_send(request) : start_receive(request);
+            *open.emplace_back(&process->requests.make(Envelope{context, tag, 0}, buffer, &*peer));
+        if (sending) {
+            start_send(request);
+        } else {
+            start_receive(messenger, request);
+        }
         return request;
     };
 
@@ -50,7 +57,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         const auto small = [&] { return input.ConsumeIntegral<uint8_t>(); };
         if (const uint8_t action = small(); action < 32) {
             Request &request = begin(action & 3, small(), (action & 4) != 0);
-            if (action >= 24) { cancel(request); }
+            if (action >= 24) { cancel(messenger, request); }
         } else {
             // Tokens differ from run to run, so a frame can borrow that of a request.
             auto header = wire::Header::make(static_cast<wire::Kind>(action & 31), small(), small());
@@ -74,6 +81,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (const Request *request : open) {
         if (!request->done()) { std::abort(); }
     }
-    forget_messages();
+    messenger.clear();
     return 0;
 }
