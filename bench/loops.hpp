@@ -29,7 +29,7 @@ enum class Loop {
     computing,        ///< Percent of a CPU that Weft takes while rank 0 computes for as long.
     overlap_send,     ///< Percent of a transfer's time that a sleep of the same length hides.
     overlap_allreduce,
-    shared_memory,    ///< MiB a rank, once all have talked to all at sizes up to `size`.
+    shared_memory, ///< MiB a rank, once all have talked to all at sizes up to `size`.
 };
 
 struct Pair {

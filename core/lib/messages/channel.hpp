@@ -62,8 +62,9 @@ private:
 
     uint64_t last_send_turn_ = UINT64_MAX;
 
-    /// Reading the clock would halve the message rate, so sends are timed only until this many in bursts
-    /// have shown that the transport holds nothing, or that the progress thread sees to what it holds.
+    /// Reading the clock would halve the message rate, so sends are timed only until this many in
+    /// bursts have shown that the transport holds nothing, or that the progress thread sees to what it
+    /// holds.
     uint64_t timed_sends_ = 64;
     Clock::time_point last_send_; ///< Zero while they are not timed.
 };

@@ -58,8 +58,8 @@ public:
             own->fail("`open` and `attach` not to communicate [C-AGREE]",
                       "a call of the host's services");
         };
-        host_ = {sizeof host_,  &rank.services(), forbidden, forbidden,
-                 Team::subteam, forbidden,        forbidden, forbidden};
+        host_ = {sizeof host_, &rank.services(), forbidden, forbidden, Team::subteam,
+                 forbidden,    forbidden,        forbidden, forbidden};
         rank.expect("`open`, `attach`, `detach` and `close` to return");
         result = ops_.open(&host_, &coll_);
     }

@@ -221,7 +221,8 @@ static void signals(void) {
     EXPECT(handled_in_main == 1);
 }
 
-/* Calls of every length, between pauses of every length, so that the lock changes hands at any point. */
+/* Calls of every length, between pauses of every length, so that the lock changes hands at any point.
+ */
 static void hand_overs(void) {
     unsigned seed = 1 + rank;
     for (int round = 0; round < 600; ++round) {

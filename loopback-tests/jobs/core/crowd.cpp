@@ -5,13 +5,16 @@
 #include <list>
 #include <string>
 #include <thread>
-#include <weft/weft.hpp>
 
 #include "process/process.hpp"
 
 namespace {
 
 class Rank;
+
+void check(weft_error error) {
+    if (error != WEFT_SUCCESS) { weft_abort(1, weft_error_message()); }
+}
 
 std::mutex running;
 std::condition_variable turn_passed;
@@ -43,26 +46,29 @@ private:
         await_turn();
         setenv("WEFT_MODEX_FILES_RANK", std::to_string(number).c_str(), 1);
         state_.engine.keep(*this);
-        weft::check(weft_init(WEFT_THREADS_SERIALIZED));
+        check(weft_init(WEFT_THREADS_SERIALIZED));
         compute();
-        weft::check(weft_finalize());
+        check(weft_finalize());
         queue.pop_front();
         turn_passed.notify_all();
         lock_.unlock();
     }
 
     static void compute() {
-        const int rank = weft::world().rank();
-        const int size = weft::world().size();
-        const std::array mine{rank};
-        std::array left{-1};
-        {
-            const weft::Request send = weft::world().isend((rank + 1) % size, 0, mine);
-            weft::world().recv((rank + size - 1) % size, 0, left);
-        }
-        std::array sum{rank};
-        weft::world().split(rank % 2, rank).allreduce(sum, WEFT_SUM);
-        std::printf("%d after %d sums %d\n", rank, left[0], sum[0]);
+        weft_comm *world = weft_world();
+        const int rank = weft_comm_rank(world);
+        const int size = weft_comm_size(world);
+        int left = -1;
+        weft_request *send = nullptr;
+        check(weft_isend(world, (rank + 1) % size, 0, &rank, sizeof rank, &send));
+        check(weft_recv(world, (rank + size - 1) % size, 0, &left, sizeof left, nullptr));
+        check(weft_wait(&send, nullptr));
+
+        weft_comm *half = nullptr;
+        int sum = 0;
+        check(weft_comm_split(world, rank % 2, rank, &half));
+        check(weft_allreduce(half, &rank, &sum, 1, weft_op_builtin(WEFT_SUM, WEFT_INT32), nullptr));
+        std::printf("%d after %d sums %d\n", rank, left, sum);
     }
 
     weft::Process state_;

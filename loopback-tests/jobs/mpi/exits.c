@@ -1,5 +1,6 @@
 /* Uses MPI and finalizes it while the process exits. It is built as a program, and as a library that
  * exits_host.c loads. The argument says which handler does the work. */
+#define _GNU_SOURCE
 #include <mpi.h>
 
 #include <pthread.h>

@@ -4,6 +4,7 @@
 #ifndef SCENARIO_H
 #define SCENARIO_H
 
+#define _GNU_SOURCE
 #include <mpi.h>
 
 #include <stdlib.h>

@@ -10,7 +10,9 @@ from table import read_tables
 
 
 def imported_functions():
-    files = [path for path in program("jobs").glob("*/*") if path.is_file() and os.access(path, os.X_OK)]
+    files = [
+        path for path in program("jobs").glob("*/*") if path.is_file() and os.access(path, os.X_OK)
+    ]
     return set(run("nm", "-D", "--undefined-only", "-j", *files, status=None).stdout.split())
 
 

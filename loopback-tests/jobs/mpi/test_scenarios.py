@@ -33,7 +33,11 @@ def test_suites_pass_over_tcp():
 @pytest.mark.parametrize("transport", ["sm", "tcp"])
 def test_messages_move_while_a_rank_computes(transport, name, tmp_path):
     """Each has a job of its own, so that it starts with no connection."""
-    env = {"WEFT_TRANSPORT": f"self,{transport}", "WEFT_TRANSPORT_TCP_IF_INCLUDE": "lo", "HOME": tmp_path}
+    env = {
+        "WEFT_TRANSPORT": f"self,{transport}",
+        "WEFT_TRANSPORT_TCP_IF_INCLUDE": "lo",
+        "HOME": tmp_path,
+    }
     assert job(2, program("jobs/mpi/scenarios"), name, env=env).stdout == f"passed {name}\n"
 
 
