@@ -118,10 +118,12 @@ private:
     }
 
     bool offer(Request &send) {
-        if (send.passage.token == 0) { peer_.messenger.tokens.issue(send); }
+        peer_.messenger.tokens.issue(send);
         const std::string terms =
             encode(wire::Terms{0, send.buffer.size, send.passage.token, expose(send)});
         if (!transmit(send.envelope.header(Kind::offer), terms.data(), terms.size(), flags_for(send))) {
+            // Credit may come before the next try, and the message then goes with no offer.
+            peer_.messenger.tokens.revoke(send);
             return false;
         }
         count(send);

@@ -84,6 +84,7 @@ def test_the_library_keeps_a_rank_s_state_behind_one_pointer():
     variables = re.findall(r"(?m) \.t?(?:bss|data)\t\w+ +(weft::.*)$", table)
     assert set(variables) == {
         "weft::process",
+        "weft::kit::frame_pool",  # Vacant memory for coroutines, as malloc has.
         "weft::(anonymous namespace)::latest_message",  # One for each thread, as errno is.
         "weft::builtin_op(weft_operator, weft_type)::table",  # Constant, once the CPU is known.
     }

@@ -1,7 +1,7 @@
 """The point-to-point API, over each transport and under each way to start a job."""
 
 import pytest
-from harness import BUILD, PLUGINS, ISOLATED, job, need_program, need_root, program, run
+from harness import BUILD, ISOLATED, PLUGINS, job, need_program, need_root, program, run
 
 MESSAGES = program("jobs/core/messages")
 LIFECYCLE = program("jobs/core/lifecycle")

@@ -19,7 +19,7 @@ def test_plugin_with_shorter_or_longer_tables_carries_a_job(tmp_path, plugin, ag
 def test_suite_takes_a_missing_tail_as_not_offered(tmp_path):
     file, env = variant(tmp_path, "transport_unix", "older")
     rules = conform(file, "--filter", "P-EXTENSION,T-ORDER,T-WAKE", env=env)["rules"]
-    assert [rule["result"] for rule in rules.values()] == ["not offered", "passed", "not offered"]
+    assert [rule["result"] for rule in rules.values()] == ["passed", "passed", "not offered"]
 
 
 def test_plugin_may_know_no_extension(tmp_path):

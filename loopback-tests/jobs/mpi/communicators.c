@@ -39,6 +39,8 @@ SCENARIO(communicators, intercommunicators_swap_results_and_merge) {
     int remote = 0, count = 0, odd = rank % 2, value = rank + 40;
     MPI_Comm_split(WORLD, odd, 0, &half);
     MPI_Intercomm_create(half, 0, WORLD, !odd, 7, &inter);
+    MPI_Comm_test_inter(inter, &count);
+    CHECK(count == 1);
     MPI_Comm_remote_size(inter, &remote);
     MPI_Allreduce(INTS(1), &count, 1, MPI_INT, MPI_SUM, inter);
     CHECK(count == remote && remote == size - size_of(half));
