@@ -14,7 +14,7 @@
 namespace weft {
 
 /// Of cards and frames. Processes with different versions do not talk.
-constexpr uint64_t wire_version = 1;
+constexpr uint64_t wire_version = 2;
 constexpr size_t max_devices = 64;
 
 /// One device of one transport.
