@@ -77,7 +77,7 @@ private:
 
     static bool marked_by_ancestor() {
         const std::string value = variable(mark);
-        return !value.empty() && value.ends_with(":" + place()) && !value.starts_with(own_prefix());
+        return !value.empty() && value.ends_with(':' + place()) && !value.starts_with(own_prefix());
     }
 };
 
