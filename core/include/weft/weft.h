@@ -20,6 +20,7 @@ typedef struct weft_comm weft_comm;
 typedef struct weft_request weft_request;
 typedef struct weft_message weft_message;
 typedef struct weft_op weft_op;
+typedef struct weft_window weft_window;
 
 /* ---- Errors ---- */
 
@@ -36,7 +37,8 @@ typedef enum weft_error {
     WEFT_ERR_UNSUPPORTED = 9, /* No plugin offers it. */
     WEFT_ERR_RESOURCE = 10,   /* Out of memory, file descriptors or the like. */
     WEFT_ERR_SPAWN = 11,
-    WEFT_ERR_PORT = 12
+    WEFT_ERR_PORT = 12,
+    WEFT_ERR_RANGE = 13 /* An access lies outside a window's memory. */
 } weft_error;
 
 /* The cause of this thread's latest error, valid until its next one. Pure. */
@@ -105,6 +107,10 @@ weft_error weft_comm_split(weft_comm *comm, int color, int key, weft_comm **part
  * and tag, and it does not communicate. Threads that use one list at once pass different tags. */
 weft_error weft_comm_from_ranks(weft_comm *comm, const int *ranks, int count, int tag,
                                 weft_comm **part);
+
+/* A duplicate that `key` names, and not the order of calls. So each member makes it only if and when it
+ * needs it, and holds at most one for each key. It does not communicate. */
+weft_error weft_comm_dup_by_key(weft_comm *comm, uint64_t key, weft_comm **copy);
 
 /* Operations that are under way still finish. */
 weft_error weft_comm_free(weft_comm *comm);
@@ -250,7 +256,13 @@ typedef enum weft_type {
     WEFT_DOUBLE_INT32 = 18,
     WEFT_LONG_DOUBLE_INT32 = 19,
     WEFT_FLOAT_FLOAT = 20,
-    WEFT_DOUBLE_DOUBLE = 21
+    WEFT_DOUBLE_DOUBLE = 21,
+    /* Fortran's further kinds. The floats are IEEE's binary16 and binary128. */
+    WEFT_INT128 = 22,
+    WEFT_FLOAT16 = 23,
+    WEFT_FLOAT128 = 24,
+    WEFT_COMPLEX_FLOAT16 = 25,
+    WEFT_COMPLEX_FLOAT128 = 26
 } weft_type;
 
 typedef enum weft_operator {
@@ -347,6 +359,101 @@ weft_error weft_scan(weft_comm *comm, const void *send, void *receive, uint64_t 
 weft_error weft_exscan(weft_comm *comm, const void *send, void *receive, uint64_t count,
                        const weft_op *op, weft_request **request);
 
+/* ---- Windows ----
+ *
+ * A window is memory that each member of an intracommunicator opens to the others. An access needs no
+ * call by its target, if that has its progress thread. Ranks are the communicator's, and offsets count
+ * bytes from the start of the target's memory. */
+
+/* All members call these and weft_window_free, in order with the communicator's collectives. Sizes may
+ * differ. The window takes the program's memory, or allocates some, which is faster within a host. */
+weft_error weft_window_create(weft_comm *comm, void *base, uint64_t size, weft_window **window);
+weft_error weft_window_allocate(weft_comm *comm, uint64_t size, unsigned flags, weft_window **window);
+
+/* Every member can load and store the others' memory, or the call fails. */
+#define WEFT_WINDOW_SHARED 0x1U
+/* The same, and each member's memory begins where that of the rank before it ends. */
+#define WEFT_WINDOW_CONTIGUOUS 0x3U
+/* The only atomics will be on one aligned 64-bit integer: sum, compare-and-swap and fetch. Adapters can
+ * then do them. It counts only if all members pass it. */
+#define WEFT_WINDOW_COUNTERS 0x4U
+
+/* A window without memory, until members attach some. Its offsets are the target's addresses. */
+weft_error weft_window_create_dynamic(weft_comm *comm, weft_window **window);
+weft_error weft_window_attach(weft_window *window, void *base, uint64_t size);
+weft_error weft_window_detach(weft_window *window, const void *base);
+
+/* Completes every member's accesses. The handle is gone even after an error. */
+weft_error weft_window_free(weft_window *window);
+
+/* Names a window in errors and reports. */
+weft_error weft_window_set_name(weft_window *window, const char *name);
+
+/* A member's memory. The base is NULL unless this process can load and store it. Pure. */
+void *weft_window_base(const weft_window *window, int rank);
+uint64_t weft_window_size(const weft_window *window, int rank);
+
+/* These start an access. Its buffers are Weft's until a flush of either kind. Atomics on one element are
+ * atomic with each other, and those of one origin happen in order. Puts and gets have no order.
+ *
+ * An access outside the target's memory touches nothing, and gives WEFT_ERR_RANGE. On a dynamic window
+ * that may come only from the next flush. */
+weft_error weft_put(weft_window *window, int rank, uint64_t offset, const void *data, uint64_t size);
+weft_error weft_get(weft_window *window, int rank, uint64_t offset, void *result, uint64_t size);
+
+/* Applies a built-in operation to `count` elements. `result`, if not NULL, gets their old values. */
+weft_error weft_accumulate(weft_window *window, int rank, uint64_t offset, const void *data,
+                           void *result, uint64_t count, const weft_op *op);
+
+/* Stores the `size` bytes of `data` if it finds those of `compare`. `size` is 1, 2, 4, 8 or 16. */
+weft_error weft_compare_swap(weft_window *window, int rank, uint64_t offset, const void *data,
+                             const void *compare, void *result, size_t size);
+
+typedef enum weft_action {
+    WEFT_PUT = 0,
+    WEFT_GET = 1,
+    /* Atomics */
+    WEFT_ACCUMULATE = 2,
+    WEFT_REPLACE = 3,
+    WEFT_FETCH = 4,
+    WEFT_COMPARE_SWAP = 5
+} weft_action;
+
+/* An access in general. Whatever its action does not use is ignored. */
+typedef struct weft_access {
+    weft_action action;
+    const weft_block *blocks; /* The target's bytes, in the order of the data. The array is copied. */
+    size_t block_count;
+    const void *data;
+    void *result; /* Optional for WEFT_ACCUMULATE and WEFT_REPLACE. */
+    const void *compare;
+    const weft_op *op;
+    size_t element; /* Of the other atomics: a power of two up to 32. Blocks hold whole elements. */
+
+    /* If not NULL, `data` and `result` are its contexts. The progress thread may run it, and an atomic's
+     * pieces are whole elements. */
+    const weft_packer *packer;
+} weft_access;
+
+/* If `request` is not NULL, it gets one that completes when the access's buffers are free. */
+weft_error weft_window_access(weft_window *window, int rank, const weft_access *access,
+                              weft_request **request);
+
+#define WEFT_ALL_RANKS (-1)
+
+/* Waits until the accesses that this process has started on a target are over: at both ends, or here.
+ * It returns the first error among them. It also orders this process's own loads and stores. */
+weft_error weft_flush(weft_window *window, int rank);
+weft_error weft_flush_local(weft_window *window, int rank);
+
+typedef enum weft_lock_mode { WEFT_LOCK_SHARED = 0, WEFT_LOCK_EXCLUSIVE = 1 } weft_lock_mode;
+
+/* Each member's memory has a lock, which accesses do not need. It goes to those who ask in turn. But a
+ * process that holds a higher rank's shared lock waits at most 0.2 s behind others who wait, since two
+ * such could otherwise deadlock. Unlocking also flushes. */
+weft_error weft_window_lock(weft_window *window, int rank, weft_lock_mode mode);
+weft_error weft_window_unlock(weft_window *window, int rank);
+
 /* ---- Other jobs ----
  *
  * All members of `comm` call these. Arguments other than the communicator and the root or leader are
@@ -407,6 +514,39 @@ typedef struct weft_traffic {
 } weft_traffic;
 
 weft_error weft_traffic_to(weft_comm *comm, int rank, weft_traffic *traffic);
+
+typedef enum weft_counter {
+    /* Since weft_init */
+    WEFT_MESSAGES_SENT = 0,
+    WEFT_BYTES_SENT = 1,
+    WEFT_PROGRESS_TURNS = 2,
+    /* At present */
+    WEFT_LINKS = 3,
+    WEFT_POSTED_RECEIVES = 4,
+    WEFT_UNEXPECTED_MESSAGES = 5
+} weft_counter;
+
+/* For the whole process. Outside the job, it is 0. */
+weft_error weft_counter_read(weft_counter counter, uint64_t *value);
+
+/* ---- Settings ----
+ *
+ * These work at any time. The list is made by the first call, and has the core's settings and those of
+ * each usable plugin, without secrets. */
+
+typedef struct weft_setting {
+    const char *name; /* Such as "WEFT_SPIN_MICROSECONDS". */
+    const char *help;
+    const char *text; /* The value, until it is next set. */
+    int64_t number;
+    int is_number; /* An integer, a size or a boolean, so that `number` says all. */
+} weft_setting;
+
+weft_error weft_setting_count(int *count);
+weft_error weft_setting_get(int index, weft_setting *setting);
+
+/* Overrides the environment. After weft_init it fails with WEFT_ERR_STATE. */
+weft_error weft_setting_set(int index, const char *text);
 
 #if defined(__GNUC__)
 #pragma GCC visibility pop

@@ -67,6 +67,14 @@ weft_error weft_comm_dup(weft_comm *comm, weft_comm **copy) {
     });
 }
 
+weft_error weft_comm_dup_by_key(weft_comm *comm, uint64_t key, weft_comm **copy) {
+    return locked([&] {
+        Comm &original = required(comm);
+        weft_comm *&result = result_at(copy);
+        result = &original.registry.make(original.keyed_child_id(key), original.local, original.remote);
+    });
+}
+
 weft_error weft_comm_split(weft_comm *comm, int color, int key, weft_comm **part) {
     return locked([&] {
         weft_comm *&result = result_at(part);

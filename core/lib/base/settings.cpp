@@ -24,6 +24,7 @@ constexpr weft_parameter core_parameters[] = {
     kit::bytes("UNEXPECTED_LIMIT", "256M", 0, int64_t{1} << 40,
                "Memory for payloads that arrive before their receive"),
     kit::boolean("PROGRESS_THREAD", "1", "Move messages while the program computes"),
+    kit::boolean("WINDOW_SHARED_MEMORY", "1", "Let the ranks of a host map each other's allocated windows"),
     kit::integer("SPIN_MICROSECONDS", "50", 0, 1'000'000'000, "How long a wait spins before it yields"),
     kit::integer("YIELD_MICROSECONDS", "2000", 0, 1'000'000'000,
                  "How long a wait yields before it sleeps"),

@@ -66,6 +66,8 @@ Channel *Comm::known_member(int index) const {
 // Collectives take their contexts from `id` and a count as well, so children count from a salted one.
 uint64_t Comm::next_child_id() { return mix(mix(id, 0), ++children_); }
 
+uint64_t Comm::keyed_child_id(uint64_t key) const { return mix(mix(mix(id, 0), UINT64_MAX), key); }
+
 uint64_t Comm::next_child_id(const Group &members, int tag) {
     uint64_t family = mix(mix(mix(id, 0), 0), static_cast<uint32_t>(tag));
     for (const weft_name member : members.names) { family = mix(mix(family, member.job), member.rank); }

@@ -85,6 +85,9 @@ struct weft_comm {
     /// The id for one that only its own members make.
     uint64_t next_child_id(const weft::Group &members, int tag);
 
+    /// The id for one that members make in any order.
+    [[nodiscard]] uint64_t keyed_child_id(uint64_t key) const;
+
 private:
     [[nodiscard]] std::pair<weft::Group *, int> locate(int index) const;
 

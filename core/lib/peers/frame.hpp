@@ -28,6 +28,8 @@ enum class Kind : uint8_t {
     broken,    ///< A context and a weft_error; the cause in words.
     departed,  ///< A context; how many collectives the sender ran on it before it finalized.
     inquiry,   ///< A context; a question about its collective, or if `tag` is 1 the answer.
+    access,    ///< A window; see windows/frames.hpp.
+    reply,     ///< A window; what its member answers.
     goodbye    ///< No envelope follows, and the link's end is no death.
 };
 

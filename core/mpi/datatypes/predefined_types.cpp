@@ -1,7 +1,6 @@
 // The predefined datatypes, and the functions that pick one. Fortran's are gfortran's defaults.
 #include "base/arguments.hpp"
 #include "datatype.hpp"
-#include "wide_reductions.hpp"
 
 #include <bit>
 
@@ -31,17 +30,11 @@ void allow(Datatype &type, unsigned operators, weft_type as) {
     }
 }
 
-void allow(Datatype &type, unsigned operators, Wide as) {
-    for (int op = 0; op < operator_count; ++op) {
-        if (operators >> op & 1) { type.reductions[op] = wide_reduction(weft_operator(op), as); }
-    }
-}
-
 void integer(Named named, int size, bool is_signed, int external_width, unsigned operators) {
     Datatype &type = define(named, basic_layout(size, size,
                                                 {is_signed ? Encoding::signed_integer : Encoding::bits,
                                                  1, external_width}));
-    if (size == 16) { return allow(type, operators, Wide::integer16); }
+    if (size == 16) { return allow(type, operators, WEFT_INT128); }
     allow(type, operators,
           weft_type((is_signed ? WEFT_INT8 : WEFT_UINT8) + std::countr_zero<unsigned>(size)));
 }
@@ -53,7 +46,7 @@ template <class T> void integer(Named named, int external_width = sizeof(T)) {
 void logical(Named named, int size) { integer(named, size, false, size, logical_operators); }
 
 /// A real, or with two `numbers` a complex.
-template <class T> void floating(Named named, int numbers, auto as) {
+template <class T> void floating(Named named, int numbers, weft_type as) {
     constexpr Encoding::Form form =
         std::is_same_v<T, long double> ? Encoding::long_double : Encoding::bits;
     const Encoding encoding = {form, numbers, form == Encoding::bits ? int{sizeof(T)} : 16};
@@ -131,8 +124,8 @@ void define_floats() {
         floating<double>(named, 1, WEFT_DOUBLE);
     }
     floating<long double>(NAMED(LONG_DOUBLE), 1, WEFT_LONG_DOUBLE);
-    floating<uint16_t>(NAMED(REAL2), 1, Wide::real2);
-    floating<Quad>(NAMED(REAL16), 1, Wide::real16);
+    floating<uint16_t>(NAMED(REAL2), 1, WEFT_FLOAT16);
+    floating<Quad>(NAMED(REAL16), 1, WEFT_FLOAT128);
 
     for (const Named named :
          {NAMED(C_COMPLEX), NAMED(CXX_FLOAT_COMPLEX), NAMED(COMPLEX), NAMED(COMPLEX8)}) {
@@ -145,14 +138,14 @@ void define_floats() {
     for (const Named named : {NAMED(C_LONG_DOUBLE_COMPLEX), NAMED(CXX_LONG_DOUBLE_COMPLEX)}) {
         floating<long double>(named, 2, WEFT_COMPLEX_LONG_DOUBLE);
     }
-    floating<uint16_t>(NAMED(COMPLEX4), 2, Wide::complex4);
-    floating<Quad>(NAMED(COMPLEX32), 2, Wide::complex32);
+    floating<uint16_t>(NAMED(COMPLEX4), 2, WEFT_COMPLEX_FLOAT16);
+    floating<Quad>(NAMED(COMPLEX32), 2, WEFT_COMPLEX_FLOAT128);
 }
 
 /// Those that only some ABIs have.
 void define_extras() {
 #ifdef MPIX_C_FLOAT16
-    floating<uint16_t>({MPIX_C_FLOAT16, "MPIX_C_FLOAT16"}, 1, Wide::real2);
+    floating<uint16_t>({MPIX_C_FLOAT16, "MPIX_C_FLOAT16"}, 1, WEFT_FLOAT16);
 #endif
 #ifdef MPI_LB
     // MPI-1's markers.

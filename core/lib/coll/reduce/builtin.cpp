@@ -9,6 +9,23 @@ namespace weft {
 namespace {
 
 using namespace kernels;
+
+__extension__ using Int128 = __int128;
+__extension__ using Unsigned128 = unsigned __int128;
+
+// GCC 12 has _Float16 in C++ only on x86.
+#ifdef __ARM_FP16_FORMAT_IEEE
+using Half = __fp16;
+#else
+__extension__ using Half = _Float16;
+#endif
+
+#ifdef __SIZEOF_FLOAT128__
+__extension__ using Quad = __float128;
+#else
+using Quad = long double;
+#endif
+
 using Apply = decltype(weft_reducer::apply);
 
 template <class Kernel>
@@ -50,7 +67,7 @@ apply_avx512(const weft_reducer * /*reducer*/, const void *left, const void *rig
 
 /// The widest instruction set for which a type's loops are worth compiling.
 template <class T>
-constexpr InstructionSet widest_for = sizeof(T) > 8 ? InstructionSet::baseline : InstructionSet::avx512;
+constexpr InstructionSet widest_for = sizeof(T) > 8 || std::is_same_v<T, Half> ? InstructionSet::baseline : InstructionSet::avx512;
 
 class OpTable {
 public:
@@ -66,6 +83,9 @@ public:
         add_floating<float>(WEFT_FLOAT, WEFT_COMPLEX_FLOAT);
         add_floating<double>(WEFT_DOUBLE, WEFT_COMPLEX_DOUBLE);
         add_floating<long double>(WEFT_LONG_DOUBLE, WEFT_COMPLEX_LONG_DOUBLE);
+        add_integer<Int128, Unsigned128>(WEFT_INT128);
+        add_floating<Half>(WEFT_FLOAT16, WEFT_COMPLEX_FLOAT16);
+        add_floating<Quad>(WEFT_FLOAT128, WEFT_COMPLEX_FLOAT128);
         add_pair<int16_t, int32_t>(WEFT_INT16_INT32);
         add_pair<int32_t, int32_t>(WEFT_INT32_INT32);
         add_pair<int64_t, int32_t>(WEFT_INT64_INT32);
@@ -102,19 +122,21 @@ private:
             const uint32_t exact = std::is_integral_v<Part> ? WEFT_REDUCER_EXACT : 0;
             ops_[type][op].reducer = {sizeof(weft_reducer), element, WEFT_REDUCER_COMMUTATIVE | exact,
                                       apply};
+            ops_[type][op].which = op;
+            ops_[type][op].type = type;
         };
     }
 
-    template <class T> void add_integer(weft_type type) {
-        using Bits = std::make_unsigned_t<T>;
+    template <class T, class Bits = std::make_unsigned_t<T>> void add_integer(weft_type type) {
+        constexpr InstructionSet widest = widest_for<T>;
         const auto add = adder<T>(type);
-        add(WEFT_SUM, loop<Scalar<Bits, sum>>());
-        add(WEFT_PROD, loop<Scalar<Bits, product>>());
-        add(WEFT_MIN, loop<Scalar<T, minimum>>());
-        add(WEFT_MAX, loop<Scalar<T, maximum>>());
-        add(WEFT_LAND, loop<Scalar<Bits, logical_and>>());
-        add(WEFT_LOR, loop<Scalar<Bits, logical_or>>());
-        add(WEFT_LXOR, loop<Scalar<Bits, logical_xor>>());
+        add(WEFT_SUM, loop<Scalar<Bits, sum>, widest>());
+        add(WEFT_PROD, loop<Scalar<Bits, product>, widest>());
+        add(WEFT_MIN, loop<Scalar<T, minimum>, widest>());
+        add(WEFT_MAX, loop<Scalar<T, maximum>, widest>());
+        add(WEFT_LAND, loop<Scalar<Bits, logical_and>, widest>());
+        add(WEFT_LOR, loop<Scalar<Bits, logical_or>, widest>());
+        add(WEFT_LXOR, loop<Scalar<Bits, logical_xor>, widest>());
         add(WEFT_BAND, loop<Scalar<uint8_t, bitwise_and>>());
         add(WEFT_BOR, loop<Scalar<uint8_t, bitwise_or>>());
         add(WEFT_BXOR, loop<Scalar<uint8_t, bitwise_xor>>());
@@ -141,7 +163,7 @@ private:
     }
 
     [[maybe_unused]] InstructionSet set_;
-    std::array<std::array<weft_op, WEFT_MAXLOC + 1>, WEFT_DOUBLE_DOUBLE + 1> ops_{};
+    std::array<std::array<weft_op, WEFT_MAXLOC + 1>, WEFT_COMPLEX_FLOAT128 + 1> ops_{};
 };
 
 } // namespace

@@ -55,8 +55,8 @@ template <class T> struct ComplexProduct {
         const T b = load<T>(left + sizeof(T));
         const T c = load<T>(right);
         const T d = load<T>(right + sizeof(T));
-        store(out, a * c - b * d);
-        store(out + sizeof(T), a * d + b * c);
+        store<T>(out, a * c - b * d);
+        store<T>(out + sizeof(T), a * d + b * c);
     }
 };
 

@@ -9,6 +9,10 @@ struct weft_op {
     weft_op_function function = nullptr;
     void *context = nullptr;
     bool in_background = true; ///< The progress thread may run it.
+
+    // What names a built-in one to another process.
+    uint8_t which = 0;
+    uint8_t type = 0;
 };
 
 namespace weft {
