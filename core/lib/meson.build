@@ -37,9 +37,11 @@ pure_sources = files(
 weft_sources = files(
   'api/collectives.cpp',
   'api/communicators.cpp',
+  'api/introspection.cpp',
   'api/job.cpp',
   'api/messages.cpp',
   'api/requests.cpp',
+  'api/windows.cpp',
   'coll/agreement.cpp',
   'coll/bell.cpp',
   'coll/call.cpp',
@@ -48,6 +50,7 @@ weft_sources = files(
   'coll/inquiry.cpp',
   'coll/roster.cpp',
   'coll/services.cpp',
+  'coll/sharing.cpp',
   'coll/sizes.cpp',
   'coll/split.cpp',
   'coll/team.cpp',
@@ -86,6 +89,13 @@ weft_sources = files(
   'progress/wait.cpp',
   'progress/watchdog.cpp',
   'recovery/recovery.cpp',
+  'windows/adapters.cpp',
+  'windows/allocation.cpp',
+  'windows/server.cpp',
+  'windows/stream.cpp',
+  'windows/transfers.cpp',
+  'windows/window.cpp',
+  'windows/windows.cpp',
 )
 version_flag = '-DWEFT_VERSION="@0@"'.format(meson.project_version())
 

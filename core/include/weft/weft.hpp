@@ -4,6 +4,7 @@
 
 #include <weft/weft.h>
 
+#include <algorithm>
 #include <complex>
 #include <concepts>
 #include <exception>
@@ -230,6 +231,81 @@ private:
     };
     std::unique_ptr<T, Free> first_;
     size_t count_;
+};
+
+/// Elements of T that each member of a communicator opens to the others. All members construct and
+/// destroy it together. When an exception is passing, the destructor leaves it to the end of the job.
+template <class T> class Window {
+    static_assert(std::is_trivially_copyable_v<T>);
+
+public:
+    /// Allocates `count` elements here, which are zero.
+    Window(const Comm &comm, size_t count, unsigned flags = 0) : rank_(comm.rank()) {
+        if (count > SIZE_MAX / sizeof(T)) { throw std::bad_array_new_length(); }
+        weft_window *made = nullptr;
+        check(weft_window_allocate(comm.get(), count * sizeof(T), flags, &made));
+        handle_.reset(made);
+    }
+
+    Window(const Comm &comm, std::span<T> memory) : rank_(comm.rank()) {
+        weft_window *made = nullptr;
+        check(weft_window_create(comm.get(), memory.data(), memory.size_bytes(), &made));
+        handle_.reset(made);
+    }
+
+    [[nodiscard]] weft_window *get() const { return handle_.get(); }
+
+    /// This member's elements.
+    [[nodiscard]] std::span<T> span() const {
+        return {static_cast<T *>(weft_window_base(get(), rank_)), weft_window_size(get(), rank_) / sizeof(T)};
+    }
+
+    /// These start an access at element `index`. Their spans are Weft's until a flush.
+    void put(int rank, size_t index, std::span<const T> data) const {
+        check(weft_put(get(), rank, offset(index), data.data(), data.size_bytes()));
+    }
+
+    void get(int rank, size_t index, std::span<T> result) const {
+        check(weft_get(get(), rank, offset(index), result.data(), result.size_bytes()));
+    }
+
+    void accumulate(int rank, size_t index, std::span<const T> data, weft_operator which) const {
+        check(weft_accumulate(get(), rank, offset(index), data.data(), nullptr, data.size(), op<T>(which)));
+    }
+
+    /// These wait, and return the old value.
+    T fetch_and_op(int rank, size_t index, T value, weft_operator which) const { // NOLINT(*-nodiscard)
+        T old{};
+        check(weft_accumulate(get(), rank, offset(index), &value, &old, 1, op<T>(which)));
+        flush(rank);
+        return old;
+    }
+
+    T compare_swap(int rank, size_t index, T expected, T desired) const { // NOLINT(*-nodiscard)
+        T old{};
+        check(weft_compare_swap(get(), rank, offset(index), &desired, &expected, &old, sizeof(T)));
+        flush(rank);
+        return old;
+    }
+
+    void flush(int rank = WEFT_ALL_RANKS) const { check(weft_flush(get(), rank)); }
+    void flush_local(int rank = WEFT_ALL_RANKS) const { check(weft_flush_local(get(), rank)); }
+
+    void lock(int rank, weft_lock_mode mode) const { check(weft_window_lock(get(), rank, mode)); }
+    void unlock(int rank) const { check(weft_window_unlock(get(), rank)); }
+
+private:
+    /// An index that would wrap around lies outside every window.
+    static uint64_t offset(size_t index) { return std::min(index, INT64_MAX / sizeof(T)) * sizeof(T); }
+
+    struct Free {
+        void operator()(weft_window *handle) const {
+            if (std::uncaught_exceptions() == 0 && weft_world() != nullptr) { weft_window_free(handle); }
+        }
+    };
+
+    std::unique_ptr<weft_window, Free> handle_;
+    int rank_;
 };
 
 /// Membership of the job. When an exception is passing, the destructor does not finalize, which would

@@ -17,7 +17,7 @@ constexpr size_t most_report_lines = 20;
 /// Something that one or more ranks wait in.
 struct Wait {
     std::string kind;
-    std::string operation{};
+    std::string operation{}; ///< Or a lock's mode.
     std::string comm{};
     int64_t number = 0;
     std::string members{};
@@ -37,7 +37,7 @@ struct Wait {
 Wait parse_wait(const Fields &fields) {
     const auto field = [&](const char *key) { return std::string(fields[key]); };
     return {field("in"),
-            field("operation"),
+            field(field("in") == "lock" ? "mode" : "operation"),
             field("comm"),
             to_number(fields["number"]).value_or(0),
             field("members"),
@@ -157,6 +157,10 @@ private:
                         fields["bytes"], name_envelope(fields["peer"], fields["tag"], fields["text"])));
                     continue;
                 }
+                if (line.starts_with("holds ")) {
+                    holders_[{std::string(fields["comm"]), std::string(fields["peer"])}].push_back(rank);
+                    continue;
+                }
                 if (line.starts_with("dialling ")) {
                     note_dial(rank, to_number(fields["peer"]).value_or(-1), fields["text"]);
                     continue;
@@ -202,6 +206,10 @@ private:
             }
             return absent;
         }
+        if (wait.kind == "lock") {
+            const auto found = holders_.find({wait.comm, wait.peer});
+            return found != holders_.end() ? found->second : Ranks();
+        }
         if (wait.kind == "init" || wait.kind == "finalize") {
             Ranks all(size());
             std::iota(all.begin(), all.end(), 0);
@@ -224,6 +232,16 @@ private:
         std::string text =
             fmt::format("for {:.0f} s, {} {} in ", wait.seconds, name_ranks(wait.waiters),
                         wait.waiters.size() == 1 ? "waits" : "wait");
+        if (wait.kind == "flush") {
+            return text + fmt::format("a flush of {} in {}", name_peer(wait.peer), wait.comm_name);
+        }
+        if (wait.kind == "lock") {
+            text += fmt::format("line for the {} lock of {} in {}", wait.operation, name_peer(wait.peer),
+                                wait.comm_name);
+            if (wait.blockers.empty()) { return text; }
+            return text + fmt::format("; {} {} it", locate(wait.blockers),
+                                      wait.blockers.size() == 1 ? "holds" : "hold");
+        }
         if (!wait.peer.empty()) {
             return text + fmt::format("{} {} {}", wait.kind, wait.kind == "send" ? "to" : "from",
                                       name_envelope(wait.peer, wait.tag, wait.comm_name));
@@ -330,6 +348,7 @@ private:
 
     const std::vector<Testimony> &ranks_;
     std::vector<Wait> waits_;
+    std::map<std::pair<std::string, std::string>, Ranks> holders_; ///< By window and target.
     Words unmatched_;
     Words dials_;
     std::vector<bool> dialling_;                      ///< By rank. It may go on once it has connected.

@@ -1,4 +1,4 @@
-// The API of the job as a whole: errors, start and end, memory and counters.
+// The API of the job as a whole: errors, start and end, and memory.
 #include <unistd.h>
 
 #include <cstdlib>
@@ -84,11 +84,4 @@ weft_error weft_register(void *memory, uint64_t size) {
 
 weft_error weft_deregister(void *memory) {
     return locked([&] { process->blocks.remove(memory, false); });
-}
-
-weft_error weft_traffic_to(weft_comm *comm, int rank, weft_traffic *traffic) {
-    return locked([&] {
-        check_rank(required(comm), "rank", rank, required(comm).target_count);
-        required(traffic, "the place for the counters") = comm->target(rank).traffic();
-    });
 }

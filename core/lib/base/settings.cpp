@@ -49,7 +49,7 @@ std::string prefix_above(std::filesystem::path library_dir) {
 
 } // namespace
 
-Settings::Settings(std::string library_dir) : library_dir_(std::move(library_dir)) {
+Settings::Settings(std::string library_dir, const Overrides &overrides) : library_dir_(std::move(library_dir)) {
     try {
         assigned_ = read_site_file(prefix_above(library_dir_));
     } catch (const std::runtime_error &error) { throw Error(WEFT_ERR_SETTING, "{}", error.what()); }
@@ -60,6 +60,7 @@ Settings::Settings(std::string library_dir) : library_dir_(std::move(library_dir
         if (!text.starts_with("WEFT_") || equals == text.npos) { continue; }
         assigned_[std::string(text.substr(0, equals))] = {*entry + equals + 1, "environment"};
     }
+    for (const auto &[name, text] : overrides) { assigned_[name] = {text, "the program"}; }
     for (const weft_parameter &parameter : core_parameters) {
         core_.push_back(resolve("WEFT_", parameter));
     }
@@ -76,6 +77,8 @@ Setting Settings::resolve(const std::string &prefix, const weft_parameter &param
         if (setting.origin != "environment") { variable = setting.origin + ": " + variable; }
     }
     setting.secret = parameter.type == WEFT_PARAMETER_SECRET;
+    setting.is_number = parameter.type == WEFT_PARAMETER_INTEGER || parameter.type == WEFT_PARAMETER_BYTES ||
+                        parameter.type == WEFT_PARAMETER_BOOLEAN;
     setting.number = parse_value(parameter, variable, setting.text);
     return setting;
 }

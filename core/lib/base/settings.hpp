@@ -18,12 +18,16 @@ struct Setting {
     std::string origin;
     std::string help;
     bool secret = false;
+    bool is_number = false; ///< `number` says all that `text` does.
 };
+
+/// Values that the program itself has set, by variable.
+using Overrides = std::map<std::string, std::string>;
 
 class Settings {
 public:
     /// Reads and checks the core's settings. `library_dir` is the folder that holds libweft.
-    explicit Settings(std::string library_dir);
+    explicit Settings(std::string library_dir, const Overrides &overrides = {});
 
     /// The value of `prefix` + the parameter's name. Throws an Error if it is not valid.
     [[nodiscard]] Setting resolve(const std::string &prefix, const weft_parameter &parameter) const;

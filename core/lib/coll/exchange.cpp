@@ -41,15 +41,20 @@ kit::Task gather_all(Call &call, std::string own, std::vector<std::string> &all)
     for (std::string &text : all) { text = in.text(); }
 }
 
-std::vector<std::string> exchange(Collectives &collectives, Comm &comm, const char *name,
-                                  std::string own) {
-    std::vector<std::string> all;
+void run_own_call(Collectives &collectives, Comm &comm, const char *name,
+                  const std::function<kit::Task(Call &)> &work) {
     Request request;
     Call call(collectives.team_of(comm), {}, request);
     call.own_name = name;
-    call.own_work = gather_all(call, std::move(own), all);
+    call.own_work = work(call);
     call.submit_and_wait();
     if (request.status.error != WEFT_SUCCESS) { throw Error(request.error()); }
+}
+
+std::vector<std::string> exchange(Collectives &collectives, Comm &comm, const char *name,
+                                  std::string own) {
+    std::vector<std::string> all;
+    run_own_call(collectives, comm, name, [&](Call &call) { return gather_all(call, std::move(own), all); });
     return all;
 }
 

@@ -1,9 +1,8 @@
 // The host's side of the collective ABI.
 #include <algorithm>
 
-#include "base/codec.hpp"
-#include "base/hash.hpp"
 #include "coll/exchange.hpp"
+#include "coll/sharing.hpp"
 #include "coll/sizes.hpp"
 
 namespace weft {
@@ -47,48 +46,20 @@ void run_nested(weft_call *handle, const weft_team *team, const weft_call *argum
         .submit_and_forget();
 }
 
-/// Rank 0 rings each of the others with `file`. A user's files in transit count against ulimit -n, so
-/// that may take several rounds, between which the others take theirs.
-kit::Task hand_out(Call &call, const kit::Fd &file, const std::vector<std::string> &cookies) {
-    constexpr auto patience = std::chrono::seconds(2);
-    Bell &bell = call.team.collectives.bell;
-    const auto ring = [&](size_t rank) {
-        return bell.ring(call.team.members[rank].bell, Reader(cookies[rank]).raw<uint64_t>(),
-                         file.get());
-    };
-    size_t next = file ? 1 : cookies.size();
-    Clock::time_point deadline = Clock::now() + patience;
-    std::vector<std::string> verdicts;
-    do {
-        for (; next < cookies.size() && ring(next); ++next) { deadline = Clock::now() + patience; }
-        const bool again = next < cookies.size() && (errno == ETOOMANYREFS || errno == EAGAIN) &&
-                           Clock::now() < deadline;
-        co_await gather_all(call, std::string(again ? 1 : 0, '+'), verdicts);
-        bell.answer();
-    } while (!verdicts[0].empty());
-}
-
 /// Rank 0 makes the memory and hands it to the others. It is kept only if all could map it.
 kit::Task share_segment(Call &call, size_t length, void **segment) {
     Team &team = call.team;
-    Bell &bell = team.collectives.bell;
-    const bool maker = call.comm.rank == 0;
-    const uint64_t cookie = random_number();
-    bell.expect_file(cookie);
-    std::vector<std::string> answers;
-    co_await gather_all(call, Writer().raw(cookie).take(), answers);
-
     kit::Fd file;
     try {
-        if (maker) { file = kit::make_shared_file("weft-coll", length); }
+        if (call.comm.rank == 0) { file = kit::make_shared_file("weft-coll", length); }
     } catch (const std::system_error &) { file.reset(); }
-    co_await hand_out(call, file, answers);
+    co_await spread_file(call, file);
 
     kit::Mapping mapping;
     try {
-        const kit::Fd received = bell.collect_file(cookie);
-        if (bell.open() != 0) { mapping = kit::map_shared_file(maker ? file : received, length); }
+        if (team.collectives.bell.open() != 0) { mapping = kit::map_shared_file(file, length); }
     } catch (const std::runtime_error &) { mapping.reset(); }
+    std::vector<std::string> answers;
     co_await gather_all(call, std::string(mapping ? 0 : 1, '!'), answers);
 
     const bool mapped_by_all =

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "base/text.hpp"
@@ -13,6 +14,7 @@ namespace weft {
 namespace {
 
 constexpr size_t most_findings = 32;
+constexpr size_t most_locks = 1024;
 
 /// One fact, as fields for the launcher and in words for people.
 struct Finding {
@@ -70,7 +72,35 @@ std::set<const Request *> open_messages(Messenger &messenger) {
     return open;
 }
 
-std::vector<Finding> find_waits(const Communicators &communicators, const Waiter &waiter) {
+const char *mode_name(weft_lock_mode mode) { return mode == WEFT_LOCK_SHARED ? "shared" : "exclusive"; }
+
+Finding describe_window_wait(const Window &window, const Window::Wait &wait, int64_t seconds) {
+    const int rank = wait.rank != WEFT_ALL_RANKS ? wait.rank : window.busy_rank().value_or(window.comm.rank);
+    const Channel &target = window.comm.target(rank);
+    const std::string kind = wait.mode ? fmt::format("lock mode={}", mode_name(*wait.mode)) : "flush";
+    const std::string words = wait.mode ? fmt::format("{} lock", mode_name(*wait.mode)) : "flush";
+    return {fmt::format("wait in={} seconds={} comm={:x} peer={} text={}", kind, seconds, window.comm.id,
+                        process_field(&target), window.name),
+            fmt::format("{} of {} in {}", words, target.describe(), window.name)};
+}
+
+std::vector<Finding> find_locks(const Windows &windows) {
+    std::vector<Finding> findings;
+    for (const auto &[id, window] : windows.all()) {
+        for (const auto &[rank, mode] : window->held) {
+            if (findings.size() == most_locks) { return findings; }
+            const Channel &target = window->comm.target(rank);
+            findings.push_back({fmt::format("holds mode={} comm={:x} peer={}", mode_name(mode), id,
+                                            process_field(&target)),
+                                fmt::format("the {} lock of {} in {}", mode_name(mode), target.describe(),
+                                            window->name)});
+        }
+    }
+    return findings;
+}
+
+std::vector<Finding> find_waits(const Windows &windows, const Waiter &waiter) {
+    const Communicators &communicators = windows.collectives.communicators;
     const Activity &activity = waiter.activity;
     const int64_t seconds =
         std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - waiter.began).count();
@@ -78,6 +108,11 @@ std::vector<Finding> find_waits(const Communicators &communicators, const Waiter
         return {describe_message(communicators, *activity.requests[0], "probe", seconds)};
     }
 
+    for (const auto &[id, window] : windows.all()) {
+        for (const Window::Wait &wait : window->waits) {
+            if (wait.activity == &activity) { return {describe_window_wait(*window, wait, seconds)}; }
+        }
+    }
     const std::set<const Request *> awaited(activity.requests.begin(), activity.requests.end());
     const auto is_awaited = [&](const Request *request) {
         return *activity.name == '\0' && awaited.contains(&request->whole());
@@ -145,12 +180,16 @@ std::vector<Finding> find_dials(Messenger &messenger) {
 }
 
 // Each line names the rank, since the lines of many ranks are mixed in one output.
-void report_hang(const Communicators &communicators, const Waiter &waiter) {
+void report_hang(const Windows &windows, const Waiter &waiter) {
+    const Communicators &communicators = windows.collectives.communicators;
     const Network &network = communicators.messenger.network;
     const std::string who = fmt::format("{} (pid {})", network.describe_self(), getpid());
     const int64_t seconds = network.settings["HANG_SECONDS"].number;
-    for (const Finding &finding : find_waits(communicators, waiter)) {
+    for (const Finding &finding : find_waits(windows, waiter)) {
         print_line(fmt::format("{} has waited {} s in {}", who, seconds, finding.words));
+    }
+    for (const Finding &finding : find_locks(windows) | std::views::take(most_findings)) {
+        print_line(fmt::format("{} holds {}", who, finding.words));
     }
     for (const Finding &finding : find_unmatched(communicators)) {
         print_line(fmt::format("{} has unmatched messages: {}", who, finding.words));
@@ -160,13 +199,15 @@ void report_hang(const Communicators &communicators, const Waiter &waiter) {
     }
 }
 
-void answer_launcher(const Communicators &communicators) {
+void answer_launcher(const Windows &windows) {
+    const Communicators &communicators = windows.collectives.communicators;
     Network &network = communicators.messenger.network;
     const auto say = [&](const std::vector<Finding> &findings) {
         for (const Finding &finding : findings) { network.control.say(finding.fields); }
     };
     if (network.engine.in_background) { network.control.say("computing"); }
-    for (const Waiter &waiter : network.engine.waiters) { say(find_waits(communicators, waiter)); }
+    for (const Waiter &waiter : network.engine.waiters) { say(find_waits(windows, waiter)); }
+    say(find_locks(windows));
     say(find_unmatched(communicators));
     say(find_dials(communicators.messenger));
     network.control.say("end");
@@ -174,10 +215,10 @@ void answer_launcher(const Communicators &communicators) {
 
 } // namespace
 
-void report_hangs(Communicators &communicators) {
-    Network &network = communicators.messenger.network;
-    network.engine.handlers.on_hang = [&](const Waiter &waiter) { report_hang(communicators, waiter); };
-    network.control.handlers["report"] = [&](Control::Order) { answer_launcher(communicators); };
+void report_hangs(Windows &windows) {
+    Network &network = windows.messenger.network;
+    network.engine.handlers.on_hang = [&](const Waiter &waiter) { report_hang(windows, waiter); };
+    network.control.handlers["report"] = [&](Control::Order) { answer_launcher(windows); };
 }
 
 } // namespace weft

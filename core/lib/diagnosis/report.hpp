@@ -1,7 +1,7 @@
 // What the library tells people about a job.
 #pragma once
 
-#include "coll/collectives.hpp"
+#include "windows/windows.hpp"
 
 namespace weft {
 
@@ -11,6 +11,6 @@ void report_collectives(const Team &team);
 void report_traffic(Network &network);
 
 /// Says who waits for what, after WEFT_HANG_SECONDS and when the launcher asks (hang.cpp).
-void report_hangs(Communicators &communicators);
+void report_hangs(Windows &windows);
 
 } // namespace weft

@@ -14,6 +14,9 @@ namespace weft {
 
 // ---- Sending (send.cpp) ----
 
+/// How much of `length` bytes goes in each frame.
+uint64_t piece_size(const Device &device, uint64_t length);
+
 /// The longest message that goes in one frame.
 uint64_t largest_whole(const Device &device);
 

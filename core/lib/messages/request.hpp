@@ -8,6 +8,7 @@
 #include <cstring>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/list.hpp"
@@ -66,6 +67,14 @@ struct Buffer {
     /// Receives a message of any size by appending it to `text`.
     static Buffer growing(std::string &text);
     static Buffer of(std::string_view text) { return {const_cast<char *>(text.data()), text.size()}; }
+
+    /// A piece of it, which with a packer is put in `bounce`.
+    [[nodiscard]] const void *read(uint64_t offset, size_t length, std::vector<std::byte> &bounce) const {
+        if (packer == nullptr) { return at(offset); }
+        if (bounce.size() < length) { bounce.resize(length); }
+        if (length > 0) { packer->pack(data, offset, bounce.data(), length); }
+        return bounce.data();
+    }
 
     /// Drops what lies past the end.
     void write(uint64_t offset, const void *piece, size_t length) const {

@@ -10,11 +10,6 @@ namespace {
 using wire::Header;
 using wire::Kind;
 
-uint64_t piece_size(const Device &device, uint64_t length) {
-    return std::clamp<uint64_t>(std::bit_floor(length / 4), device.info.min_fragment,
-                                device.info.fragment);
-}
-
 /// Sends the frames of the request at the front of a backlog.
 class Sender {
 public:
@@ -41,11 +36,7 @@ private:
     }
 
     const void *piece_of(const Buffer &buffer, uint64_t offset, size_t size) {
-        if (buffer.packer == nullptr) { return buffer.at(offset); }
-        std::vector<std::byte> &bounce = peer_.messenger.bounce;
-        bounce.resize(std::max(bounce.size(), size));
-        if (size > 0) { buffer.packer->pack(buffer.data, offset, bounce.data(), size); }
-        return bounce.data();
+        return buffer.read(offset, size, peer_.messenger.bounce);
     }
 
     bool transmit(const Header &header, const void *payload, size_t size, uint32_t flags) {
@@ -158,6 +149,11 @@ private:
 };
 
 } // namespace
+
+uint64_t piece_size(const Device &device, uint64_t length) {
+    return std::clamp<uint64_t>(std::bit_floor(length / 4), device.info.min_fragment,
+                                device.info.fragment);
+}
 
 uint64_t largest_whole(const Device &device) {
     return std::min<uint64_t>(device.info.eager_limit, device.info.min_fragment);

@@ -23,11 +23,13 @@ void allow_descriptors(rlim_t wanted) {
 
 } // namespace
 
-Job::Job(Requests &requests, Blocks &blocks, Control &control)
-    : settings(folder_of(reinterpret_cast<const void *>(&allow_descriptors))),
+std::string own_folder() { return folder_of(reinterpret_cast<const void *>(&allow_descriptors)); }
+
+Job::Job(Requests &requests, Blocks &blocks, Control &control, const Overrides &overrides)
+    : settings(own_folder(), overrides),
       catalog(settings, Catalog::Purpose::job), modex(catalog),
       network(requests.engine, control, settings, catalog, modex), messenger(network, requests, blocks),
-      communicators(messenger), collectives(communicators), ports(messenger), spawner(network, ports) {}
+      communicators(messenger), collectives(communicators), windows(collectives), ports(messenger), spawner(network, ports) {}
 
 std::string Job::log_prefix() const { return fmt::format("rank {}: ", network.card.name.rank); }
 
@@ -40,7 +42,7 @@ void Job::join() {
     allow_descriptors(2 * rlim_t{info.ranks} + 512);
     network.engine.configure(settings);
     watch_for_losses(collectives);
-    report_hangs(communicators);
+    report_hangs(windows);
     network.join();
 
     if (settings["REPORT"].number != 0 && info.rank == 0) {
@@ -72,7 +74,7 @@ std::optional<Error> Job::take_leave() {
     // A chain that the program has let go of may have a message yet to start.
     engine.poll();
     wait(engine, leaving,
-         [&] { return collectives.running_calls == 0 && directory.all(&Peer::drained); });
+         [&] { return collectives.running_calls == 0 && windows.drained() && directory.all(&Peer::drained); });
     network.leaving = true;
     announce_departure(communicators);
     directory.for_each([](Peer &peer) { peer.say_goodbye(); });
@@ -91,6 +93,7 @@ std::optional<Error> Job::take_leave() {
 /// From the top floor down, since each may hold what belongs to one below.
 void Job::close() {
     ports.close_all();
+    windows.clear();
     communicators.clear();
     collectives.close();
     messenger.clear();

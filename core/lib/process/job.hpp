@@ -3,8 +3,12 @@
 
 #include "coll/collectives.hpp"
 #include "dynamic/spawn.hpp"
+#include "windows/windows.hpp"
 
 namespace weft {
+
+/// The one that holds libweft.
+std::string own_folder();
 
 /// One member for each floor, from the lowest.
 struct Job {
@@ -15,11 +19,12 @@ struct Job {
     Messenger messenger;
     Communicators communicators;
     Collectives collectives;
+    Windows windows;
     Ports ports;
     Spawner spawner;
 
     /// Loads the plugins and opens the modex.
-    Job(Requests &requests, Blocks &blocks, Control &control);
+    Job(Requests &requests, Blocks &blocks, Control &control, const Overrides &overrides);
 
     /// Returns when every rank has come, and a spawned job has met its parents.
     void join();

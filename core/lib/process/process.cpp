@@ -53,7 +53,7 @@ void Process::join(bool threaded) {
         throw Error(WEFT_ERR_STATE, "weft_init has been called before");
     }
     control.open();
-    job.emplace(requests, blocks, control).join();
+    job.emplace(requests, blocks, control, overrides).join();
     if (threaded) { engine.allow_threads(); }
     in_job = true;
     if (job->settings["PROGRESS_THREAD"].number != 0) { start_progress_thread(*this); }

@@ -15,6 +15,8 @@ struct Process {
     Blocks blocks;
     Control control{engine};
     ProgressThread progress_thread{engine};
+    Overrides overrides;
+    std::optional<std::vector<Setting>> listed_settings; ///< Once the program has asked.
 
     /// After a failed start it stays, with its modex open, so that the launcher sees this rank's exit
     /// as the failure that it is.

@@ -7,6 +7,9 @@ static int unweighted, no_weights;
 int *const MPI_UNWEIGHTED = &unweighted;
 int *const MPI_WEIGHTS_EMPTY = &no_weights;
 
+static int all_handles;
+MPI_T_pvar_handle const MPI_T_PVAR_ALL_HANDLES = (MPI_T_pvar_handle)&all_handles;
+
 static MPI_Fint ignored_status, ignored_statuses;
 MPI_Fint *MPI_F_STATUS_IGNORE = &ignored_status;
 MPI_Fint *MPI_F_STATUSES_IGNORE = &ignored_statuses;

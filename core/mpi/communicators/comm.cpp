@@ -6,6 +6,8 @@
 #include "point_to_point/request.hpp"
 #include "point_to_point/send_buffer.hpp"
 
+#include <strings.h>
+
 namespace weft::mpi {
 namespace {
 
@@ -20,10 +22,10 @@ void Comm_size(MPI_Comm comm, Out<int> size) { *size = Comm::of(comm).size; }
 void Comm_remote_size(MPI_Comm comm, Out<int> size) { *size = intercomm(comm).peers; }
 void Comm_test_inter(MPI_Comm comm, Out<int> flag) { *flag = Comm::of(comm).inter; }
 void Comm_group(MPI_Comm comm, Out<MPI_Group> group) {
-    *group = make_group(local_members(Comm::of(comm)));
+    *group = make_group(local_members(Comm::of(comm)), Comm::of(comm).session);
 }
 void Comm_remote_group(MPI_Comm comm, Out<MPI_Group> group) {
-    *group = make_group(remote_members(intercomm(comm)));
+    *group = make_group(remote_members(intercomm(comm)), Comm::of(comm).session);
 }
 void Comm_get_parent(Out<MPI_Comm> handle) { *handle = parent ? parent->handle : MPI_COMM_NULL; }
 
@@ -122,6 +124,13 @@ int host_color(const Comm &comm) {
 void Comm_split_type(MPI_Comm handle, int kind, int key, MPI_Info info, Out<MPI_Comm> part) {
     const Comm &comm = Comm::of(handle);
     const Hints hints = Hints::of(info);
+    if (const char *set = kind == MPI_COMM_TYPE_RESOURCE_GUIDED ? hints.get("mpi_pset_name") : nullptr) {
+        const int color = strcasecmp(set, "mpi://SELF") == 0    ? comm.rank
+                          : strcasecmp(set, "mpi://WORLD") == 0 ? 0
+                                                                : int{MPI_UNDEFINED};
+        *part = hand_out(comm.split(comm.session ? color : MPI_UNDEFINED, key));
+        return;
+    }
     bool by_host = kind == MPI_COMM_TYPE_SHARED;
     if (kind == MPI_COMM_TYPE_HW_GUIDED || kind == MPI_COMM_TYPE_RESOURCE_GUIDED) {
         const char *resource = hints.get("mpi_hw_resource_type");
@@ -156,7 +165,7 @@ void Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, Out<MPI_Comm> pa
     *part = hand_out(subset(Comm::intra(comm), members_of(group), valid_tag(tag)));
 }
 
-/// Without sessions, groups meet in world.
+/// Groups meet in world, which is there in a session too.
 Ref<Comm> from_group(const Members &members, const char *tag, MPI_Errhandler handler) {
     const int hash = std::hash<std::string_view>{}(not_null(tag, "stringtag")) % INT_MAX;
     const Ref<Comm> comm = subset(Comm::of(MPI_COMM_WORLD), members, hash);
@@ -169,9 +178,14 @@ Ref<Comm> from_group(const Members &members, const char *tag, MPI_Errhandler han
 
 void Comm_create_from_group(MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler handler,
                             Out<MPI_Comm> result) {
-    const Ref<Comm> comm = from_group(members_of(group), tag, handler);
-    if (comm) { keep_hints(*comm, Hints::of(info)); }
-    *result = hand_out(comm);
+    raising_on(handler, [&] {
+        const Ref<Comm> comm = from_group(members_of(group), tag, handler);
+        if (comm) {
+            keep_hints(*comm, Hints::of(info));
+            comm->session = session_of(group);
+        }
+        *result = hand_out(comm);
+    });
 }
 
 void Intercomm_create(MPI_Comm handle, int leader, MPI_Comm bridge, int remote_leader, int tag,
@@ -187,13 +201,13 @@ void Intercomm_create(MPI_Comm handle, int leader, MPI_Comm bridge, int remote_l
     *result = hand_out(comm.derive(inter));
 }
 
-void Intercomm_create_from_groups(MPI_Group local, int leader, MPI_Group remote, int remote_leader,
-                                  const char *tag, MPI_Info, MPI_Errhandler handler,
-                                  Out<MPI_Comm> inter) {
+void join_groups(MPI_Group local, int leader, MPI_Group remote, int remote_leader, const char *tag,
+                 MPI_Errhandler handler, Out<MPI_Comm> inter) {
     *inter = MPI_COMM_NULL;
     const Members &ours = members_of(local), &theirs = members_of(remote);
     const Ref<Comm> comm = theirs.empty() ? Ref<Comm>() : from_group(ours, tag, handler);
     if (!comm) { return; }
+    comm->session = session_of(local);
     if (static_cast<size_t>(remote_leader) >= theirs.size()) {
         fail(MPI_ERR_RANK, "remote_leader is %d", remote_leader);
     }
@@ -202,6 +216,11 @@ void Intercomm_create_from_groups(MPI_Group local, int leader, MPI_Group remote,
     const Ref<Comm> bridge = from_group(leaders, tag, handler);
     Intercomm_create(comm->handle, leader, bridge ? bridge->handle : MPI_COMM_NULL,
                      bridge ? 1 - bridge->rank : 0, 0, inter);
+}
+
+void Intercomm_create_from_groups(MPI_Group local, int leader, MPI_Group remote, int remote_leader,
+                                  const char *tag, MPI_Info, MPI_Errhandler handler, MPI_Comm *inter) {
+    raising_on(handler, [&] { join_groups(local, leader, remote, remote_leader, tag, handler, inter); });
 }
 
 void Intercomm_merge(MPI_Comm inter, int high, Out<MPI_Comm> merged) {
@@ -218,6 +237,7 @@ void end_comm(MPI_Comm &handle, bool disconnect) {
     handle = MPI_COMM_NULL;
     if (disconnect) {
         comm->neighborhood.reset();
+        comm->partitioning.reset();
         check(weft_comm_disconnect(std::exchange(comm->native, nullptr)));
     }
 }
@@ -252,6 +272,7 @@ Ref<Comm> Comm::derive(weft_comm *made) const {
     const Ref<Comm> comm = new Comm(made);
     const Lock lock(shared_state);
     comm->errhandler = errhandler;
+    comm->session = session;
     return comm;
 }
 

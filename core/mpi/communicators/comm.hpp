@@ -3,18 +3,26 @@
 #include "attribute.hpp"
 #include "environment/errhandler.hpp"
 #include "info/info.hpp"
+#include "sessions/session.hpp"
 
 #include <memory>
 
 namespace weft::mpi {
 
 struct Topology;
-class SendBuffer;
+class Partitioning;
 
 /// A duplicate that carries traffic apart from the program's. Making one needs no communication.
 class PrivateComm {
 public:
     explicit PrivateComm(weft_comm *original) { check(weft_comm_dup(original, &native_)); }
+
+    /// One that a member makes only when it needs it.
+    enum class Key : uint8_t { plans, partitions };
+    PrivateComm(weft_comm *original, Key key) {
+        check(weft_comm_dup_by_key(original, static_cast<uint64_t>(key), &native_));
+    }
+
     PrivateComm(const PrivateComm &) = delete;
     ~PrivateComm();
     weft_comm *native() const { return native_; }
@@ -44,6 +52,8 @@ struct Comm : Object<Comm, MPI_Comm, Kind::comm> {
     Attributes attributes;
     std::shared_ptr<const Topology> topology;
     std::shared_ptr<SendBuffer> send_buffer;
+    std::shared_ptr<Partitioning> partitioning;
+    Ref<Session> session; ///< Null in the world model.
     std::unique_ptr<PrivateComm> neighborhood; ///< Made by the first neighbourhood collective.
 
     explicit Comm(weft_comm *native);

@@ -10,6 +10,7 @@ namespace {
 
 struct Group : Object<Group, MPI_Group, Kind::group> {
     Members members;
+    Ref<Session> session;
 
     static Group &of(MPI_Group handle) {
         if (Group *group = find(handle)) { return *group; }
@@ -44,7 +45,7 @@ Members filter(const Members &a, const Members &b, bool shared) {
 /// Members picked by rank, each at most once.
 class Selection {
 public:
-    explicit Selection(MPI_Group group) : all_(members_of(group)), taken_(all_.size()) {}
+    explicit Selection(MPI_Group group) : all_(members_of(group)), session_(session_of(group)), taken_(all_.size()) {}
 
     Selection &add(int n, const int *ranks) {
         for (int i = 0; i < not_negative(n, "n"); ++i) { add(not_null(ranks, "ranks")[i]); }
@@ -64,8 +65,8 @@ public:
         return *this;
     }
 
-    MPI_Group picked() const { return make_group(picked_); }
-    MPI_Group rest() const { return make_group(filter(all_, picked_, false)); }
+    MPI_Group picked() const { return make_group(picked_, session_); }
+    MPI_Group rest() const { return make_group(filter(all_, picked_, false), session_); }
 
 private:
     void add(int64_t rank) {
@@ -74,6 +75,7 @@ private:
     }
 
     const Members &all_;
+    Session *session_;
     std::vector<char> taken_;
     Members picked_;
 };
@@ -97,14 +99,14 @@ void Group_translate_ranks(MPI_Group from, int n, const int *ranks, MPI_Group to
 void Group_union(MPI_Group a, MPI_Group b, Out<MPI_Group> result) {
     Members all = members_of(a);
     for (const weft_process process : filter(members_of(b), all, false)) { all.push_back(process); }
-    *result = make_group(std::move(all));
+    *result = make_group(std::move(all), session_of(members_of(a).empty() ? b : a));
 }
 
 void Group_intersection(MPI_Group a, MPI_Group b, Out<MPI_Group> result) {
-    *result = make_group(filter(members_of(a), members_of(b), true));
+    *result = make_group(filter(members_of(a), members_of(b), true), session_of(a));
 }
 void Group_difference(MPI_Group a, MPI_Group b, Out<MPI_Group> result) {
-    *result = make_group(filter(members_of(a), members_of(b), false));
+    *result = make_group(filter(members_of(a), members_of(b), false), session_of(a));
 }
 void Group_incl(MPI_Group group, int n, const auto *ranks, Out<MPI_Group> result) {
     *result = Selection(group).add(n, ranks).picked();
@@ -138,10 +140,13 @@ Members remote_members(const Comm &comm) {
 
 const Members &members_of(MPI_Group group) { return Group::of(group).members; }
 
-MPI_Group make_group(Members members) {
+Session *session_of(MPI_Group group) { return Group::of(group).session; }
+
+MPI_Group make_group(Members members, Session *session) {
     if (members.empty()) { return MPI_GROUP_EMPTY; }
     auto *group = new Group;
     group->members = std::move(members);
+    group->session = session;
     return group->hand_out();
 }
 

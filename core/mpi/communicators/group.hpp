@@ -5,6 +5,7 @@
 namespace weft::mpi {
 
 struct Comm;
+struct Session;
 
 /// Processes in rank order.
 using Members = std::vector<weft_process>;
@@ -12,7 +13,8 @@ using Members = std::vector<weft_process>;
 Members local_members(const Comm &comm);
 Members remote_members(const Comm &comm);
 const Members &members_of(MPI_Group group);
-MPI_Group make_group(Members members);
+Session *session_of(MPI_Group group); ///< Null in the world model.
+MPI_Group make_group(Members members, Session *session);
 
 /// The rank in `group` of each process, or MPI_UNDEFINED.
 std::vector<int> ranks_in(const Members &group, const Members &processes);

@@ -2,6 +2,8 @@
 // It knows nothing of MPI's handles, so both ABIs share it.
 #pragma once
 
+#include <weft/weft.h>
+
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -68,6 +70,14 @@ int64_t checked_product(int64_t a, int64_t b);
 /// Copy `size` bytes at `offset` of the packed form of an array of `layout`.
 void pack(const Layout &layout, Address array, int64_t offset, void *piece, int64_t size);
 void unpack(const Layout &layout, Address array, int64_t offset, const void *piece, int64_t size);
+
+/// Copies the first `size` packed bytes of one array to another.
+void copy_layout(const Layout &from, Address source, const Layout &to, Address destination, int64_t size);
+
+/// Appends where such a piece lies, with neighbours merged, until `runs` has `most`. Returns how many of
+/// its bytes that covers.
+int64_t list_runs(const Layout &layout, Address array, int64_t offset, int64_t size,
+                  std::vector<weft_block> &runs, size_t most = SIZE_MAX);
 
 /// The basic elements in the first `size` packed bytes of an array, or -1 if that cuts one.
 int64_t elements_in(const Layout &layout, int64_t size);

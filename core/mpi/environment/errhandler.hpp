@@ -39,6 +39,15 @@ template <class T> void raise_on(uintptr_t handle, int code) {
     call_handler(object->errhandler, handle, code);
 }
 
+/// For a function that is given the handler of the object that it makes, and raises its own errors there.
+template <> void raise_on<Errhandler>(uintptr_t handle, int code);
+
+void raising_on(MPI_Errhandler handler, auto make) {
+    try {
+        make();
+    } catch (const Error &error) { throw Error{error.code, Owner::of<Errhandler>(handler)}; }
+}
+
 template <class T>
 void create_errhandler(void (*function)(typename T::Handle *, int *, ...), Out<MPI_Errhandler> result) {
     not_null(function, "the handler's function");

@@ -138,6 +138,7 @@ int class_of(weft_error error) {
     case WEFT_ERR_RESOURCE: return MPI_ERR_NO_MEM;
     case WEFT_ERR_SPAWN: return MPI_ERR_SPAWN;
     case WEFT_ERR_PORT: return MPI_ERR_PORT;
+    case WEFT_ERR_RANGE: return MPI_ERR_RMA_RANGE;
     default: return MPI_ERR_OTHER;
     }
 }
@@ -175,6 +176,16 @@ void call_handler(const Ref<Errhandler> &slot, uintptr_t object, int code) {
     } else if (handler->handle != MPI_ERRORS_RETURN) {
         weft_abort(code > 0 && code < 128 ? code : 1, error_text(code).c_str());
     }
+}
+
+template <> void raise_on<Errhandler>(uintptr_t handle, int code) {
+    if (handle == bits(MPI_ERRORS_RETURN)) { return; }
+    const Ref<Errhandler> handler = Errhandler::find(from_bits<MPI_Errhandler>(handle));
+    if (!handler && handle != bits(MPI_ERRORS_ARE_FATAL) && handle != bits(MPI_ERRORS_ABORT)) {
+        return raise_without_owner(code);
+    }
+    const bool of_session = handler && handler->serves == Kind::session;
+    call_handler(handler, of_session ? bits(MPI_SESSION_NULL) : bits(MPI_COMM_NULL), code);
 }
 
 // Such an error belongs to self since MPI-4, and to world before that.

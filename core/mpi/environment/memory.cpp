@@ -1,7 +1,8 @@
 // Memory that transports may keep registered.
+#include "memory.hpp"
+
 #include "base/arguments.hpp"
 #include "datatypes/layout.hpp"
-#include "info/info.hpp"
 
 #include <cstdlib>
 #include <map>
@@ -16,13 +17,6 @@ constexpr int64_t weft_alloc_alignment = 64;
 std::map<void *, void *> &enclosing_blocks() {
     static auto &blocks = *new std::map<void *, void *>;
     return blocks;
-}
-
-/// Like any hint, one that makes no sense is ignored.
-int64_t wanted_alignment(const Hints &hints) {
-    const char *text = hints.get("mpi_minimum_memory_alignment");
-    const int64_t wanted = text ? std::max(strtoll(text, nullptr, 10), 1LL) : 1;
-    return checked_product(wanted, weft_alloc_alignment / std::gcd(wanted, weft_alloc_alignment));
 }
 
 void Alloc_mem(MPI_Aint size, MPI_Info info, void *pointer) {
@@ -53,6 +47,14 @@ void Free_mem(void *memory) {
 }
 
 } // namespace
+
+/// Like any hint, one that makes no sense is ignored.
+int64_t wanted_alignment(const Hints &hints) {
+    const char *text = hints.get("mpi_minimum_memory_alignment");
+    const int64_t wanted = text ? std::max(strtoll(text, nullptr, 10), 1LL) : 1;
+    return checked_product(wanted, weft_alloc_alignment / std::gcd(wanted, weft_alloc_alignment));
+}
+
 } // namespace weft::mpi
 
 #include "environment/memory.inc"

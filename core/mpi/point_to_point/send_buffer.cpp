@@ -114,8 +114,8 @@ void detach_buffer(Attachment &attachment, void *pointer, CountOut size) {
     attachment.reset();
 }
 
-MPI_Request start_flush(MPI_Comm comm, const Attachment &attachment) {
-    return attachment ? Request::start(comm, attachment->flush()) : Request::complete(comm);
+MPI_Request start_flush(Owner owner, const Attachment &attachment) {
+    return attachment ? Request::start(owner, attachment->flush()) : Request::complete(owner);
 }
 
 void Buffer_attach(void *memory, int64_t size) { attach_buffer(process_buffer(), memory, size); }
@@ -134,15 +134,35 @@ void Comm_iflush_buffer(MPI_Comm comm, Out<MPI_Request> request) {
     *request = start_flush(comm, Comm::of(comm).send_buffer);
 }
 
+void Session_attach_buffer(MPI_Session session, void *memory, int64_t size) {
+    attach_buffer(Session::of(session).send_buffer, memory, size);
+}
+
+void Session_detach_buffer(MPI_Session session, void *pointer, CountOut size) {
+    detach_buffer(Session::of(session).send_buffer, pointer, size);
+}
+
+void Session_flush_buffer(MPI_Session session) { flush_send_buffer(Session::of(session)); }
+
+void Session_iflush_buffer(MPI_Session session, Out<MPI_Request> request) {
+    *request = start_flush(Owner::of<Session>(session), Session::of(session).send_buffer);
+}
+
+const Attachment &buffer_for(const Comm &comm) {
+    if (comm.send_buffer) { return comm.send_buffer; }
+    return comm.session && comm.session->send_buffer ? comm.session->send_buffer : process_buffer();
+}
+
 } // namespace
 
 void send_buffered(Comm &comm, int dest, int tag, const Buffer &data) {
-    const Attachment &attachment = comm.send_buffer ? comm.send_buffer : process_buffer();
+    const Attachment &attachment = buffer_for(comm);
     if (!attachment) { fail(MPI_ERR_BUFFER, "no buffer is attached"); }
     attachment->send(comm, dest, tag, data);
 }
 
 void flush_send_buffer(Comm &comm) { flush_buffer(comm.send_buffer); }
+void flush_send_buffer(Session &session) { flush_buffer(session.send_buffer); }
 void flush_process_buffer() { flush_buffer(process_buffer()); }
 
 } // namespace weft::mpi

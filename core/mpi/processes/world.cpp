@@ -1,11 +1,8 @@
 // The world model: from MPI_Init to MPI_Finalize.
 #include "base/arguments.hpp"
-#include "collectives/op.hpp"
 #include "communicators/comm.hpp"
-#include "datatypes/datatype.hpp"
-#include "names.hpp"
 #include "point_to_point/send_buffer.hpp"
-#include "point_to_point/transfer.hpp"
+#include "runtime.hpp"
 
 #include <pthread.h>
 
@@ -17,28 +14,11 @@ std::atomic<bool> finalized = false;
 int thread_level = MPI_THREAD_SINGLE;
 pthread_t main_thread;
 
-Comm *predefine_comm(weft_comm *native, MPI_Comm handle, const char *name) {
-    Comm *comm = (new Comm(native))->predefine(handle);
-    comm->name = name;
-    return comm;
-}
-
 void Init_thread(int *, char ***, int required, Out<int> provided) {
     if (initialized) { fail(MPI_ERR_OTHER, "MPI was already initialized"); }
-    *provided = thread_level = std::clamp<int>(required, MPI_THREAD_SINGLE, MPI_THREAD_MULTIPLE);
-    threaded = thread_level == MPI_THREAD_MULTIPLE;
+    enter_runtime(Model::world, required >= MPI_THREAD_MULTIPLE);
+    *provided = thread_level = std::clamp<int>(required, MPI_THREAD_SINGLE, highest_thread_level());
     main_thread = pthread_self();
-    check(weft_init(threaded ? WEFT_THREADS_MULTIPLE : WEFT_THREADS_SERIALIZED));
-    check(weft_packer_set_background(&buffer_packer));
-    predefine_types();
-    predefine_ops();
-    self = predefine_comm(weft_self(), MPI_COMM_SELF, "MPI_COMM_SELF");
-    world = predefine_comm(weft_world(), MPI_COMM_WORLD, "MPI_COMM_WORLD");
-    if (weft_parent()) {
-        parent = new Comm(weft_parent());
-        parent->name = "MPI_COMM_PARENT";
-        parent->hand_out();
-    }
     initialized = true;
 }
 
@@ -48,15 +28,16 @@ void Init(int *argc, char ***argv) {
 }
 
 void Finalize() {
+    if (!initialized || finalized) {
+        fail(MPI_ERR_OTHER, "it was called before MPI_Init or after MPI_Finalize");
+    }
     // Libraries clean up in these callbacks, while all of MPI still works.
     delete_attributes(Comm::of(MPI_COMM_SELF));
     delete_attributes(*world);
     flush_send_buffer(*world);
     flush_send_buffer(*self);
     flush_process_buffer();
-    check(weft_finalize());
-    unpublish_all();
-    world = self = parent = nullptr;
+    leave_runtime();
     finalized = true;
 }
 
