@@ -16,24 +16,25 @@
 #include <time.h>
 
 #include "floor.h"
+#include "mpi_cases.h"
 
 enum { WINDOW = 64, PAGE = 4096 };
 
 static const char *program;
-static int rank;
-static int ranks;
-static double *outgoing;
-static double *incoming;
+int rank;
+int ranks;
+double *outgoing;
+double *incoming;
 static int orders; /* Changes the data from each order to the next. */
 
-static void expect(int condition) {
+void expect(int condition) {
     if (!condition) { errx(1, "rank %d got wrong data", rank); }
 }
 
 /* Small whole numbers, so that sums are exact in any order. */
-static double datum(int owner, size_t index) { return (double)((int)index + orders + 1000 * owner); }
+double datum(int owner, size_t index) { return (double)((int)index + orders + 1000 * owner); }
 
-static void expect_from(int owner, const double *data, size_t first, size_t end) {
+void expect_from(int owner, const double *data, size_t first, size_t end) {
     int right = 1;
     for (size_t i = first; i < end; ++i) { right &= data[i] == datum(owner, i); }
     expect(right);
@@ -46,8 +47,6 @@ static void send_to(int peer, const double *data, int count) {
 static void receive_from(int peer, int count) {
     MPI_Recv(incoming, count, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
-
-/* Each case makes `turns` turns with `count` doubles, and has a check of what the last one left. */
 
 static void latency(int count, long turns) {
     for (long turn = 0; turn < turns; ++turn) {
@@ -168,25 +167,31 @@ static void copy(int count, long turns) {
     floor_copy((char *)outgoing, (char *)incoming, count * sizeof(double), rank == 0 ? turns : 0);
 }
 
-static const struct {
-    const char *name;
-    void (*run)(int count, long turns);
-    void (*check)(int count);
-    int per_turn; /* The time of a turn is divided by this. */
-} cases[] = {
-    {"latency", latency, check_latency, 2},
-    {"echo", echo, check_from_first, 2},
-    {"stream", stream, check_stream, WINDOW},
-    {"one-way", one_way, check_one_way, 1},
-    {"barrier", barrier, NULL, 1},
-    {"allreduce", allreduce, check_allreduce, 1},
-    {"bcast", bcast, check_bcast, 1},
-    {"alltoall", alltoall, check_alltoall, 1},
-    {"spawn", spawn, check_spawn, 1},
-    {"line", line, NULL, 2},
-    {"socket", bare_socket, check_latency, 2},
-    {"copy", copy, NULL, 1},
+static const Case cases[] = {
+    {"latency", latency, check_latency, 2, NULL},
+    {"echo", echo, check_from_first, 2, NULL},
+    {"stream", stream, check_stream, WINDOW, NULL},
+    {"one-way", one_way, check_one_way, 1, NULL},
+    {"barrier", barrier, NULL, 1, NULL},
+    {"allreduce", allreduce, check_allreduce, 1, NULL},
+    {"bcast", bcast, check_bcast, 1, NULL},
+    {"alltoall", alltoall, check_alltoall, 1, NULL},
+    {"spawn", spawn, check_spawn, 1, NULL},
+    {"line", line, NULL, 2, NULL},
+    {"socket", bare_socket, check_latency, 2, NULL},
+    {"copy", copy, NULL, 1, NULL},
+    {0},
 };
+
+static const Case *find_case(const char *name) {
+    const Case *const tables[] = {cases, window_cases};
+    for (size_t i = 0; i < sizeof tables / sizeof *tables; ++i) {
+        for (const Case *one = tables[i]; one->name != NULL; ++one) {
+            if (strcmp(one->name, name) == 0) { return one; }
+        }
+    }
+    errx(1, "no such case: %s", name);
+}
 
 static double microseconds(void) {
     struct timespec now;
@@ -219,32 +224,30 @@ static double line_time(void) {
 }
 
 static void measure(const char *order, int has_floor, int driver) {
-    char name[16];
+    char name[32];
     long bytes = 0;
     long warm_ups = 0;
     long turns = 0;
-    if (sscanf(order, "%15s %ld %ld %ld", name, &bytes, &warm_ups, &turns) != 4) {
+    if (sscanf(order, "%31s %ld %ld %ld", name, &bytes, &warm_ups, &turns) != 4) {
         errx(1, "bad order: %s", order);
     }
-    size_t which = 0;
-    while (strcmp(cases[which].name, name) != 0) {
-        if (++which == sizeof cases / sizeof *cases) { errx(1, "no such case: %s", name); }
-    }
+    const Case *chosen = find_case(name);
 
     const int count = (int)(bytes / sizeof(double));
-    fill((size_t)count * (cases[which].run == stream     ? WINDOW
-                          : cases[which].run == alltoall ? ranks
+    fill((size_t)count * (chosen->run == stream     ? WINDOW
+                          : chosen->run == alltoall ? ranks
                                                          : 1));
-    cases[which].run(count, warm_ups);
+    if (chosen->prepare != NULL) { chosen->prepare(count); }
+    chosen->run(count, warm_ups);
     MPI_Barrier(MPI_COMM_WORLD);
     const double start = microseconds();
-    cases[which].run(count, turns);
-    const double time = (microseconds() - start) / (double)turns / cases[which].per_turn;
+    chosen->run(count, turns);
+    const double time = (microseconds() - start) / (double)turns / chosen->per_turn;
 
     // No rank may check its data, or spin outside MPI, while another is still being timed.
     MPI_Barrier(MPI_COMM_WORLD);
     const double distance = has_floor ? line_time() : 0;
-    if (cases[which].check != NULL) { cases[which].check(count); }
+    if (chosen->check != NULL) { chosen->check(count); }
     dprintf(driver, "%g %g\n", time, distance);
 }
 

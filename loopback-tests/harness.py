@@ -38,6 +38,7 @@ PACKAGES = {
     "mpiexec.mpich": "mpich",
     "mpirun.openmpi": "openmpi-bin",
     "nft": "nftables",
+    "nwchem.mpich": "nwchem-mpich",
     "qemu-system-x86_64": "qemu-system-x86",
     "ss": "iproute2",
 }

@@ -41,6 +41,7 @@ class Group:
         default_factory=dict
     )  # Rivals that are Weft, set up otherwise.
     second_link: bool = False
+    mean_target: float | None = None  # For the geometric mean of the cases' ratios.
 
 
 def size_name(size: int) -> str:
@@ -59,6 +60,11 @@ def collectives(small: float, large: float, floors: tuple[str, ...] = ()) -> lis
         Case("bcast", MIB, large),
         Case("alltoall", KIB, large),
     ]
+
+
+def one_sided(window: str) -> list[Case]:
+    sizes = [("put", 8), ("get", 8), ("fetch-add", 8), ("put", MIB), ("accumulate", 64 * KIB)]
+    return [Case(f"{window}-{access}", size, 1.05) for access, size in [*sizes, ("fenced-put", 8)]]
 
 
 TCP = Layout(transport="tcp")
@@ -87,6 +93,9 @@ GROUPS = {
     "hosts": Group(
         "3 hosts x 4 ranks, cyclic, limited links", [Case("allreduce", MIB, 0.9)], CYCLIC, rounds=7
     ),
+    "rma-allocated": Group("Allocated windows, shared memory", one_sided("allocated"), mean_target=0.8),
+    "rma-created": Group("Created windows, shared memory", one_sided("created"), mean_target=0.6),
+    "rma-tcp": Group("Created windows, TCP on loopback", one_sided("created"), TCP, mean_target=0.8),
     "empty2": Group("A whole empty job, 2 ranks", [Case("job", 0, 0.15)], method="whole job", rounds=7),
     "empty8": Group(
         "A whole empty job, 8 ranks", [Case("job", 0, 0.15)], Layout(ranks=8), "whole job", rounds=7

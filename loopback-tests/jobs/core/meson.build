@@ -4,11 +4,13 @@ executable(
   'matching.cpp',
   'ring_test.cpp',
   'transfer.cpp',
+  'windows.cpp',
   'wrapper.cpp',
   dependencies: [job_test, plugin_headers],
   override_options: test_options,
 )
 executable('background', 'background.c', dependencies: [weft, threads], override_options: test_options)
+executable('window_faults', 'window_faults.c', dependencies: weft, override_options: test_options)
 executable('lifecycle', 'lifecycle.c', dependencies: [weft, threads], override_options: test_options)
 executable(
   'crowd',
@@ -24,6 +26,7 @@ shared_module('idle_plugin', 'idle_plugin.c', dependencies: plugin_headers)
 foreach name, suites : {
   'messages': [],
   'background': ['threads'],
+  'windows': [],
   'bad_input': [],
   'boundaries': ['outside'],
   'huge': ['outside'],

@@ -36,11 +36,25 @@ static void all_receive(int rank, int size) {
     check(weft_recv(weft_world(), (rank + 1) % size, 7, &value, sizeof value, NULL));
 }
 
+/* Rank 2 computes with the lock of rank 0's memory. */
+static void one_holds_a_lock(int rank) {
+    weft_window *window = NULL;
+    check(weft_window_create(weft_world(), &rank, sizeof rank, &window));
+    check(weft_window_set_name(window, "grid"));
+    if (rank == 2) { check(weft_window_lock(window, 0, WEFT_LOCK_EXCLUSIVE)); }
+    allreduce();
+    announce(rank);
+    for (const time_t end = time(NULL) + 300; rank == 2 && time(NULL) < end;) {}
+    check(weft_window_lock(window, 0, WEFT_LOCK_SHARED));
+}
+
 int main(int argc, char **argv) {
     check(weft_init(WEFT_THREADS_SERIALIZED));
     const int rank = weft_comm_rank(weft_world());
     if (argc > 1 && strcmp(argv[1], "cycle") == 0) {
         all_receive(rank, weft_comm_size(weft_world()));
+    } else if (argc > 1 && strcmp(argv[1], "lock") == 0) {
+        one_holds_a_lock(rank);
     } else {
         one_computes(rank);
     }

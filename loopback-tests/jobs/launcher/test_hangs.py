@@ -44,6 +44,15 @@ def test_a_computing_rank_is_the_culprit_of_a_collective(thread, ending):
     assert "deadlock" not in text
 
 
+def test_the_holder_of_a_lock_is_named():
+    expected = (
+        r"ranks 0-1 wait in line for the shared lock of rank 0 in grid; "
+        r"rank 2 \(\S+, pid {pids[2]}\) holds it\n"
+        r"  culprit: rank 2 .* is computing"
+    )
+    report("lock", 3, expected)
+
+
 def test_a_stopped_rank_is_named():
     def stop(pids):
         os.kill(pids[2], signal.SIGSTOP)

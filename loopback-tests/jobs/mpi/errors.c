@@ -143,13 +143,11 @@ SCENARIO(errors, lengths_beyond_all_memory_are_refused) {
 
 SCENARIO(errors, unsupported_functions_name_themselves) {
     MPI_Comm comm = watched_comm();
-    MPI_Win window;
     char text[MPI_MAX_ERROR_STRING];
     int length = 0;
-    HANDLED(MPI_ERR_UNSUPPORTED_OPERATION, comm, MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &window));
-    MPI_Error_string(raised, text, &length);
-    CHECK(strstr(text, "MPI_Win_create_dynamic") != NULL);
     HANDLED(MPI_ERR_UNSUPPORTED_OPERATION, MPI_COMM_SELF, MPI_File_delete("absent", MPI_INFO_NULL));
+    MPI_Error_string(raised, text, &length);
+    CHECK(strstr(text, "MPI_File_delete") != NULL);
     unwatch(&comm);
 }
 

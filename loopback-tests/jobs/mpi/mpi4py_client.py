@@ -27,8 +27,12 @@ assert (matrix == [left, rank, rank, rank]).all()
 ring = world.Create_dist_graph_adjacent([left], [right])
 assert ring.neighbor_allgather(rank) == [left]
 
-try:
-    MPI.Win.Allocate(8, comm=world)
-except (MPI.Exception, NotImplementedError) as error:
-    if rank == 0:
-        print(MPI.Get_library_version(), error)
+window = MPI.Win.Allocate(8, comm=world)
+window.Fence()
+window.Put(np.array([rank], dtype=np.int64), right)
+window.Fence()
+assert np.frombuffer(window, dtype=np.int64)[0] == left
+window.Free()
+
+if rank == 0:
+    print(MPI.Get_library_version())

@@ -7,24 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { patience_ms = 30000, large = 1 << 20 };
-
-static const char *next_event(void) {
-    static char path[4096];
-    static int events;
-    snprintf(path, sizeof path, "%s/event-%d", getenv("HOME"), events++);
-    return path;
-}
-
-static void tell_peer(void) { CHECK(close(creat(next_event(), 0600)) == 0); }
-
-static void compute_until_told(void) {
-    const char *event = next_event();
-    for (int waited = 0; access(event, F_OK) != 0; ++waited) {
-        CHECK(waited < patience_ms);
-        usleep(1000);
-    }
-}
+enum { large = 1 << 20 };
 
 static void receive_ten_rounds(void) {
     for (long round = 0, got = -1; round < 10; ++round) {

@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 
-int rank, size, left, right;
 char *program;
 
 static struct {
@@ -17,38 +16,6 @@ void add_scenario(const char *suite, const char *name, void (*run)(void)) {
     scenarios[scenario_count].suite = suite;
     scenarios[scenario_count].name = name;
     scenarios[scenario_count++].run = run;
-}
-
-void check(int holds, const char *what, const char *file, int line) {
-    if (!holds) {
-        fprintf(stderr, "%s:%d: rank %d: %s\n", file, line, rank, what);
-        exit(99);
-    }
-}
-
-int class_of(int code) {
-    MPI_Error_class(code, &code);
-    return code;
-}
-
-int count_of(const MPI_Status *status, MPI_Datatype type) {
-    int count = 0;
-    MPI_Get_count(status, type, &count);
-    return count;
-}
-
-int has_hint(MPI_Info info, const char *key, const char *value) {
-    char text[MPI_MAX_INFO_VAL + 1];
-    int found = 0;
-    MPI_Info_get(info, key, MPI_MAX_INFO_VAL, text, &found);
-    return found && strcmp(text, value) == 0;
-}
-
-MPI_Datatype gapped_type(void) {
-    MPI_Datatype type;
-    MPI_Type_vector(2, 1, 2, MPI_INT, &type);
-    MPI_Type_commit(&type);
-    return type;
 }
 
 int main(int argc, char **argv) {

@@ -25,6 +25,10 @@ int class_of(int code);
 int count_of(const MPI_Status *status, MPI_Datatype type);
 int has_hint(MPI_Info info, const char *key, const char *value);
 
+/* One rank stays outside MPI until another tells it, through a file in HOME, to go on. */
+void compute_until_told(void);
+void tell_peer(void);
+
 /* An int, a gap, an int: the smallest datatype that is not contiguous. Its extent is three ints. */
 MPI_Datatype gapped_type(void);
 

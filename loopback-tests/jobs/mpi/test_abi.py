@@ -7,11 +7,7 @@ from harness import ISOLATED, PREFIX, SOURCE, job, need, need_root, peer, progra
 
 INCLUDE = PREFIX / "include/weft/mpi"
 LIBRARIES = ["lib/libmpi_abi.so.1", "lib/weft/mpich/libmpi.so.12"]
-NOT_COVERED = re.compile(
-    r"MPI_(Win_|File_|Session_|T_|Register_datarep|Group_from_session|P(send|recv|ready|arrived)"
-    r"|(Put|Get|Accumulate|Get_accumulate|Rput|Rget|Raccumulate|Rget_accumulate)(_c)?$"
-    r"|Compare_and_swap|Fetch_and_op)"
-)
+NOT_COVERED = re.compile(r"MPI_(File_|Register_datarep)")
 
 
 @pytest.fixture(scope="module")
@@ -84,4 +80,5 @@ def test_one_binary_runs_on_weft_and_on_mpich(tmp_path):
     assert run(*on_mpich, tmp_path / "hello").stdout.startswith("2 ranks on MPICH")
 
     scenarios = [program("jobs/mpi/scenarios"), "messages", "datatypes", "collectives", "communicators"]
+    scenarios.append("windows")
     assert run(*on_mpich, *scenarios, timeout=200).stdout == job(2, *scenarios).stdout

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import ISOLATED, PREFIX, SLURM, need_program, need_root, peer, run
+from harness import HOSTS, ISOLATED, PREFIX, SLURM, need_program, need_root, peer, run
 
 HERE = Path(__file__).parent
 
@@ -28,7 +28,7 @@ def build(compiler, folder):
 
 
 @pytest.mark.parametrize("transport", ["sm", "tcp"])
-@pytest.mark.parametrize(("benchmark", "at_least"), [("IMB-MPI1", 17), ("IMB-NBC", 12)])
+@pytest.mark.parametrize(("benchmark", "at_least"), [("IMB-MPI1", 17), ("IMB-NBC", 12), ("IMB-RMA", 17)])
 def test_intel_benchmarks_all_finish(benchmark, at_least, transport, tmp_path):
     (tmp_path / "sizes").write_text("0\n8\n4096\n262144\n")
     options = ["-msglen", tmp_path / "sizes", "-iter", 3, "-npmin", 3]
@@ -50,7 +50,31 @@ def test_netpipe_finds_its_data_intact(tmp_path):
 def test_mpi4py_sends_objects_and_arrays():
     result = replaced(3, peer("mpich") / "bin/python", HERE / "mpi4py_client.py")
     assert result.stdout.startswith("Weft")
-    assert "MPI_Win_allocate" in result.stdout
+
+
+WATER = """geometry
+O 0 0 0
+H 0 0.757 0.587
+H 0 -0.757 0.587
+end
+basis
+* library sto-3g
+end
+task scf
+"""
+
+
+@pytest.mark.parametrize(("ranks", "hosts"), [(1, 1), (2, 1), (4, 1), (2, 2), (4, 2)])
+def test_nwchem_finds_the_energy_of_water(ranks, hosts, tmp_path):
+    need_program("nwchem.mpich")
+    need_root()
+    (tmp_path / "water.nw").write_text(WATER)
+    launch = f'weftrun --replace-mpi --oversubscribe -n {ranks} --host "$RIG_HOSTS" --map-by node'
+    command = f'WEFT_LAUNCH_AGENT="$RIG_RSH" {launch} nwchem.mpich water.nw'
+    env = {"RIG_NODES": hosts, "OMP_NUM_THREADS": 1}
+    output = run(*HOSTS, "sh", "-c", command, env=env, cwd=tmp_path, timeout=250).stdout
+    assert re.search(rf"nproc += +{ranks}\n", output)
+    assert round(float(re.search(r"Total SCF energy = +(\S+)", output)[1]), 6) == -74.963063
 
 
 @pytest.mark.parametrize("compiler", ["mpicc.mpich", "mpicxx.mpich", "weftcc"])

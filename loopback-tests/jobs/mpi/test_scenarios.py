@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import job, need, program
+from harness import HOSTS, job, need, need_root, program, run
 
-PORTABLE = ["messages", "datatypes", "collectives", "communicators"]
+PORTABLE = ["messages", "datatypes", "collectives", "communicators", "windows"]
+ON_WEFT = ["weft_only", "windows_on_weft", "partitioned"]
 PROGRESS = re.findall(r"SCENARIO\(progress, (\w+)", Path(__file__).with_name("progress.c").read_text())
 
 
@@ -17,7 +18,7 @@ def scenarios(request):
     return path
 
 
-@pytest.mark.parametrize("suite", [*PORTABLE, "weft_only", "errors", "threads", "dynamic"])
+@pytest.mark.parametrize("suite", [*PORTABLE, *ON_WEFT, "errors", "threads", "dynamic"])
 @pytest.mark.parametrize("ranks", [2, 5])
 def test_suite_passes(scenarios, suite, ranks, tmp_path):
     assert "passed" in job(ranks, "--oversubscribe", scenarios, suite, env={"HOME": tmp_path}).stdout
@@ -25,11 +26,12 @@ def test_suite_passes(scenarios, suite, ranks, tmp_path):
 
 def test_suites_pass_over_tcp():
     env = {"WEFT_TRANSPORT": "self,tcp", "WEFT_TRANSPORT_TCP_IF_INCLUDE": "lo"}
-    result = job(3, "--oversubscribe", program("jobs/mpi/scenarios"), *PORTABLE, "weft_only", env=env)
+    env["WEFT_WINDOW_SHARED_MEMORY"] = 0
+    result = job(3, "--oversubscribe", program("jobs/mpi/scenarios"), *PORTABLE, *ON_WEFT, env=env)
     assert "passed" in result.stdout
 
 
-@pytest.mark.parametrize("name", PROGRESS)
+@pytest.mark.parametrize("name", [*PROGRESS, "a_target_need_not_call"])
 @pytest.mark.parametrize("transport", ["sm", "tcp"])
 def test_messages_move_while_a_rank_computes(transport, name, tmp_path):
     """Each has a job of its own, so that it starts with no connection."""
@@ -39,6 +41,13 @@ def test_messages_move_while_a_rank_computes(transport, name, tmp_path):
         "HOME": tmp_path,
     }
     assert job(2, program("jobs/mpi/scenarios"), name, env=env).stdout == f"passed {name}\n"
+
+
+def test_windows_span_hosts():
+    need_root()
+    hosts = '"$0" -n 4 --oversubscribe --host "$RIG_HOSTS" --map-by node "$@"'
+    command = ["sh", "-c", f'WEFT_LAUNCH_AGENT="$RIG_RSH" {hosts}', "weftrun", program("jobs/mpi/scenarios")]
+    assert "passed" in run(*HOSTS, *command, "windows", "windows_on_weft", timeout=200).stdout
 
 
 def test_steps_need_no_progress_thread(scenarios):
