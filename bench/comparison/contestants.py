@@ -55,7 +55,7 @@ class Mpi(ABC):
         return self.prefix / "include"
 
     def build(self, program: Path) -> None:
-        sources = [BENCH / "mpi_cases.c", BENCH / "floor.c"]
+        sources = [*BENCH.glob("mpi_*.c"), BENCH / "floor.c"]
         subprocess.run(
             [*self.compiler(), "-O2", *map(str, sources), "-o", program], check=True, timeout=120
         )

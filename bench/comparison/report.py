@@ -1,6 +1,6 @@
 """From samples to medians, ratios and verdicts, and from those to a table."""
 
-from statistics import median, quantiles
+from statistics import geometric_mean, median, quantiles
 from typing import TypedDict
 
 from .jobs import Sample
@@ -35,6 +35,7 @@ class Table(TypedDict):
     title: str
     versions: dict[str, str]
     rows: list[Row]
+    mean_target: float | None
 
 
 def series(samples: list[Sample]) -> Series:
@@ -129,6 +130,10 @@ def markdown(table: Table) -> str:
 
     failures = {name: why for row in table["rows"] for name, why in row["failures"].items()}
     notes = [f"\n{name}: {why}" for name, why in failures.items()]
+    ratios = [row["ratio"] for row in table["rows"] if row["ratio"]]
+    if ratios and (target := table["mean_target"]):
+        mean = geometric_mean(ratios)
+        notes.append(f"\nGeometric mean {mean:.2f}, with target {target}: {judge(mean, None, target)}.")
     distances = [
         line for row in table["rows"] for own in row["series"].values() for line in own["lines"] if line
     ]
