@@ -255,7 +255,7 @@ void Stream::on_reply(wire::Reply reply, std::string_view body) {
     case wire::Reply::data: on_data(body.data(), body.size()); break;
     case wire::Reply::skipped: on_data(nullptr, Reader(body).raw<uint64_t>()); break;
     case wire::Reply::refused:
-        if (!fault_) { fault_.emplace(WEFT_ERR_RANGE, "{}", body); }
+        if (!fault_) { fault_ = Error(WEFT_ERR_RANGE, "{}", body); }
         break;
     case wire::Reply::done: answer(false); break;
     case wire::Reply::locked:

@@ -59,7 +59,7 @@ void Stream::on_transferred(void *context, weft_result result) {
         stream.peer.schedule();
     }
     if (result != WEFT_OK && !stream.fault_) {
-        stream.fault_.emplace(WEFT_ERR_PEER, "an access to {} on {} failed", stream.window_.name,
+        stream.fault_ = Error(WEFT_ERR_PEER, "an access to {} on {} failed", stream.window_.name,
                               stream.peer.describe());
     }
     stream.peer.messenger.engine.schedule(stream);
@@ -97,7 +97,7 @@ bool Stream::transfer_atomic(Entry &entry, const Adapter &adapter) {
     }
     const weft_key *key = window_.grants.key(rank_, target_device);
     if (key == nullptr || (entry.link != nullptr && &entry.link->device != adapter.device)) {
-        fault_.emplace(WEFT_ERR_UNREACHABLE, "the atomics of {} need {}, which does not reach {}",
+        fault_ = Error(WEFT_ERR_UNREACHABLE, "the atomics of {} need {}, which does not reach {}",
                        window_.name, adapter.device->plugin.name, peer.describe());
         return true;
     }

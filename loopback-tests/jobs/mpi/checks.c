@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { patience_ms = 30000 };
-
 int rank, size, left, right;
 
 void check(int holds, const char *what, const char *file, int line) {

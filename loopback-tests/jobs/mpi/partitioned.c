@@ -1,6 +1,11 @@
 /* Partitioned communication. */
 #include "scenario.h"
 
+#if MPI_VERSION < 5
+#define MPI_Psend_init_c MPI_Psend_init
+#define MPI_Precv_init_c MPI_Precv_init
+#endif
+
 static void await_partition(MPI_Request request, int partition) {
     for (int arrived = 0; !arrived;) { MPI_Parrived(request, partition, &arrived); }
 }
@@ -8,7 +13,7 @@ static void await_partition(MPI_Request request, int partition) {
 SCENARIO(partitioned, a_partition_arrives_before_the_others_are_ready) {
     MPI_Request send, receive;
     MPI_Status status;
-    int sent[12], got[12];
+    int sent[12] = {0}, got[12] = {0};
     MPI_Psend_init(sent, 6, 2, MPI_INT, right, 3, WORLD, MPI_INFO_NULL, &send);
     MPI_Precv_init(got, 4, 3, MPI_INT, left, 3, WORLD, MPI_INFO_NULL, &receive);
     for (int round = 0, arrived = 1; round < 3; ++round) {

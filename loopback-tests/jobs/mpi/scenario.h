@@ -13,6 +13,8 @@
 extern int rank, size, left, right;
 extern char *program;
 
+enum { patience_ms = 30000 };
+
 #define WORLD MPI_COMM_WORLD
 #define IGNORE MPI_STATUS_IGNORE
 

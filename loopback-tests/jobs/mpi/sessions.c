@@ -4,6 +4,13 @@
 
 #include <stdio.h>
 
+#if MPI_VERSION * 10 + MPI_SUBVERSION < 41
+int MPI_Session_attach_buffer(MPI_Session session, void *memory, int capacity);
+int MPI_Session_detach_buffer(MPI_Session session, void *pointer, int *capacity);
+int MPI_Session_flush_buffer(MPI_Session session);
+int MPI_Session_iflush_buffer(MPI_Session session, MPI_Request *request);
+#endif
+
 static int handled;
 
 static void note_error(MPI_Session *session, int *code, ...) { (void)session, handled = *code; }
