@@ -14,6 +14,10 @@ static MPI_Fint ignored_status, ignored_statuses;
 MPI_Fint *MPI_F_STATUS_IGNORE = &ignored_status;
 MPI_Fint *MPI_F_STATUSES_IGNORE = &ignored_statuses;
 
+static MPI_F08_status ignored_f08_status, ignored_f08_statuses;
+MPI_F08_status *MPI_F08_STATUS_IGNORE = &ignored_f08_status;
+MPI_F08_status *MPI_F08_STATUSES_IGNORE = &ignored_f08_statuses;
+
 int MPIR_Dup_fn(MPI_Comm comm, int key, void *state, void *value, void *copy, int *keep) {
     (void)comm, (void)key, (void)state;
     *(void **)copy = value;

@@ -12,14 +12,13 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Paths are from this module's folder. Compiler wrappers link the Fortran libraries into C programs
- * too, which need nothing from them. */
+/* Paths are from this module's folder. Compiler wrappers link libmpifort into C programs too, which
+ * need nothing from it. Debian's libmpichfort only calls the C library, and so is left alone. */
 static const struct {
     const char *theirs, *ours;
 } replacements[] = {
     {"libmpi_abi.so.1", "../libmpi_abi.so.1"},    {"libmpi.so.12", "mpich/libmpi.so.12"},
     {"libmpich.so.12", "mpich/libmpi.so.12"},     {"libmpifort.so.12", "mpich/libmpi.so.12"},
-    {"libmpichfort.so.12", "mpich/libmpi.so.12"},
 };
 
 static _Noreturn void refuse(const char *reason) {
