@@ -5,7 +5,6 @@
 
 #include <atomic>
 #include <cassert>
-#include <optional>
 #include <utility>
 
 #include "progress/watchdog.hpp"
@@ -20,7 +19,7 @@ public:
         const weft_lock_mode mode;
 
         /// An `impatient` reader takes no ticket, so that it can stop waiting for those who have one.
-        Claim(FairLock &lock, weft_lock_mode wanted, bool impatient) : mode(wanted), lock_(lock) {
+        Claim(FairLock &lock, weft_lock_mode wanted, bool impatient) : mode(wanted), lock_(lock), impatient_(impatient) {
             assert(!impatient || mode == WEFT_LOCK_SHARED);
             number_ = impatient ? lock.next_.load() : lock.next_++;
             if (impatient) { patience_ends_ = Clock::now() + patience; }
@@ -32,7 +31,7 @@ public:
         /// After a member's death the lock may be its for ever. True if it has since stood still.
         bool gives_up() {
             const uint32_t serving = lock_.serving_;
-            if (std::exchange(last_served_, serving) != serving) { moved_at_ = Clock::now(); }
+            if (std::exchange(last_served_, serving) != serving || moved_at_ == Clock::time_point()) { moved_at_ = Clock::now(); }
             return Clock::now() - moved_at_ > patience_after_death;
         }
 
@@ -50,10 +49,10 @@ public:
         // A reader is counted even while a writer is inside, which keeps the next writer out.
         bool enter_shared() {
             if (!counted_) {
-                if (!is_due() && !(patience_ends_ && Clock::now() > *patience_ends_)) { return false; }
+                if (!is_due() && !(impatient_ && Clock::now() > patience_ends_)) { return false; }
                 counted_ = true;
                 ++lock_.holders_;
-                if (!patience_ends_) { ++lock_.serving_; }
+                if (!impatient_) { ++lock_.serving_; }
             }
             return (lock_.holders_ & writer) == 0;
         }
@@ -61,10 +60,11 @@ public:
         [[nodiscard]] bool is_due() const { return static_cast<int32_t>(lock_.serving_ - number_) >= 0; }
 
         FairLock &lock_;
+        bool impatient_;
         uint32_t number_;
         bool counted_ = false;
-        std::optional<Clock::time_point> patience_ends_;
-        std::optional<uint32_t> last_served_;
+        Clock::time_point patience_ends_;
+        uint32_t last_served_ = 0;
         Clock::time_point moved_at_;
     };
 
