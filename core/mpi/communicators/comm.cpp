@@ -177,8 +177,9 @@ Ref<Comm> from_group(const Members &members, const char *tag, MPI_Errhandler han
 }
 
 void Comm_create_from_group(MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler handler,
-                            Out<MPI_Comm> result) {
+                            MPI_Comm *result) {
     raising_on(handler, [&] {
+        not_null(result, "newcomm");
         const Ref<Comm> comm = from_group(members_of(group), tag, handler);
         if (comm) {
             keep_hints(*comm, Hints::of(info));

@@ -5,7 +5,6 @@
 #include "point_to_point/transfer.hpp"
 #include "win.hpp"
 
-#include <bit>
 #include <cstring>
 
 namespace weft::mpi {
@@ -311,7 +310,7 @@ void Fetch_and_op(const void *data, void *result, MPI_Datatype type, int rank, M
 void Compare_and_swap(const void *data, const void *compare, void *result, MPI_Datatype handle, int rank,
                       MPI_Aint displacement, MPI_Win win) {
     const Datatype &type = Datatype::of(handle);
-    if (!type.predefined() || !std::has_single_bit<uint64_t>(type.size) || type.size > 16 || is_padded(&type)) {
+    if (!type.predefined() || !type.reductions[WEFT_LXOR]) {
         fail(MPI_ERR_TYPE, "datatype must be a predefined integer, logical or byte");
     }
     const There there = {rank, displacement, 1, handle};

@@ -89,6 +89,10 @@ MPI_Win allocate_window(const Comm &comm, int flavor, Shape shape, const Hints &
     check(error);
     shape.padding = (alignment - bits(weft_window_base(win->native, comm.rank)) % alignment) % alignment;
     const MPI_Win handle = introduce(*win, comm, shape, hints);
+    for (Target &target : win->targets) {
+        if (shared && !contiguous && target.size == 0) { target.base = nullptr; } // As programs expect.
+    }
+    win->base = win->targets[comm.rank].base;
     *static_cast<void **>(pointer) = win->base;
     return handle;
 }
