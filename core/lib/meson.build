@@ -91,6 +91,7 @@ weft_sources = files(
   'recovery/recovery.cpp',
   'windows/adapters.cpp',
   'windows/allocation.cpp',
+  'windows/atomics_mutex.cpp',
   'windows/server.cpp',
   'windows/stream.cpp',
   'windows/transfers.cpp',

@@ -1,10 +1,8 @@
 // What an access does to the bytes that it reaches.
 #pragma once
 
-#include <pthread.h>
 #include <weft/weft.h>
 
-#include <cerrno>
 #include <cstddef>
 #include <cstring>
 
@@ -36,30 +34,6 @@ struct Effect {
         if (action == WEFT_COMPARE_SWAP && std::memcmp(target, data + length, length) != 0) { return; }
         if (writes()) { std::memmove(target, data, length); }
     }
-};
-
-/// Makes all atomics on one member's memory atomic with each other. A processor's own atomics would
-/// cover neither wide elements nor vector loops, and one costs nearly what this does. It may lie in
-/// shared memory, and outlives a holder's death.
-class AtomicsMutex {
-public:
-    AtomicsMutex() {
-        pthread_mutexattr_t attributes;
-        pthread_mutexattr_init(&attributes);
-        pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-        pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-        pthread_mutex_init(&mutex_, &attributes);
-        pthread_mutexattr_destroy(&attributes);
-    }
-
-    void lock() {
-        if (pthread_mutex_lock(&mutex_) == EOWNERDEAD) { pthread_mutex_consistent(&mutex_); }
-    }
-
-    void unlock() { pthread_mutex_unlock(&mutex_); }
-
-private:
-    pthread_mutex_t mutex_{};
 };
 
 } // namespace weft

@@ -6,6 +6,7 @@
 
 #include <weft/weft.h>
 
+#include <cstddef>
 #include <cstdint>
 
 namespace weft::wire {
@@ -26,7 +27,8 @@ struct Command {
     uint32_t fetches : 1 = 0;   ///< Asks for the old bytes, as `data`.
     uint32_t continues : 1 = 0; ///< It is not its access's first frame.
     uint32_t impatient : 1 = 0; ///< See FairLock::Claim.
-    uint32_t blocks : 16 = 0;
+    uint32_t confirms : 1 = 0;  ///< Asks for `done`, which spares a flush its own frame.
+    uint32_t blocks : 15 = 0;
 };
 
 /// The tag of a `reply` frame.
@@ -38,7 +40,8 @@ enum class Reply : uint8_t {
     locked, ///< Empty, or why the lock will never be free.
 };
 
-/// The most that one frame may ask for.
+/// The most that one frame may have, and ask for.
+constexpr size_t most_blocks = 1024;
 constexpr uint64_t longest_fetch = uint64_t{1} << 20;
 
 } // namespace weft::wire

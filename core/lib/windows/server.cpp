@@ -45,6 +45,12 @@ void Server::reply(Channel &origin, wire::Reply reply, std::string_view body) co
                      body);
 }
 
+/// The origin may pass the news on to a process that reads this memory itself.
+void Server::confirm(Channel &origin) const {
+    std::atomic_thread_fence(std::memory_order_release);
+    reply(origin, wire::Reply::done);
+}
+
 /// The way back may be over another device, with shorter messages.
 void Server::reply_with_data(Channel &origin, const std::byte *data, uint64_t size, size_t element) const {
     if (origin.out == nullptr) { return; }
@@ -74,17 +80,14 @@ void Server::access(Channel &origin, const Effect &effect, BlockList blocks, std
     }
     if (effect.fetches) { fetched_.resize(std::max<size_t>(fetched_.size(), length)); }
     const Access whole{effect, Buffer::of(data), {fetched_.data(), length}, length};
-    own.access(whole, blocks);
+    if (length > 0) { own.access(whole, blocks, window_.mark); }
     if (effect.fetches) { reply_with_data(origin, fetched_.data(), length, effect.element); }
 }
 
 void Server::serve(Channel &origin, int rank, wire::Command command, std::string_view body) {
     switch (command.verb) {
     case wire::unlock: release(rank); [[fallthrough]];
-    case wire::flush:
-        // The origin may pass the news on to a process that reads this memory itself.
-        std::atomic_thread_fence(std::memory_order_release);
-        return reply(origin, wire::Reply::done);
+    case wire::flush: return confirm(origin);
     case wire::lock: {
         const auto mode = command.which != 0 ? WEFT_LOCK_EXCLUSIVE : WEFT_LOCK_SHARED;
         const bool impatient = command.impatient != 0 && mode == WEFT_LOCK_SHARED;
@@ -106,8 +109,12 @@ void Server::serve(Channel &origin, int rank, wire::Command command, std::string
     const std::string_view data = in.rest();
     require_of_frame(data.size() == effect.data_size(length), "its data does not fit its blocks");
     require_of_frame(effect.action != WEFT_COMPARE_SWAP || blocks_.size() == 1, "it swaps several blocks");
-    if (admitted) { return access(origin, effect, blocks_, data, length); }
-    if (effect.fetches) { reply(origin, wire::Reply::skipped, Writer().raw(length).take()); }
+    if (admitted) {
+        access(origin, effect, blocks_, data, length);
+    } else if (effect.fetches) {
+        reply(origin, wire::Reply::skipped, Writer().raw(length).take());
+    }
+    if (command.confirms != 0) { confirm(origin); }
 }
 
 void Server::release(int rank) {

@@ -36,6 +36,7 @@ private:
                 uint64_t length);
     void release(int rank);
     void reply(Channel &origin, wire::Reply reply, std::string_view body = {}) const;
+    void confirm(Channel &origin) const;
     void reply_with_data(Channel &origin, const std::byte *data, uint64_t size, size_t element) const;
 
     Window &window_;

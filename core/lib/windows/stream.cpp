@@ -15,7 +15,7 @@ namespace {
 constexpr uint64_t pieces_ahead = 8;
 
 size_t blocks_in_frame(const Device &device) {
-    return std::clamp<size_t>(device.info.fragment / 2 / sizeof(weft_block), 1, 1024);
+    return std::clamp<size_t>(device.info.fragment / 2 / sizeof(weft_block), 1, wire::most_blocks);
 }
 
 wire::Command command_for(const Effect &effect) {
@@ -45,8 +45,10 @@ weft_block Stream::Entry::take(Place &from, uint64_t most) const {
 }
 
 Stream::Entry &Stream::add(Request *request) {
-    Entry &entry = entries_.emplace_back();
-    ++unstarted_;
+    if (spare_.empty()) { spare_.emplace_back(); }
+    entries_.splice(entries_.end(), spare_, spare_.begin());
+    if (unstarted_ == entries_.end()) { --unstarted_; }
+    Entry &entry = entries_.back();
     entry.stream = this;
     entry.request = request;
     return entry;
@@ -54,12 +56,16 @@ Stream::Entry &Stream::add(Request *request) {
 
 void Stream::start(const Access &access, BlockList blocks, Request *request) {
     assert(access.length > 0);
-    std::vector<weft_block> kept(blocks.begin(), blocks.end());
-    std::erase_if(kept, [](const weft_block &block) { return block.size == 0; });
-
     Entry &entry = add(request);
     static_cast<Access &>(entry) = access;
-    entry.blocks = std::move(kept);
+    if (blocks.size() == 1) {
+        entry.sole_block = blocks[0];
+        entry.blocks = {&entry.sole_block, 1};
+    } else {
+        std::ranges::copy_if(blocks, std::back_inserter(entry.many_blocks), &weft_block::size);
+        entry.blocks = entry.many_blocks;
+    }
+    entry.confirms = !access.effect.fetches && ++writes_ == 1 && flushes_each_write_ && request == nullptr;
     entry.reports = access.effect.fetches;
     if (access.effect.action == WEFT_COMPARE_SWAP) {
         entry.data.data = std::memcpy(entry.operands.data(), access.data.data, access.data.size);
@@ -76,6 +82,7 @@ void Stream::add_command(wire::Command command, Request &request) {
 }
 
 void Stream::flush(bool remotely, Request &request) {
+    flushes_each_write_ = std::exchange(writes_, 0) == 1 && remotely;
     if (remotely) { return add_command({.verb = wire::flush}, request); }
     add(&request).reports = true;
     proceed();
@@ -85,7 +92,11 @@ void Stream::lock(weft_lock_mode mode, bool impatient, Request &request) {
     add_command({.verb = wire::lock, .which = mode, .impatient = impatient ? 1U : 0U}, request);
 }
 
-void Stream::unlock(Request &request) { add_command({.verb = wire::unlock}, request); }
+void Stream::unlock(Request &request) {
+    flushes_each_write_ = false;
+    writes_ = 0;
+    add_command({.verb = wire::unlock}, request);
+}
 
 void Stream::proceed() {
     push();
@@ -102,26 +113,34 @@ bool Stream::run() {
 
 bool Stream::push() {
     moved_ = false;
-    while (unstarted_ > 0 && !peer.failure && advance(entries_[entries_.size() - unstarted_])) {
-        --unstarted_;
+    while (unstarted_ != entries_.end() && !peer.failure && advance(*unstarted_)) {
+        ++unstarted_;
         moved_ = true;
     }
     return moved_;
+}
+
+void Stream::recycle_first() {
+    constexpr size_t most_spare = 4;
+    if (spare_.size() == most_spare) { return entries_.pop_front(); }
+    spare_.splice(spare_.begin(), entries_, entries_.begin());
+    std::destroy_at(&spare_.front());
+    std::construct_at(&spare_.front());
 }
 
 bool Stream::retire() {
     bool any = false;
     for (; !idle() && entries_.front().transfers == 0; any = true) {
         const Entry &entry = entries_.front();
-        const bool started = unstarted_ < entries_.size();
+        const bool started = unstarted_ != entries_.begin();
         const bool over = started && entry.awaited == 0 && !entry.awaits_answer;
         if (!over && !peer.failure) { break; }
 
         std::optional<Error> error = peer.failure;
         if (!error && entry.reports && entry.request != nullptr) { error = std::exchange(fault_, {}); }
         Request *request = entry.request;
-        entries_.pop_front();
-        if (!started) { --unstarted_; }
+        if (!started) { ++unstarted_; }
+        recycle_first();
         if (request == nullptr) { continue; }
         if (error) { request->set_error(*error); }
         peer.messenger.requests.complete(*request);
@@ -151,11 +170,11 @@ bool Stream::transmit(wire::Command command, BlockList blocks, const void *data,
     command.blocks = blocks.size();
     const auto header = wire::Header::make(wire::Kind::access, window_.comm.id,
                                            std::bit_cast<uint32_t>(command), window_.comm.rank);
-    std::string &head = window_.windows.frame_head;
-    head.assign(reinterpret_cast<const char *>(&header), sizeof header);
-    head.append(reinterpret_cast<const char *>(blocks.data()), blocks.size_bytes());
+    char *head = window_.windows.frame_head.data();
+    std::memcpy(head, &header, sizeof header);
+    copy_bytes(head + sizeof header, blocks.data(), blocks.size_bytes());
 
-    const weft_result result = link.send_behind_held(head, data, size, flags);
+    const weft_result result = link.send_behind_held({head, sizeof header + blocks.size_bytes()}, data, size, flags);
     if (result != WEFT_OK && result != WEFT_HELD) { return false; }
     link.bytes += size;
     return moved_ = true;
@@ -184,7 +203,7 @@ bool Stream::send_checks(Entry &entry) {
     const size_t most = blocks_in_frame(device);
     if (entry.blocks.size() == 1 && entry.length <= Effect::largest_element) { return true; }
     while (entry.checked < entry.blocks.size()) {
-        const BlockList rest = BlockList(entry.blocks).subspan(entry.checked);
+        const BlockList rest = entry.blocks.subspan(entry.checked);
         const BlockList some = rest.first(std::min(most, rest.size()));
         const wire::Command check{.verb = wire::check, .continues = entry.checked > 0 ? 1U : 0U};
         if (!transmit(check, some, nullptr, 0, WEFT_SEND_MORE)) { return false; }
@@ -213,6 +232,7 @@ bool Stream::send_frames(Entry &entry) {
 
         wire::Command command = command_for(effect);
         command.continues = entry.started > 0 || entry.checked > 0 ? 1 : 0;
+        command.confirms = entry.confirms && entry.started + length == entry.length ? 1 : 0;
         const uint64_t size = effect.data_size(length);
         const void *data = size > 0 ? entry.data.read(entry.started, size, peer.messenger.bounce) : nullptr;
         // A flush or a turn follows, with which the frame can share a system call.
@@ -220,7 +240,8 @@ bool Stream::send_frames(Entry &entry) {
 
         entry.place = place;
         entry.started += length;
-        unconfirmed_ = !effect.fetches;
+        entry.awaits_answer = command.confirms != 0;
+        unconfirmed_ = !effect.fetches && !entry.awaits_answer;
         if (effect.fetches) {
             entry.awaited += length;
             awaited_ += length;
@@ -245,7 +266,7 @@ void Stream::on_data(const char *data, uint64_t size) {
 void Stream::on_reply(wire::Reply reply, std::string_view body) {
     const auto answer = [&](bool to_lock) -> Entry & {
         const auto entry = std::ranges::find_if(entries_, [&](const Entry &asked) {
-            return asked.awaits_answer && (asked.command->verb == wire::lock) == to_lock;
+            return asked.awaits_answer && (asked.command && asked.command->verb == wire::lock) == to_lock;
         });
         if (entry == entries_.end()) { throw Error(WEFT_ERR_PEER, "it answers what was not asked"); }
         entry->awaits_answer = false;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <array>
-#include <deque>
+#include <list>
 
 #include "messages/messenger.hpp"
 #include "windows/adapters.hpp"
@@ -56,9 +56,12 @@ private:
         Request *request = nullptr;
         std::optional<wire::Command> command{}; ///< Of one that is no access.
         bool reports = false;                   ///< Its request gets the stream's fault.
+        bool confirms = false;                  ///< Its last frame asks for an answer.
         bool awaits_answer = false;
 
-        std::vector<weft_block> blocks{};
+        weft_block sole_block{};
+        std::vector<weft_block> many_blocks{};
+        BlockList blocks{}; ///< One of those.
         std::array<std::byte, Effect::largest_element> operands{}; ///< Of a compare-and-swap.
         Place place{};
         size_t checked = 0; ///< Blocks.
@@ -81,6 +84,7 @@ private:
     void proceed();
     bool push();
     bool retire();
+    void recycle_first();
 
     // These say whether the entry has started whole.
     bool advance(Entry &entry);
@@ -98,12 +102,18 @@ private:
 
     Window &window_;
     int rank_;
-    std::deque<Entry> entries_;
-    size_t unstarted_ = 0; ///< The last of the entries.
+    std::list<Entry> entries_;
+    std::list<Entry>::iterator unstarted_ = entries_.end(); ///< The first that has not started whole.
+    std::list<Entry> spare_;                                ///< So that a short access allocates nothing.
     uint64_t awaited_ = 0; ///< What the replies to come may cost the target.
     uint32_t transfers_ = 0;
     bool unconfirmed_ = false; ///< Frames have written, and no reply has followed them.
     bool moved_ = false;
+
+    // A program that has flushed after a single write is likely to do so again.
+    uint64_t writes_ = 0; ///< Since the last flush.
+    bool flushes_each_write_ = false;
+
     std::optional<Error> fault_;
 };
 

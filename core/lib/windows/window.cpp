@@ -1,7 +1,6 @@
 #include "windows/window.hpp"
 
 #include <algorithm>
-#include <mutex>
 
 #include "windows/windows.hpp"
 
@@ -12,7 +11,7 @@ namespace {
 /// Lists a wait for as long as it lasts.
 class ListedWait {
 public:
-    ListedWait(Window &window, const Activity &activity, int rank, std::optional<weft_lock_mode> mode)
+    [[gnu::noinline]] ListedWait(Window &window, const Activity &activity, int rank, std::optional<weft_lock_mode> mode)
         : wait_{{}, &activity, rank, mode} {
         window.waits.push_back(wait_);
     }
@@ -37,10 +36,8 @@ void apply_through_packers(const Access &access, std::byte *target, uint64_t don
 
 } // namespace
 
-void Member::access(const Access &access, BlockList blocks) const {
+void Member::access_each(const Access &access, BlockList blocks) const {
     const Effect &effect = access.effect;
-    std::unique_lock alone(guards->atomics, std::defer_lock);
-    if (effect.atomic()) { alone.lock(); }
     uint64_t done = 0;
     for (const weft_block &block : blocks) {
         if (block.size == 0) { continue; }
@@ -136,7 +133,7 @@ void Window::check_for_adapter(const Access &access, BlockList blocks) const {
     }
 }
 
-void Window::access(int rank, const Access &access, BlockList blocks, Request *request) {
+void Window::access_in_general(int rank, const Access &access, BlockList blocks, Request *request) {
     if (const std::optional<Error> fault = find_fault(rank, blocks)) { throw Error(*fault); }
     const Member &member = members[rank];
     const bool by_adapter = atomics_adapter != nullptr && access.effect.atomic();
@@ -147,7 +144,7 @@ void Window::access(int rank, const Access &access, BlockList blocks, Request *r
         stream.start(access, blocks, request);
         return windows.engine.count_call();
     }
-    if (access.length > 0) { member.access(access, blocks); }
+    if (access.length > 0) { member.access(access, blocks, mark); }
     if (request != nullptr) { windows.messenger.requests.complete(*request); }
 }
 
@@ -167,7 +164,7 @@ void Window::await(Request &request, int rank, std::optional<weft_lock_mode> mod
 
 /// A program may spin on memory with nothing but calls that have nothing to wait for.
 void Window::keep_moving(int rank) {
-    constexpr uint32_t calls_between_yields = 64;
+    constexpr uint32_t calls_between_yields = 4;
     Engine &engine = windows.engine;
     if (rank == comm.rank && !all_mapped) {
         engine.poll(Engine::Sweep::active);

@@ -5,6 +5,7 @@
 #include <weft/kit/shared_memory.hpp>
 
 #include "communicators/registry.hpp"
+#include "windows/atomics_mutex.hpp"
 #include "windows/server.hpp"
 
 namespace weft {
@@ -31,8 +32,16 @@ struct Member {
         return length <= size && offset <= size - length;
     }
 
-    /// With loads and stores. The blocks have been checked.
-    void access(const Access &access, BlockList blocks) const;
+    /// With loads and stores. The blocks have been checked. `mark` is for the AtomicsMutex.
+    [[gnu::always_inline]] void access(const Access &access, BlockList blocks, uint64_t mark) const {
+        std::optional<AtomicsMutex::Held> alone;
+        if (access.effect.atomic()) { alone.emplace(guards->atomics, mark); }
+        if (blocks.size() != 1 || access.data.packer != nullptr) [[unlikely]] { return access_each(access, blocks); }
+        access.effect.apply(at(blocks[0].offset), access.data.at(0), access.result.at(0), blocks[0].size);
+    }
+
+private:
+    void access_each(const Access &access, BlockList blocks) const;
 };
 
 } // namespace weft
@@ -49,6 +58,7 @@ struct weft_window {
     weft::Comm &comm; ///< Its own, which hears of deaths.
     std::string name;
     std::vector<weft::Member> members;
+    const uint64_t mark = weft::AtomicsMutex::own_mark();
     bool dynamic = false;
     bool all_mapped = false;
 
@@ -71,7 +81,12 @@ struct weft_window {
     // These throw an Error.
     void attach(uintptr_t base, uint64_t size);
     void detach(uintptr_t base);
-    void access(int rank, const weft::Access &access, weft::BlockList blocks, weft::Request *request);
+    [[gnu::always_inline]] void access(int rank, const weft::Access &access, weft::BlockList blocks, weft::Request *request) {
+        const weft::Member &member = members[rank];
+        const bool at_hand = member.guards != nullptr && atomics_adapter == nullptr && request == nullptr &&
+                             blocks.size() == 1 && access.length > 0 && member.holds(blocks[0].offset, access.length);
+        at_hand ? member.access(access, blocks, mark) : access_in_general(rank, access, blocks, request);
+    }
     void flush(int rank, bool remotely);
     void lock(int rank, weft_lock_mode mode);
     void unlock(int rank);
@@ -83,6 +98,7 @@ struct weft_window {
     [[nodiscard]] std::optional<int> busy_rank() const;
 
 private:
+    void access_in_general(int rank, const weft::Access &access, weft::BlockList blocks, weft::Request *request);
     weft::Stream &stream_to(int rank);
     [[nodiscard]] bool is_attached(const weft_block &block) const;
     void check_for_adapter(const weft::Access &access, weft::BlockList blocks) const;

@@ -84,14 +84,22 @@ Windows::Windows(Collectives &below) : collectives(below), messenger(below.messe
     });
 }
 
-Window *Windows::find(const Channel &sender, const wire::Header &header) const {
-    const auto found = all_.find(header.value);
-    if (found == all_.end()) { return nullptr; }
-    const Group &members = *found->second->comm.local;
+Window *Windows::find(const Channel &sender, const wire::Header &header) {
+    if (latest_ == nullptr || latest_->comm.id != header.value) {
+        const auto found = all_.find(header.value);
+        if (found == all_.end()) { return nullptr; }
+        latest_ = found->second.get();
+    }
+    const Group &members = *latest_->comm.local;
     if (header.source() >= members.size() || members.names[header.source()] != sender.name) {
         throw Error(WEFT_ERR_PEER, "it uses a window of which it is no member");
     }
-    return found->second.get();
+    return latest_;
+}
+
+void Windows::erase(uint64_t id) {
+    latest_ = nullptr;
+    all_.erase(id);
 }
 
 const Adapter *Windows::adapter_of(const Device &device) const {
@@ -136,6 +144,7 @@ void Windows::set_up(Window &window, Comm &parent, Flavor flavor, unsigned flags
 Window &Windows::make(Comm &comm, Flavor flavor, void *base, uint64_t size, unsigned flags) {
     const CommReference kept(comm);
     if (!adapters_) { adapters_ = find_adapters(messenger.network); }
+    frame_head.resize(sizeof(wire::Header) + wire::most_blocks * sizeof(weft_block));
     Comm &own = comm.registry.make(comm.next_child_id(), comm.local);
     const uint64_t id = own.id;
     Window &window = *(all_[id] = std::make_unique<Window>(*this, own));
@@ -146,7 +155,7 @@ Window &Windows::make(Comm &comm, Flavor flavor, void *base, uint64_t size, unsi
     try {
         set_up(window, comm, flavor, flags);
     } catch (...) {
-        all_.erase(id);
+        erase(id);
         throw;
     }
     return window;
@@ -160,7 +169,7 @@ void Windows::free(Window &window) {
     try {
         exchange(collectives, window.comm, "window_free", {});
     } catch (const Error &error) { failure = failure.value_or(error); }
-    all_.erase(uint64_t{window.comm.id});
+    erase(window.comm.id);
     if (failure) { throw Error(*failure); }
 }
 

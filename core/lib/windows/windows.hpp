@@ -17,7 +17,7 @@ public:
     Engine &engine;
 
     // Where streams put a frame together.
-    std::string frame_head;
+    std::vector<char> frame_head;
     std::vector<weft_block> frame_blocks;
 
     explicit Windows(Collectives &below);
@@ -35,13 +35,18 @@ public:
 
     /// No access of this process is under way.
     [[nodiscard]] bool drained() const;
-    void clear() { all_.clear(); }
+    void clear() {
+        latest_ = nullptr;
+        all_.clear();
+    }
 
 private:
     void set_up(Window &window, Comm &parent, Flavor flavor, unsigned flags);
-    Window *find(const Channel &sender, const wire::Header &header) const;
+    Window *find(const Channel &sender, const wire::Header &header);
+    void erase(uint64_t id);
 
     Table all_;
+    Window *latest_ = nullptr; ///< That of the last frame.
     std::optional<std::vector<Adapter>> adapters_; ///< From the first window on.
 };
 

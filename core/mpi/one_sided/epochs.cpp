@@ -265,8 +265,16 @@ void Win_unlock_all(MPI_Win handle) {
 template <auto flush> [[gnu::always_inline]] inline void Win_flush(int rank, MPI_Win handle) {
     Win &win = Win::of(handle);
     if (rank == MPI_PROC_NULL) { return; }
-    if (win.target(rank).state.load(std::memory_order_relaxed) != State::open) [[unlikely]] {
+    const Target &target = win.target(rank);
+    if (target.state.load(std::memory_order_relaxed) != State::open) [[unlikely]] {
         require_passive_epoch(win, rank);
+    }
+    // What reached memory directly is over. Weft gets some of those calls, since a program may spin on them.
+    constexpr unsigned spared_calls = 16;
+    const unsigned calls = win.flushes.load(std::memory_order_relaxed);
+    win.flushes.store(calls + 1, std::memory_order_relaxed);
+    if (target.base && rank != win.rank && calls % spared_calls != 0) [[likely]] {
+        return std::atomic_thread_fence(flush == weft_flush ? std::memory_order_seq_cst : std::memory_order_acq_rel);
     }
     check(settle(win, rank, flush));
 }

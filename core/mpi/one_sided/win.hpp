@@ -62,6 +62,7 @@ struct Win : Object<Win, MPI_Win, Kind::win> {
     std::optional<weft_request *> exposure;              ///< What ends the epoch of MPI_Win_post.
     std::multimap<int, std::unique_ptr<Packing>> packings; ///< By target, until its next flush.
     std::atomic<bool> has_packings = false;
+    std::atomic<unsigned> flushes = 0;
 
     Win(const Comm &parent, int kind);
 
