@@ -73,6 +73,7 @@ weft_sources = files(
   'messages/send.cpp',
   'messages/tokens.cpp',
   'messages/withdraw.cpp',
+  'messages/worker.cpp',
   'peers/control.cpp',
   'peers/device.cpp',
   'peers/dial.cpp',

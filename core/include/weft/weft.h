@@ -217,6 +217,10 @@ weft_error weft_request_join(int count, weft_request **requests, weft_request **
 weft_error weft_request_create(weft_request **request);
 weft_error weft_request_complete(weft_request *request);
 
+/* Runs `function`, which may block but not call Weft, on a thread of Weft's. Such functions run one after
+ * another. The request completes when it has returned. */
+weft_error weft_request_offload(void (*function)(void *context), void *context, weft_request **request);
+
 /* One step of a chain. It gets the status of the request that has just completed, and may change it.
  * It returns the next request, or NULL to complete the chain with `*status`. Unlike other callbacks, it
  * may call any function that does not wait. */

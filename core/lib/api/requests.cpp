@@ -191,6 +191,13 @@ weft_error weft_request_complete(weft_request *request) {
     });
 }
 
+weft_error weft_request_offload(void (*function)(void *), void *context, weft_request **request) {
+    return locked([&] {
+        weft_request *&result = required(request, "the place for the request");
+        result = &require_job().worker.submit(&required(function, "the function"), context);
+    });
+}
+
 weft_error weft_request_chain(weft_request *first, weft_step step, void *context, unsigned flags,
                               weft_request **chain) {
     return locked([&] {

@@ -74,7 +74,8 @@ std::optional<Error> Job::take_leave() {
     // A chain that the program has let go of may have a message yet to start.
     engine.poll();
     wait(engine, leaving,
-         [&] { return collectives.running_calls == 0 && windows.drained() && directory.all(&Peer::drained); });
+         [&] { return collectives.running_calls == 0 && windows.drained() && worker.idle() && directory.all(&Peer::drained); });
+    worker.stop();
     network.leaving = true;
     announce_departure(communicators);
     directory.for_each([](Peer &peer) { peer.say_goodbye(); });

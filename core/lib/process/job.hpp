@@ -3,6 +3,7 @@
 
 #include "coll/collectives.hpp"
 #include "dynamic/spawn.hpp"
+#include "messages/worker.hpp"
 #include "windows/windows.hpp"
 
 namespace weft {
@@ -17,6 +18,7 @@ struct Job {
     Modex modex;
     Network network;
     Messenger messenger;
+    Worker worker{messenger.requests};
     Communicators communicators;
     Collectives collectives;
     Windows windows;

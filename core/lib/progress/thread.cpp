@@ -1,13 +1,12 @@
 #include "progress/thread.hpp"
 
-#include <pthread.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <new>
 
+#include "base/threads.hpp"
 #include "progress/wait.hpp"
 
 namespace weft {
@@ -20,22 +19,6 @@ constexpr auto spin_after_events = 30us;
 
 /// For a plugin that refuses to sleep, but has nothing to show for it.
 constexpr auto shortest_sleep = 100us;
-
-/// A new thread inherits the mask, so it is never open to a signal that is meant for the program.
-class SignalsBlocked {
-public:
-    SignalsBlocked() {
-        sigset_t all;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before_);
-    }
-    SignalsBlocked(const SignalsBlocked &) = delete;
-    SignalsBlocked &operator=(const SignalsBlocked &) = delete;
-    ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
-private:
-    sigset_t before_{};
-};
 
 /// Since Linux 6.12, a thread that asks for short slices runs as soon as it wakes, even on a CPU where
 /// the program computes. Older kernels ignore the request.
@@ -60,8 +43,7 @@ void ProgressThread::start() {
     engine_.watchdog.open();
     halted_ = false;
     try {
-        const SignalsBlocked blocked;
-        thread_ = std::thread([this] { run(); });
+        thread_ = start_thread("weft-progress", [this] { run(); });
     } catch (...) {
         engine_.watchdog.close();
         throw;
@@ -104,7 +86,6 @@ void ProgressThread::after_fork_in_child() {
 }
 
 void ProgressThread::run() {
-    pthread_setname_np(pthread_self(), "weft-progress");
     ask_for_short_slices();
     for (Rest rest; !halted_;) {
         rest.descriptors.push_back({engine_.watchdog.fd(), POLLIN, 0});

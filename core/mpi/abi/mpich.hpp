@@ -7,7 +7,6 @@
 // Types and values come from MPICH's header. Functions come from our tables, which have MPI-5's too.
 #define MPICH_SKIP_MPICXX
 #define MPICH_SUPPRESS_PROTOTYPES
-#define MPIO_INCLUDE
 enum QMPI_Functions_enum : int;
 #include <mpi.h>
 
@@ -39,7 +38,6 @@ enum QMPI_Functions_enum : int;
 extern "C" {
 int MPIR_Dup_fn(MPI_Comm, int, void *, void *, void *, int *);
 #include "include/weft_mpi_functions.h"
-#include "include/weft_mpi_unsupported.h"
 }
 #pragma GCC visibility pop
 

@@ -3,6 +3,8 @@
 
 #include "abi/abi.hpp"
 
+#include <optional>
+
 namespace weft::mpi {
 
 /// Calls the error handler of the `T` that has this handle. See errhandler.hpp.
@@ -58,6 +60,23 @@ Cause &latest_cause();
 
 /// Calls the handler for the exception that is being handled, and returns the error code.
 [[gnu::cold]] int raise_current(const char *function, Owner owner);
+
+/// Runs a step, and gives what went wrong in it, if anything did.
+std::optional<Cause> failure_of(const auto &step) {
+    try {
+        step();
+        return {};
+    } catch (...) {
+        current_error(nullptr);
+        return latest_cause();
+    }
+}
+
+/// Throws an error that was put off.
+[[noreturn]] inline void fail_again(const Cause &cause) {
+    latest_cause() = cause;
+    throw Error{cause.code};
+}
 
 inline void check(weft_error error) {
     if (error != WEFT_SUCCESS) [[unlikely]] { fail_native(error); }

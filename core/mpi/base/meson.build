@@ -1,2 +1,1 @@
-mpi_sources += files('unsupported.cpp')
 mpi_engine_sources += files('handle_table.cpp')

@@ -1,6 +1,7 @@
 // The constructors of derived datatypes. `Count` is int, or MPI_Count in the _c forms.
+#include "derived_types.hpp"
+
 #include "base/arguments.hpp"
-#include "datatype.hpp"
 
 namespace weft::mpi {
 namespace {
@@ -242,7 +243,92 @@ void Type_create_darray(int size, int rank, int ndims, const Count *all_sizes, C
         }));
 }
 
+/// Reads a constructor's arguments back, in the order in which Recipe has recorded them.
+class Recall {
+public:
+    explicit Recall(const Contents &contents) : contents_(contents) {}
+
+    Counts integers(int64_t count) { return next(contents_.integers, integers_, count); }
+    Counts numbers(int64_t count) { return is_large() ? next(contents_.counts, counts_, count) : integers(count); }
+    Counts bytes(int64_t count) { return is_large() ? numbers(count) : next(contents_.addresses, addresses_, count); }
+    Counts distances(int64_t count, Unit unit) { return unit == Unit::byte ? bytes(count) : numbers(count); }
+    MPI_Count number() { return numbers(1)[0]; }
+
+    std::vector<MPI_Count> sizes(int64_t count) {
+        const Counts given = numbers(count);
+        std::vector<MPI_Count> wide(count);
+        for (int64_t i = 0; i < count; ++i) { wide[i] = given[i]; }
+        return wide;
+    }
+
+private:
+    bool is_large() const { return !contents_.counts.empty(); }
+
+    static Counts next(const auto &values, int64_t &taken, int64_t count) {
+        return values.data() + std::exchange(taken, taken + count);
+    }
+
+    const Contents &contents_;
+    int64_t integers_ = 0, counts_ = 0, addresses_ = 0;
+};
+
+void replay_array(Recall in, int combiner, MPI_Datatype old, MPI_Datatype *made) {
+    const bool distributed = combiner == MPI_COMBINER_DARRAY;
+    const Counts head = in.integers(distributed ? 3 : 1);
+    const int ndims = head[distributed ? 2 : 0];
+    const std::vector<MPI_Count> sizes = in.sizes(ndims);
+    if (distributed) {
+        const Counts kinds = in.integers(ndims), blocks = in.integers(ndims), grid = in.integers(ndims);
+        return Type_create_darray(head[0], head[1], ndims, sizes.data(), kinds, blocks, grid, in.integers(1)[0], old, made);
+    }
+    const Counts subsizes = in.numbers(ndims), starts = in.numbers(ndims);
+    Type_create_subarray(ndims, sizes.data(), subsizes, starts, in.integers(1)[0], old, made);
+}
+
+MPI_Datatype replay_blocks(Recall in, int combiner, MPI_Datatype old) {
+    const bool strided = combiner == MPI_COMBINER_VECTOR || combiner == MPI_COMBINER_HVECTOR;
+    const bool listed = combiner == MPI_COMBINER_INDEXED || combiner == MPI_COMBINER_HINDEXED;
+    const bool in_elements = combiner == MPI_COMBINER_VECTOR || combiner == MPI_COMBINER_INDEXED ||
+                             combiner == MPI_COMBINER_INDEXED_BLOCK;
+    const Unit unit = in_elements ? Unit::element : Unit::byte;
+    const MPI_Count count = in.number();
+    const Counts lengths = in.numbers(listed ? count : 1), offsets = in.distances(strided ? 1 : count, unit);
+    Recipe recipe(combiner, count);
+    if (strided) { return make_vector(recipe, count, lengths[0], offsets[0], unit, old); }
+    return place_blocks(recipe, listed ? listed_blocks(recipe, count, lengths) : equal_blocks(recipe, count, lengths[0]),
+                        offsets, unit, old);
+}
+
+MPI_Datatype replay(Recall in, int combiner, const MPI_Datatype *olds) {
+    MPI_Datatype made = MPI_DATATYPE_NULL;
+    if (combiner == MPI_COMBINER_DUP || combiner == MPI_COMBINER_CONTIGUOUS) {
+        Type_contiguous(combiner == MPI_COMBINER_DUP ? 1 : in.number(), *olds, &made);
+    } else if (combiner == MPI_COMBINER_RESIZED) {
+        const Counts bounds = in.bytes(2);
+        Type_create_resized<MPI_Count>(*olds, bounds[0], bounds[1], &made);
+    } else if (combiner == MPI_COMBINER_STRUCT) {
+        const MPI_Count count = in.number();
+        const Counts lengths = in.numbers(count);
+        Type_create_struct(count, lengths, in.bytes(count), olds, &made);
+    } else if (combiner == MPI_COMBINER_SUBARRAY || combiner == MPI_COMBINER_DARRAY) {
+        replay_array(in, combiner, *olds, &made);
+    } else {
+        made = replay_blocks(in, combiner, *olds);
+    }
+    return made;
+}
+
 } // namespace
+
+Ref<Datatype> remake(const Contents &contents, const std::function<Ref<Datatype>(Datatype &old)> &replace) {
+    std::vector<Ref<Datatype>> olds;
+    std::vector<MPI_Datatype> handles;
+    for (const Ref<Datatype> &old : contents.types) { handles.push_back(olds.emplace_back(replace(*old))->handle); }
+    const Ref<Datatype> made = &Datatype::of(replay(Recall(contents), contents.combiner, handles.data()));
+    made->take_back(MPI_ERR_TYPE);
+    return made;
+}
+
 } // namespace weft::mpi
 
 #include "datatypes/derived_types.inc"

@@ -58,9 +58,7 @@ def owner(function: Function) -> str:
     """A C++ expression for the object whose handler gets the function's errors."""
     kind, handle = KINDS["comm"], "MPI_COMM_NULL"
     candidates = [p for p in function.parameters if p.kind.owner and p.direction != "out"]
-    if function.source is None:
-        candidates = [p for p in candidates if p.kind_name == "comm"]
-    elif chosen := function.options.get("raises"):
+    if chosen := function.options.get("raises"):
         candidates = [p for p in candidates if p.name == chosen]
         if not candidates:
             kind = KINDS[chosen]
@@ -75,8 +73,6 @@ def owner(function: Function) -> str:
 
 def body(function: Function) -> str:
     arguments = [parameter.name for parameter in function.parameters]
-    if function.source is None:
-        return f'    return raise_unsupported("{function.name}", {owner(function)});'
     if function.result is not None:
         return wrapped(f"    return {function.code}", arguments, ";")
     if function.options.get("raises") == "none":
@@ -127,21 +123,11 @@ def header(guard: str, about: str, functions: list[Function]) -> str:
 def files(table: Table) -> dict[str, str]:
     """The text of each file, by its path in the build folder."""
     functions = [f for f in table.functions if f.exists_in("c") and f.options.get("abi") != "none"]
-    by_source: dict[str, list[Function]] = defaultdict(list, {"base/unsupported.cpp": []})
+    by_source: dict[str, list[Function]] = defaultdict(list)
     for function in functions:
-        by_source[function.source or "base/unsupported.cpp"].append(function)
+        by_source[function.source].append(function)
     return {
-        "include/weft_mpi_functions.h": header(
-            "WEFT_MPI_FUNCTIONS_H",
-            "the functions that Weft implements.",
-            [function for function in functions if function.source],
-        ),
-        "include/weft_mpi_unsupported.h": header(
-            "WEFT_MPI_UNSUPPORTED_H",
-            "the functions that Weft does not implement. They exist so that programs which name\n"
-            " * them compile and load. Each raises MPI_ERR_UNSUPPORTED_OPERATION.",
-            [function for function in functions if not function.source],
-        ),
+        "include/weft_mpi_functions.h": header("WEFT_MPI_FUNCTIONS_H", "the functions.", functions),
     } | {
         str(PurePath(source).with_suffix(".inc")): entry_points(served)
         for source, served in by_source.items()

@@ -44,7 +44,7 @@ class Function:
     parameters: tuple[Parameter, ...]
     result: str | None  # A kind, or None for an error code.
     code: str  # The C++ function that serves it.
-    source: str | None  # CHAPTER/FILE that has the code, or None if it is unsupported.
+    source: str  # CHAPTER/FILE that has the code.
     options: dict[str, str]
     large: bool = False  # It is a _c form.
 
@@ -137,7 +137,7 @@ class Chapter:
         self.folder = path.parent
         self.table = table
         self.lists: dict[str, str] = {}
-        self.source: str | None = None
+        self.source = ""
         self.options: dict[str, str] = {}
 
     def read(self, statement: str) -> None:
@@ -148,13 +148,13 @@ class Chapter:
                 if not (self.folder / file).is_file():
                     raise TableError(f"there is no {file} in {self.folder.name}")
                 self.source, self.options = f"{self.folder.name}/{file}", read_options(options)
-            case ["unsupported", *options]:
-                self.source, self.options = None, read_options(options)
             case ["callback", *words]:
                 plain, *large = forms = list(with_large_form(self.function(" ".join(words), {})))
                 self.table.callbacks += forms
                 large_type = large[0].name if large else None
                 self.table.kinds[plain.name] = Kind(plain.name, large_type, Passing.PLAIN_POINTER)
+            case _ if not self.source:
+                raise TableError("a function comes before the first `source`")
             case _:
                 for form in with_requests(self.function(statement, self.options)):
                     self.add(with_large_form(mark_asynchronous(form)))

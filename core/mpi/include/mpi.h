@@ -224,7 +224,7 @@ enum {
     MPI_LASTUSEDCODE, MPI_UNIVERSE_SIZE
 };
 
-/* Files, windows and the tools interface are unsupported, but programs that name them compile. */
+/* Files, windows and the tools interface. */
 enum {
     MPI_MODE_APPEND = 1, MPI_MODE_CREATE = 2, MPI_MODE_DELETE_ON_CLOSE = 4, MPI_MODE_EXCL = 8,
     MPI_MODE_RDONLY = 16, MPI_MODE_RDWR = 32, MPI_MODE_SEQUENTIAL = 64, MPI_MODE_UNIQUE_OPEN = 128,
@@ -346,7 +346,6 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count, MPI_T_event_registration
                                              void *);
 
 #include "weft_mpi_functions.h"
-#include "weft_mpi_unsupported.h"
 
 #ifdef __cplusplus
 }

@@ -23,9 +23,7 @@ public:
     }
 
     void raise() const {
-        if (!cause_) [[likely]] { return; }
-        latest_cause() = *cause_;
-        throw Error{cause_->code};
+        if (cause_) [[unlikely]] { fail_again(*cause_); }
     }
 
 private:

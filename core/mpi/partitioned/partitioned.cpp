@@ -56,25 +56,9 @@ struct Plan {
     int64_t partition_size = 0;
 };
 
-/// One message: a range of a buffer's packed form.
-struct Piece {
-    const Buffer *buffer = nullptr;
-    int64_t offset = 0;
-    int64_t size = 0;
+/// One message.
+struct Piece : Slice {
     std::atomic<bool> done = false; ///< It is ready to send, or has arrived.
-
-    void *data() const { return reinterpret_cast<void *>(bits(buffer->data()) + offset); }
-};
-
-constexpr weft_packer piece_packer = {
-    [](void *context, uint64_t offset, void *bytes, size_t size) {
-        const auto &piece = *static_cast<Piece *>(context);
-        pack(*piece.buffer->type->layout, piece.buffer->address, piece.offset + offset, bytes, size);
-    },
-    [](void *context, uint64_t offset, const void *bytes, size_t size) {
-        const auto &piece = *static_cast<Piece *>(context);
-        unpack(*piece.buffer->type->layout, piece.buffer->address, piece.offset + offset, bytes, size);
-    },
 };
 
 class Partitioned : public Operation {
@@ -83,9 +67,7 @@ public:
         : comm_(&Comm::of(comm)), shared_(Partitioning::of(*comm_)),
           buffer_(data, checked_product(not_negative(partitions, "partitions"), not_negative(count, "count", MPI_ERR_COUNT)), type),
           type_(buffer_.type), partitions_(partitions), partition_size_(count * type_->size),
-          peer_(peer == MPI_PROC_NULL ? peer : comm_->valid_peer(peer, "the peer")) {
-        check(weft_packer_set_background(&piece_packer));
-    }
+          peer_(peer == MPI_PROC_NULL ? peer : comm_->valid_peer(peer, "the peer")) {}
 
     /// The plan's message goes on without it, so that later requests match as they should.
     ~Partitioned() override {
@@ -163,14 +145,8 @@ public:
         Piece &piece = pieces_[valid_partition(partition)];
         if (piece.done.exchange(true)) { fail(MPI_ERR_ARG, "partition %d is ready already", partition); }
         if (peer_ == MPI_PROC_NULL) { return; }
-        weft_comm *comm = shared_.data.native();
-        const int tag = plan_->first_tag + partition;
-        weft_request **send = &sends_[partition];
-        const weft_error error = buffer_.contiguous()
-                                     ? weft_isend(comm, peer_, tag, piece.data(), piece.size, send)
-                                     : weft_isend_packed(comm, peer_, tag, &piece_packer, &piece, piece.size, send);
-        if (--unready_ == 0) { weft_request_complete(all_ready_); }
-        check(error);
+        sends_[partition] = start_send(shared_.data.native(), peer_, plan_->first_tag + partition, piece);
+        if (--unready_ == 0) { check(weft_request_complete(all_ready_)); }
     }
 
 private:
@@ -226,13 +202,9 @@ private:
         const auto note = [](void *piece, const weft_status *) { static_cast<Piece *>(piece)->done = true; };
         std::vector<weft_request *> receives;
         for (int tag = plan_->first_tag; Piece &piece : pieces_) {
-            weft_request **receive = &receives.emplace_back();
             piece.done.store(false, std::memory_order_relaxed);
-            check(buffer_.contiguous()
-                      ? weft_irecv(comm, peer_, tag, piece.data(), piece.size, receive)
-                      : weft_irecv_packed(comm, peer_, tag, &piece_packer, &piece, piece.size, receive));
-            check(weft_request_on_complete(*receive, note, &piece));
-            ++tag;
+            receives.push_back(start_receive(comm, peer_, tag++, piece));
+            check(weft_request_on_complete(receives.back(), note, &piece));
         }
         posted_ = true;
         return join(receives);

@@ -39,6 +39,40 @@ inline weft_request *start_receive(weft_comm *comm, int source, int tag, Buffer 
     return request;
 }
 
+/// A range of a buffer's packed form.
+struct Slice {
+    const Buffer *buffer = nullptr;
+    int64_t offset = 0;
+    int64_t size = 0;
+
+    void *data() const { return reinterpret_cast<void *>(bits(buffer->data()) + offset); }
+};
+
+inline constexpr weft_packer slice_packer = {
+    [](void *context, uint64_t offset, void *piece, size_t size) {
+        const auto &[buffer, start, length] = *static_cast<Slice *>(context);
+        pack(*buffer->type->layout, buffer->address, start + offset, piece, size);
+    },
+    [](void *context, uint64_t offset, const void *piece, size_t size) {
+        const auto &[buffer, start, length] = *static_cast<Slice *>(context);
+        unpack(*buffer->type->layout, buffer->address, start + offset, piece, size);
+    },
+};
+
+inline weft_request *start_send(weft_comm *comm, int dest, int tag, Slice &slice) {
+    weft_request *request = nullptr;
+    check(slice.buffer->contiguous() ? weft_isend(comm, dest, tag, slice.data(), slice.size, &request)
+                                     : weft_isend_packed(comm, dest, tag, &slice_packer, &slice, slice.size, &request));
+    return request;
+}
+
+inline weft_request *start_receive(weft_comm *comm, int source, int tag, Slice &slice) {
+    weft_request *request = nullptr;
+    check(slice.buffer->contiguous() ? weft_irecv(comm, source, tag, slice.data(), slice.size, &request)
+                                     : weft_irecv_packed(comm, source, tag, &slice_packer, &slice, slice.size, &request));
+    return request;
+}
+
 /// Takes back a transfer whose partner could not be started, so that its buffer can go.
 inline void withdraw(weft_request *request) {
     if (request) { weft_cancel(request); }

@@ -31,6 +31,7 @@ void begin_job(bool threads) {
     threaded = threads;
     check(weft_init(threaded ? WEFT_THREADS_MULTIPLE : WEFT_THREADS_SERIALIZED));
     check(weft_packer_set_background(&buffer_packer));
+    check(weft_packer_set_background(&slice_packer));
     predefine_types();
     predefine_ops();
     self = predefine_comm(weft_self(), MPI_COMM_SELF, "MPI_COMM_SELF");

@@ -1,0 +1,1 @@
+/* Part of mpi.h: the functions that Weft does not implement. There are none. */
