@@ -184,7 +184,7 @@ static const Case cases[] = {
 };
 
 static const Case *find_case(const char *name) {
-    const Case *const tables[] = {cases, window_cases};
+    const Case *const tables[] = {cases, window_cases, file_cases};
     for (size_t i = 0; i < sizeof tables / sizeof *tables; ++i) {
         for (const Case *one = tables[i]; one->name != NULL; ++one) {
             if (strcmp(one->name, name) == 0) { return one; }

@@ -13,8 +13,9 @@ typedef struct {
     void (*prepare)(int count);
 } Case;
 
-/* A case without a name ends it. */
+/* A case without a name ends each. */
 extern const Case window_cases[];
+extern const Case file_cases[];
 
 extern int rank;
 extern int ranks;

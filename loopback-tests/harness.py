@@ -31,6 +31,7 @@ PACKAGES = {
     "NPmpich2": "netpipe-mpich2",
     "abidiff": "abigail-tools",
     "busybox": "busybox-static",
+    "h5pcc.mpich": "libhdf5-mpich-dev",
     "hwloc-annotate": "hwloc-nox",
     "ibv_devinfo": "ibverbs-utils",
     "mpicc.mpich": "mpich",
@@ -77,7 +78,7 @@ def need_program(name):
 
 
 def peer(name):
-    """The prefix of mpich, intel, openmpi or libfabric."""
+    """The prefix of mpich, intel, openmpi, libfabric, or the packages that are built for MPICH."""
     need((PEERS / name).is_dir(), f"{name} from conda-forge, in {PEERS / name}")
     return PEERS / name
 

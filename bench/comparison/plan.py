@@ -96,6 +96,16 @@ GROUPS = {
     "rma-allocated": Group("Allocated windows, shared memory", one_sided("allocated"), mean_target=0.8),
     "rma-created": Group("Created windows, shared memory", one_sided("created"), mean_target=0.6),
     "rma-tcp": Group("Created windows, TCP on loopback", one_sided("created"), TCP, mean_target=0.8),
+    "files": Group(
+        "One file, written and read collectively",
+        [
+            Case(f"{way}-{pattern}", 4 * MIB, 1.1)
+            for way in ("write", "read")
+            for pattern in ("block", "runs-of-4K", "runs-of-40")
+        ],
+        rounds=7,
+        mean_target=0.7,
+    ),
     "empty2": Group("A whole empty job, 2 ranks", [Case("job", 0, 0.15)], method="whole job", rounds=7),
     "empty8": Group(
         "A whole empty job, 8 ranks", [Case("job", 0, 0.15)], Layout(ranks=8), "whole job", rounds=7

@@ -19,6 +19,13 @@ int class_of(int code) {
     return code;
 }
 
+int says(int code, const char *words) {
+    char text[MPI_MAX_ERROR_STRING];
+    int length = 0;
+    MPI_Error_string(code, text, &length);
+    return strstr(text, words) != NULL;
+}
+
 int count_of(const MPI_Status *status, MPI_Datatype type) {
     int count = 0;
     MPI_Get_count(status, type, &count);

@@ -141,16 +141,6 @@ SCENARIO(errors, lengths_beyond_all_memory_are_refused) {
     unwatch(&comm);
 }
 
-SCENARIO(errors, unsupported_functions_name_themselves) {
-    MPI_Comm comm = watched_comm();
-    char text[MPI_MAX_ERROR_STRING];
-    int length = 0;
-    HANDLED(MPI_ERR_UNSUPPORTED_OPERATION, MPI_COMM_SELF, MPI_File_delete("absent", MPI_INFO_NULL));
-    MPI_Error_string(raised, text, &length);
-    CHECK(strstr(text, "MPI_File_delete") != NULL);
-    unwatch(&comm);
-}
-
 SCENARIO(errors, a_program_adds_its_own_classes) {
     MPI_Comm comm = watched_comm();
     int error_class = 0, code = 0, length = 0;

@@ -5,6 +5,8 @@ scenario_sources = files(
   'datatypes.c',
   'environment.c',
   'errors.c',
+  'file_model.c',
+  'files.c',
   'messages.c',
   'partitioned.c',
   'processes.c',
@@ -28,6 +30,9 @@ foreach name, sources : {'scenarios': scenario_sources, 'sessions': files('check
   endif
 endforeach
 
+executable('file_job', 'checks.c', 'file_job.c', dependencies: weft_mpi, override_options: test_options)
+shared_module('file_spy', 'file_spy.c', name_prefix: '', override_options: test_options + 'b_sanitize=none')
+
 executable('exits', 'exits.c', dependencies: [weft_mpi, threads], override_options: test_options)
 executable('exits_host', 'exits_host.c', dependencies: dependency('dl'), override_options: test_options)
 foreach name, mpi : {'exits_linked': weft_mpi, 'exits_unlinked': weft_mpi.partial_dependency(includes: true)}
@@ -38,6 +43,6 @@ foreach name : ['scenarios', 'sessions', 'exits', 'coverage']
   test('mpi-' + name, pytest, args: files(f'test_@name@.py'), env: test_env, suite: 'mpi', timeout: 300)
 endforeach
 test('mpi-threads', pytest, args: files('test_threads.py'), env: test_env, suite: ['mpi', 'threads'], timeout: 300)
-foreach name : ['abi', 'building', 'clients']
+foreach name : ['abi', 'building', 'clients', 'files']
   test('mpi-' + name, pytest, args: files(f'test_@name@.py'), env: test_env, suite: ['mpi', 'outside'], timeout: 600)
 endforeach

@@ -24,6 +24,7 @@ enum { patience_ms = 30000 };
 void add_scenario(const char *suite, const char *name, void (*run)(void));
 void check(int holds, const char *what, const char *file, int line);
 int class_of(int code);
+int says(int code, const char *words); /* Whether its text has them. */
 int count_of(const MPI_Status *status, MPI_Datatype type);
 int has_hint(MPI_Info info, const char *key, const char *value);
 

@@ -7,7 +7,6 @@ from harness import ISOLATED, PREFIX, SOURCE, job, need, need_root, peer, progra
 
 INCLUDE = PREFIX / "include/weft/mpi"
 LIBRARIES = ["lib/libmpi_abi.so.1", "lib/weft/mpich/libmpi.so.12"]
-NOT_COVERED = re.compile(r"MPI_(File_|Register_datarep)")
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +47,7 @@ def test_every_constant_and_layout_equals_mpichs(reference, tmp_path):
 
 def test_every_prototype_agrees_with_mpichs(reference):
     """A second declaration with other types is a compile error."""
-    tables = '#include "weft_mpi_functions.h"\n#include "weft_mpi_unsupported.h"\n'
+    tables = '#include "weft_mpi_functions.h"\n'
     source = f'#include "{reference}"\ntypedef int MPI_Fint;\n{tables}'
     run("cc", "-fsyntax-only", "-Werror", "-I", INCLUDE, "-xc", "-", input=source)
     assert standard_functions(reference) <= functions(run("cc", "-E", "-P", INCLUDE / "mpi.h").stdout)
@@ -61,13 +60,6 @@ def test_every_function_is_exported_with_its_pmpi_twin_and_nothing_else(referenc
     names = standard_functions(reference)
     assert names | {"P" + name for name in names} <= symbols
     assert [name for name in symbols if not name.startswith(("MPI_", "PMPI_", "MPIR_Dup_fn"))] == []
-
-
-def test_only_the_documented_families_are_unsupported(reference):
-    table = (INCLUDE / "weft_mpi_unsupported.h").read_text()
-    conversions = ("_toint", "_fromint")
-    expected = {name for name in standard_functions(reference) if NOT_COVERED.match(name)}
-    assert functions(table) == {name for name in expected if not name.endswith(conversions)}
 
 
 def test_one_binary_runs_on_weft_and_on_mpich(tmp_path):

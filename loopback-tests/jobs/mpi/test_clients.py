@@ -52,6 +52,28 @@ def test_mpi4py_sends_objects_and_arrays():
     assert result.stdout.startswith("Weft")
 
 
+def on_mpich(ranks, prefix, *command):
+    mpiexec = "mpiexec.mpich" if prefix is None else prefix / "bin/mpiexec"
+    return run(*ISOLATED, mpiexec, "-hosts", "127.0.0.1", "-n", ranks, *command, timeout=250)
+
+
+def test_hdf5_writes_what_mpich_reads(tmp_path):
+    need_program("h5pcc.mpich")
+    client, data = tmp_path / "client", tmp_path / "data.h5"
+    run("h5pcc.mpich", "-shlib", HERE / "hdf5_client.c", "-o", client, cwd=tmp_path)
+    written = replaced(3, client, "write", data)
+    assert written.stdout == "right\n" * 3
+    assert "weft" in written.stderr
+    assert on_mpich(3, None, client, "read", data).stdout == "right\n" * 3
+
+
+def test_h5py_writes_what_mpich_reads(tmp_path):
+    prefix = peer("packages")
+    client = [prefix / "bin/python", HERE / "h5py_client.py"]
+    assert replaced(3, *client, "write", tmp_path / "data.h5").stdout.split() == ["Weft"] * 3
+    assert on_mpich(2, prefix, *client, "read", tmp_path / "data.h5").stdout.split() == ["MPICH"] * 2
+
+
 WATER = """geometry
 O 0 0 0
 H 0 0.757 0.587

@@ -20,6 +20,6 @@ def test_each_function_is_called_by_a_test():
     """A function and its _c form have the same code, so either counts for both."""
     table = read_tables(sorted(SOURCE.glob("core/mpi/*/functions.table")))
     in_c = [f for f in table.functions if f.exists_in("c") and f.options.get("abi") != "none"]
-    implemented = {f.name for f in in_c if f.source and not f.large}
+    implemented = {f.name for f in in_c if not f.large}
     assert len(implemented) > 300
     assert sorted(implemented - {name.removesuffix("_c") for name in imported_functions()}) == []

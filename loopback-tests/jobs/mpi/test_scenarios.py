@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from harness import HOSTS, job, need, need_root, program, run
 
-PORTABLE = ["messages", "datatypes", "collectives", "communicators", "windows"]
-ON_WEFT = ["weft_only", "windows_on_weft", "partitioned"]
+PORTABLE = ["messages", "datatypes", "collectives", "communicators", "windows", "files"]
+ON_WEFT = ["weft_only", "windows_on_weft", "files_on_weft", "partitioned"]
 PROGRESS = re.findall(r"SCENARIO\(progress, (\w+)", Path(__file__).with_name("progress.c").read_text())
 
 
@@ -24,14 +24,14 @@ def test_suite_passes(scenarios, suite, ranks, tmp_path):
     assert "passed" in job(ranks, "--oversubscribe", scenarios, suite, env={"HOME": tmp_path}).stdout
 
 
-def test_suites_pass_over_tcp():
+def test_suites_pass_over_tcp(tmp_path):
     env = {"WEFT_TRANSPORT": "self,tcp", "WEFT_TRANSPORT_TCP_IF_INCLUDE": "lo"}
-    env["WEFT_WINDOW_SHARED_MEMORY"] = 0
+    env |= {"WEFT_WINDOW_SHARED_MEMORY": 0, "HOME": tmp_path}
     result = job(3, "--oversubscribe", program("jobs/mpi/scenarios"), *PORTABLE, *ON_WEFT, env=env)
     assert "passed" in result.stdout
 
 
-@pytest.mark.parametrize("name", [*PROGRESS, "a_target_need_not_call"])
+@pytest.mark.parametrize("name", [*PROGRESS, "a_target_need_not_call", "a_collective_write_ends_while_all_compute"])
 @pytest.mark.parametrize("transport", ["sm", "tcp"])
 def test_messages_move_while_a_rank_computes(transport, name, tmp_path):
     """Each has a job of its own, so that it starts with no connection."""
@@ -43,11 +43,12 @@ def test_messages_move_while_a_rank_computes(transport, name, tmp_path):
     assert job(2, program("jobs/mpi/scenarios"), name, env=env).stdout == f"passed {name}\n"
 
 
-def test_windows_span_hosts():
+def test_windows_and_files_span_hosts(tmp_path):
     need_root()
     hosts = '"$0" -n 4 --oversubscribe --host "$RIG_HOSTS" --map-by node "$@"'
     command = ["sh", "-c", f'WEFT_LAUNCH_AGENT="$RIG_RSH" {hosts}', "weftrun", program("jobs/mpi/scenarios")]
-    assert "passed" in run(*HOSTS, *command, "windows", "windows_on_weft", timeout=200).stdout
+    suites = ["windows", "windows_on_weft", "files", "files_on_weft"]
+    assert "passed" in run(*HOSTS, *command, *suites, env={"HOME": tmp_path}, timeout=200).stdout
 
 
 def test_steps_need_no_progress_thread(scenarios):

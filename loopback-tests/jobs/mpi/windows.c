@@ -197,13 +197,6 @@ ON_EACH_WINDOW(windows_on_weft, readers_do_not_starve_a_writer) {
     }
 }
 
-static int says(int code, const char *words) {
-    char text[MPI_MAX_ERROR_STRING];
-    int length = 0;
-    MPI_Error_string(code, text, &length);
-    return strstr(text, words) != NULL;
-}
-
 ON_EACH_WINDOW(windows_on_weft, a_bad_access_touches_nothing) {
     const int sent[] = {1, 2, 3};
     MPI_Datatype gapped = gapped_type();
