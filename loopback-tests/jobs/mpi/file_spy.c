@@ -1,6 +1,7 @@
 /* Preloaded, it logs each write to a file, and plays the fault that FILE_FAULT names. */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +18,7 @@ static int plays(const char *fault, int error) {
 }
 
 /* Every other call is interrupted, and the rest are short. */
-static ssize_t stumble(long call, int fd, const void *data, size_t size, off_t offset) {
+static ssize_t stumble(long call, int fd, uintptr_t data, size_t size, off_t offset) {
     static int calls;
     if (!plays("short", EINTR)) { return syscall(call, fd, data, size, offset); }
     return ++calls % 2 ? -1 : syscall(call, fd, data, size / 2 + size % 2, offset);
@@ -27,11 +28,11 @@ ssize_t pwrite(int fd, const void *data, size_t size, off_t offset) {
     watched = fd;
     if (plays("quota", EDQUOT)) { return -1; }
     if (plays("log", 0)) { printf("%s writes %zu at %ld\n", getenv("PMI_RANK"), size, (long)offset); }
-    return stumble(SYS_pwrite64, fd, data, size, offset);
+    return stumble(SYS_pwrite64, fd, (uintptr_t)data, size, offset);
 }
 
 ssize_t pread(int fd, void *data, size_t size, off_t offset) {
-    return fd == watched ? stumble(SYS_pread64, fd, data, size, offset) : syscall(SYS_pread64, fd, data, size, offset);
+    return fd == watched ? stumble(SYS_pread64, fd, (uintptr_t)data, size, offset) : syscall(SYS_pread64, fd, (uintptr_t)data, size, offset);
 }
 
 int fsync(int fd) { return plays("sync", EIO) ? -1 : (int)syscall(SYS_fsync, fd); }
