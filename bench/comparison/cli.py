@@ -38,7 +38,7 @@ def pattern(text: str) -> re.Pattern[str]:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description="Runs one MPI program on Weft and on each peer, in turns, and compares them.",
-        epilog="groups:\n" + "\n".join(f"  {name:10}{group.title}" for name, group in GROUPS.items()),
+        epilog="groups:\n" + "\n".join(f"  {name:15}{group.title}" for name, group in GROUPS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
