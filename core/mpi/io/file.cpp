@@ -60,7 +60,6 @@ void File_open(MPI_Comm handle, const char *name, int mode, MPI_Info info, Out<M
     const int flags = system_flags(mode);
     choose_aggregators(*file, comm);
     together(comm.native, [&] {
-        file->take_hints(Hints::of(info));
         file->storage.path = plain_path(name);
         std::error_code no_folder;
         file->absolute_path = std::filesystem::absolute(file->storage.path, no_folder);
@@ -70,6 +69,9 @@ void File_open(MPI_Comm handle, const char *name, int mode, MPI_Info info, Out<M
     together(comm.native, [&] {
         // Ranks that do not share a folder each make their own file.
         if (comm.rank != 0) { file->storage.open(flags | (mode & MPI_MODE_CREATE ? O_CREAT : 0)); }
+        // Where requests are cheap, a chunk that stays in the cache is twice as fast as a large one.
+        if (file->storage.is_local) { file->tuning.buffer_size = 256 << 10; }
+        file->take_hints(Hints::of(info));
         if (mode & MPI_MODE_APPEND) { file->pointer = file->storage.size(); }
     });
     check(weft_window_allocate(comm.native, comm.rank == 0 ? sizeof(int64_t) : 0, 0, &file->window));

@@ -11,7 +11,7 @@ namespace weft::mpi {
 struct Tuning {
     enum Choice : int32_t { automatic, enable, disable };
 
-    int64_t buffer_size = 4 << 20;
+    int64_t buffer_size = 16 << 20;
     int64_t striping_unit = 0;
     int64_t aggregators = 1;
     Choice read = automatic, write = automatic;

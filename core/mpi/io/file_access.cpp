@@ -9,14 +9,13 @@ namespace {
 
 constexpr size_t runs_at_once = 4096;
 
-/// Reading such a gap costs about what a further system call does.
-constexpr int64_t widest_gap = 16 << 10;
 constexpr int64_t largest_sieve = 512 << 10;
 
 int64_t end_of(const weft_block &run) { return run.offset + static_cast<int64_t>(run.size); }
 
 /// How many of the runs are worth reading with one call.
-size_t count_close(std::span<const weft_block> runs) {
+size_t count_close(const Storage &storage, std::span<const weft_block> runs) {
+    const int64_t widest_gap = storage.is_local ? 2 << 10 : 128 << 10; // It costs about what a request does.
     size_t count = 1;
     for (; count < runs.size(); ++count) {
         const int64_t gap = runs[count].offset - end_of(runs[count - 1]);
@@ -47,7 +46,7 @@ int64_t read_view(const Storage &storage, const View &view, int64_t position, ch
     for (int64_t done = 0; done < size; runs.clear()) {
         view.list(position + done, size - done, runs, runs_at_once);
         for (std::span<const weft_block> rest = runs; !rest.empty();) {
-            const auto some = rest.first(count_close(rest));
+            const auto some = rest.first(count_close(storage, rest));
             int64_t expected = done;
             for (const weft_block &run : some) { expected += run.size; }
             done += read_runs(storage, some, data + done, sieve);

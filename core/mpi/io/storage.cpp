@@ -1,8 +1,11 @@
 #include "storage.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 #include <utility>
 
@@ -26,6 +29,14 @@ int class_of_system_error(int error) {
     case ENOTDIR: return MPI_ERR_BAD_FILE;
     default: return MPI_ERR_IO;
     }
+}
+
+bool is_on_local_disk(int fd) {
+    struct statfs facts{};
+    fstatfs(fd, &facts);
+    const uint32_t local[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,  BTRFS_SUPER_MAGIC,
+                              F2FS_SUPER_MAGIC, TMPFS_MAGIC, OVERLAYFS_SUPER_MAGIC};
+    return std::ranges::count(local, static_cast<uint32_t>(facts.f_type)) > 0;
 }
 
 } // namespace
@@ -54,6 +65,7 @@ void Storage::open(int flags) {
     struct stat facts{};
     if (fd_ < 0 || fstat(fd_, &facts) != 0) { fail_system(errno, "open", path); }
     if (S_ISDIR(facts.st_mode)) { fail_system(EISDIR, "open", path); }
+    is_local = is_on_local_disk(fd_);
 }
 
 void Storage::close() {

@@ -92,9 +92,10 @@ std::optional<Deal> decide(std::vector<Reach> reaches, bool writing) {
     const Deal deal = deal_out(std::ranges::min(reaches, {}, &Reach::begin).begin,
                                std::ranges::max(reaches, {}, &Reach::end).end, tuning);
     // Most rounds would be empty if the pieces lay far apart.
-    constexpr int64_t few_rounds = 64, long_piece = 1 << 20;
+    constexpr int64_t few_rounds = 64;
     const bool scattered = deal.rounds > few_rounds + bytes / deal.chunk_size + pieces / 8;
-    const bool pays = interleave(reaches) && pieces > std::ssize(reaches) && bytes / pieces < long_piece;
+    // A piece that is long beside a chunk makes a good request as it is.
+    const bool pays = interleave(reaches) && pieces > std::ssize(reaches) && bytes / pieces < std::max<int64_t>(tuning.buffer_size / 8, 16 << 10);
     return (choice == Tuning::enable || pays) && !scattered ? std::optional(deal) : std::nullopt;
 }
 
