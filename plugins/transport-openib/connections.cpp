@@ -251,13 +251,17 @@ void Device::follow(Link &link, Step step) {
     } catch (const std::exception &error) { fail(link, reason_for(error)); }
 }
 
+void Device::add_pair(Link &link) {
+    link.pair = queues_->make_pair(by_queue_pair_.size() + retired_.size() + 1);
+    by_queue_pair_[link.pair->qp_num] = &link;
+}
+
 /// Each attempt has a queue pair of its own, so that no packet of an earlier one can reach it.
 void Device::renew(Link &link, Kind kind, std::unique_ptr<Call> call) {
     retire(link);
     link.call = std::move(call);
     link.call->link = &link;
-    link.pair = queues_->make_pair(by_queue_pair_.size() + retired_.size() + 1);
-    by_queue_pair_[link.pair->qp_num] = &link;
+    add_pair(link);
     link.sent = {.kind = kind,
                  .mtu = static_cast<uint8_t>(port_.attributes.active_mtu),
                  .reads = queues_->reads_served(),
@@ -268,8 +272,12 @@ void Device::renew(Link &link, Kind kind, std::unique_ptr<Call> call) {
 }
 
 void Device::connect_pair(Link &link, const Message &theirs) {
-    queues_->connect(*link.pair, link.call->route(link.sent, theirs), static_cast<ibv_mtu>(theirs.mtu),
-                     theirs.reads);
+    connect_pair(link, link.call->route(link.sent, theirs), static_cast<ibv_mtu>(theirs.mtu),
+                 theirs.reads);
+}
+
+void Device::connect_pair(Link &link, const Route &route, ibv_mtu peer_mtu, uint8_t peer_reads) {
+    queues_->connect(*link.pair, route, peer_mtu, peer_reads);
     link.ring.resize(std::bit_ceil(settings_.send_depth + Queues::control_depth));
 }
 

@@ -40,7 +40,7 @@ Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info
     info.bandwidth = port_.merit.rate;
     info.eager_limit = info.fragment = 8192;
     info.bulk_threshold = settings_.bulk_threshold;
-    info.max_transfer = std::min(port_.attributes.max_msg_sz, 1U << 30);
+    info.max_transfer = port_.max_transfer();
 }
 
 uint32_t Device::reach(weft_bytes a, weft_bytes b, uint32_t /*scope*/) {
@@ -54,17 +54,22 @@ weft_region *Device::register_memory(const weft_memory &memory, weft_key &key) {
     int access = 0;
     if ((memory.access & WEFT_ACCESS_LOCAL_WRITE) != 0) { access |= IBV_ACCESS_LOCAL_WRITE; }
     if ((memory.access & WEFT_ACCESS_REMOTE_READ) != 0) { access |= IBV_ACCESS_REMOTE_READ; }
-    // WEFT_ACCESS_REMOTE_WRITE is never granted, since no peer has a `put`.
-
-    ibv_mr *region = verbs().reg_mr(&queues_->domain(), memory.base, memory.length, access);
-    if (region == nullptr) {
-        const std::string reason = errno == ENOMEM
-                                       ? lock_limit_advice(memory.length)
-                                       : fmt::format("ibv_reg_mr: {}", std::strerror(errno));
-        log(WEFT_LOG_INFO, "copying instead: " + reason);
-        throw kit::Declined(reason);
+    // WEFT_ACCESS_REMOTE_WRITE is left out, since no peer has a `put`. Only windows can be written.
+    try {
+        return pin(memory.base, memory.length, access, key);
+    } catch (const kit::Declined &reason) {
+        log(WEFT_LOG_INFO, fmt::format("copying instead: {}", reason.what()));
+        throw;
     }
-    const RemoteKey remote{reinterpret_cast<uintptr_t>(memory.base), memory.length, region->rkey};
+}
+
+weft_region *Device::pin(void *base, size_t length, int access, weft_key &key) {
+    ibv_mr *region = verbs().reg_mr(&queues_->domain(), base, length, access);
+    if (region == nullptr) {
+        throw kit::Declined(errno == ENOMEM ? lock_limit_advice(length)
+                                            : fmt::format("ibv_reg_mr: {}", std::strerror(errno)));
+    }
+    const RemoteKey remote{reinterpret_cast<uintptr_t>(base), length, region->rkey};
     key.length = sizeof remote;
     std::memcpy(key.bytes, &remote, sizeof remote);
     return reinterpret_cast<weft_region *>(region);

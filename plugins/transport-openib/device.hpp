@@ -1,5 +1,5 @@
 // One port, as the host sees it. device.cpp has its life, events and memory, connections.cpp makes and
-// ends links, and traffic.cpp is the data path.
+// ends links, traffic.cpp is the data path, and rma.cpp is that of windows.
 #pragma once
 
 #include <deque>
@@ -31,6 +31,12 @@ public:
     weft_region *register_memory(const weft_memory &memory, weft_key &key);
     static void deregister_memory(weft_region *region);
 
+    static const void *extension(std::string_view name);
+    void query(weft_rma_info &info);
+    weft_region *grant(void *base, size_t length, weft_key &key);
+    static void withdraw(weft_region *region) { deregister_memory(region); }
+    weft_result start(Link *link, const weft_rma_operation &operation);
+
 private:
     /// A message's immediate data holds this in its low byte, and above it the credits that it returns.
     enum class Packet : uint8_t { data, credits, ready, goodbye };
@@ -39,6 +45,12 @@ private:
         uint64_t base;
         uint64_t length;
         uint64_t rkey;
+    };
+
+    /// A place in a peer's memory.
+    struct Remote {
+        uint64_t address;
+        uint32_t rkey;
     };
 
     /// Work requests for one link, which will share a doorbell.
@@ -62,6 +74,7 @@ private:
     using NameKey = std::pair<uint64_t, uint64_t>;
 
     // traffic.cpp
+    std::optional<Remote> locate(Link &link, const weft_key &key, uint64_t offset, uint64_t length);
     ibv_send_wr &stage(Link &link, ibv_wr_opcode opcode, const Work &work);
     ibv_send_wr &stage_packet(Link &link, Packet packet, std::byte *buffer);
     std::byte *take_buffer(Link &link);
@@ -78,6 +91,10 @@ private:
     void received(Link &link, const ibv_wc &completion);
     void release(Link &link, uint64_t through, weft_result result);
 
+    // rma.cpp
+    Link &loopback();
+    weft_result start_on(Link &link, const weft_rma_operation &operation);
+
     // connections.cpp
     [[nodiscard]] Wireup::Moment moment() const;
     [[nodiscard]] Proof prove(const weft_peer *listener, const Transcript &transcript) const;
@@ -92,6 +109,8 @@ private:
     void on_timer(Link &link, Clock::time_point now);
     void reject(Call &caller, const Message &message, Kind why) const;
     void follow(Link &link, Step step);
+    void add_pair(Link &link);
+    void connect_pair(Link &link, const Route &route, ibv_mtu peer_mtu, uint8_t peer_reads);
     void renew(Link &link, Kind kind, std::unique_ptr<Call> call);
     void connect_pair(Link &link, const Message &theirs);
     void open(Link &link);
@@ -101,6 +120,7 @@ private:
     void remove(Link &link);
 
     // device.cpp
+    weft_region *pin(void *base, size_t length, int access, weft_key &key);
     bool handle_events();
     void handle_async_event();
     void fail_all(const std::string &reason);

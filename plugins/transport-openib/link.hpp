@@ -2,6 +2,7 @@
 #pragma once
 
 #include <weft/kit/handshake.h>
+#include <weft/plugin/ext/rma.h>
 
 #include "carrier.hpp"
 #include "sounder.hpp"
@@ -11,8 +12,11 @@ namespace weft::openib {
 /// What a work request holds until it completes.
 struct Work {
     std::byte *buffer = nullptr;
-    void *context = nullptr; ///< The host's, for a read.
-    bool read = false;
+    void *context = nullptr; ///< The host's, for a `get` or an operation on a window.
+    decltype(weft_rma_operation::done) done = nullptr;
+    void *result = nullptr; ///< Where `length` bytes of `buffer` go before `done`.
+    uint32_t length = 0;
+    bool is_get = false;
 };
 
 struct Link {

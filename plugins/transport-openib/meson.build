@@ -35,6 +35,7 @@ plugin = shared_module(
   'port.cpp',
   'queues.cpp',
   'rdmacm.cpp',
+  'rma.cpp',
   'sounder.cpp',
   'traffic.cpp',
   'udcm.cpp',

@@ -1,6 +1,7 @@
 // Finds this host's usable ports.
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "selection.hpp"
@@ -15,6 +16,15 @@ struct Port {
 
     /// Why the port cannot carry traffic now, or an empty string.
     [[nodiscard]] std::string trouble() const;
+
+    [[nodiscard]] size_t max_transfer() const { return std::min(attributes.max_msg_sz, 1U << 30); }
+    [[nodiscard]] bool has_atomics() const { return limits.atomic_cap != IBV_ATOMIC_NONE; }
+
+    /// All that the adapter can let a peer do.
+    [[nodiscard]] int remote_access() const {
+        return IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE |
+               (has_atomics() ? IBV_ACCESS_REMOTE_ATOMIC : 0);
+    }
 
     std::shared_ptr<ibv_context> context;
     std::string label;

@@ -122,12 +122,12 @@ Owned<ibv_qp> Queues::make_pair(size_t count) {
     }
     Owned<ibv_qp> pair = own(made, "ibv_create_qp");
 
-    // Writing is for probes, which have no length. Each region grants its own access besides.
+    // This alone opens no memory: each region grants its own access besides.
     ibv_qp_attr init{};
     init.qp_state = IBV_QPS_INIT;
     init.pkey_index = port_.pkey_index;
     init.port_num = port_.number;
-    init.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
+    init.qp_access_flags = port_.remote_access();
     require(verbs().modify_qp(made, &init,
                               IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS),
             "ibv_modify_qp to INIT");

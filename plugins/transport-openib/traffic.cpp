@@ -12,16 +12,6 @@ namespace {
 
 constexpr auto probe_interval = std::chrono::seconds(1);
 
-/// Some adapters take a length of 0 to mean 2 GiB, so an empty piece is left out.
-void attach(ibv_send_wr &request, const ibv_sge &piece) {
-    if (piece.length > 0) { request.sg_list[request.num_sge++] = piece; }
-}
-
-/// Inline data is copied as it is posted, and needs no key.
-ibv_sge unregistered(weft_bytes bytes) {
-    return {reinterpret_cast<uintptr_t>(bytes.data), static_cast<uint32_t>(bytes.size), 0};
-}
-
 [[gnu::cold]] std::string explain_status(ibv_wc_status status) {
     const char *text = verbs().wc_status_str(status);
     return status == IBV_WC_RETRY_EXC_ERR
@@ -69,21 +59,26 @@ weft_result Device::get(Link &link, const weft_transfer &transfer) {
     if (link.state != State::open || link.outstanding() >= settings_.send_depth) {
         return refuse(link);
     }
-    RemoteKey key{};
-    std::memcpy(&key, transfer.key->bytes, sizeof key);
-    if (transfer.key->length != sizeof key || transfer.offset > key.length ||
-        transfer.length > key.length - transfer.offset) {
-        fail(link, "the peer's key does not cover the transfer");
-        return refuse(link);
-    }
-    ibv_send_wr &request = stage(link, IBV_WR_RDMA_READ, {.context = transfer.context, .read = true});
-    request.wr.rdma = {key.base + transfer.offset, static_cast<uint32_t>(key.rkey)};
-    attach(request,
-           {reinterpret_cast<uintptr_t>(transfer.buffer), static_cast<uint32_t>(transfer.length),
-            reinterpret_cast<const ibv_mr *>(transfer.region)->lkey});
+    const auto remote = locate(link, *transfer.key, transfer.offset, transfer.length);
+    if (!remote) { return refuse(link); }
+    ibv_send_wr &request = stage(link, IBV_WR_RDMA_READ, {.context = transfer.context, .is_get = true});
+    request.wr.rdma = {remote->address, remote->rkey};
+    attach(request, registered({transfer.buffer, transfer.length}, transfer.region));
     batch_.signal = true;
     post();
     return WEFT_OK;
+}
+
+/// Fails the link if the range is not all under the key.
+std::optional<Device::Remote> Device::locate(Link &link, const weft_key &key, uint64_t offset,
+                                             uint64_t length) {
+    RemoteKey region{};
+    std::memcpy(&region, key.bytes, sizeof region);
+    if (key.length != sizeof region || offset > region.length || length > region.length - offset) {
+        fail(link, "the peer's key does not cover the transfer");
+        return {};
+    }
+    return Remote{region.base + offset, static_cast<uint32_t>(region.rkey)};
 }
 
 [[gnu::cold]] weft_result Device::refuse(Link &link) {
@@ -279,11 +274,15 @@ void Device::release(Link &link, uint64_t through, weft_result result) {
     while (link.completed < through) {
         const Work work = link.work(++link.completed);
         if (work.buffer != nullptr) {
+            if (work.result != nullptr && result == WEFT_OK) {
+                std::memcpy(work.result, work.buffer, work.length);
+            }
             queues_->send_buffers.push_back(work.buffer);
             assert(link.buffers > 0);
             --link.buffers;
         }
-        if (work.read) { host_.completed(link.peer, work.context, result); }
+        if (work.is_get) { host_.completed(link.peer, work.context, result); }
+        if (work.done != nullptr) { work.done(work.context, result); }
     }
 }
 

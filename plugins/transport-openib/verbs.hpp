@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <infiniband/verbs.h>
+#include <weft/plugin/transport.h>
 
 #include <memory>
 #include <system_error>
@@ -78,6 +79,21 @@ template <class Object> Owned<Object> own(Object *object, const char *what) {
 /// For a verb that returns an errno.
 inline void require(int error, const char *what) {
     if (error != 0) { throw std::system_error(error, std::generic_category(), what); }
+}
+
+/// Some adapters take a length of 0 to mean 2 GiB, so an empty piece is left out.
+inline void attach(ibv_send_wr &request, const ibv_sge &piece) {
+    if (piece.length > 0) { request.sg_list[request.num_sge++] = piece; }
+}
+
+/// Inline data is copied as it is posted, and needs no key.
+inline ibv_sge unregistered(weft_bytes bytes) {
+    return {reinterpret_cast<uintptr_t>(bytes.data), static_cast<uint32_t>(bytes.size), 0};
+}
+
+inline ibv_sge registered(weft_bytes bytes, const weft_region *region) {
+    return {reinterpret_cast<uintptr_t>(bytes.data), static_cast<uint32_t>(bytes.size),
+            reinterpret_cast<const ibv_mr *>(region)->lkey};
 }
 
 inline void never_block(int fd) { kit::check(fcntl(fd, F_SETFL, O_NONBLOCK), "fcntl"); }

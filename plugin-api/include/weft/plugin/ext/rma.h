@@ -2,8 +2,8 @@
  *
  * It makes windows faster. Without it, or where it declines, the host carries them over `send`. A
  * plugin that offers it also has `register_memory` [R-INFO]. Everything in transport.h holds here too:
- * no function waits for another process, and `done` is an upcall like the others [R-UPCALL]. From any
- * upcall the host may also call `grant`, `withdraw` and `start` [R-REENTER]. */
+ * no function waits for another process, and `done` is an upcall like the others. From any upcall the
+ * host may also call `grant`, `withdraw` and `start` [R-UPCALL]. */
 #ifndef WEFT_PLUGIN_EXT_RMA_H
 #define WEFT_PLUGIN_EXT_RMA_H
 
@@ -20,8 +20,8 @@ extern "C" {
 typedef enum weft_rma_kind {
     WEFT_RMA_WRITE = 0,       /* Copies `buffer` to the target [R-DATA]. */
     WEFT_RMA_READ = 1,        /* Copies the target to `buffer` [R-DATA]. */
-    WEFT_RMA_FETCH_ADD = 2,   /* Adds `operand`, modulo 2^64 [R-ATOMIC-VALUES]. */
-    WEFT_RMA_COMPARE_SWAP = 3 /* Stores `operand` if it finds `compare` [R-ATOMIC-VALUES]. */
+    WEFT_RMA_FETCH_ADD = 2,   /* Adds `operand`, modulo 2^64 [R-ATOMIC]. */
+    WEFT_RMA_COMPARE_SWAP = 3 /* Stores `operand` if it finds `compare` [R-ATOMIC]. */
 } weft_rma_kind;
 
 /* The device has both atomics. All that reach one location through one device of the target are
@@ -44,12 +44,12 @@ typedef struct weft_rma_info {
 typedef struct weft_rma_operation {
     size_t size;
     weft_rma_kind kind;
-    const weft_key *key; /* From `grant`, on the device at the other end of the link. */
+    const weft_key *key; /* From `grant` at the link's other end. Valid only during `start`. */
     uint64_t offset;     /* From the start of what was granted. */
     uint64_t length;     /* At least 1, and 8 for an atomic. */
 
     /* Here, and valid until `done`. But a write without a region is copied before `start` returns
-     * [R-COPIED]. */
+     * [R-DATA]. */
     void *buffer;
 
     /* The region that holds `buffer`, from `register_memory` or `grant`, or NULL if the device is to
@@ -61,7 +61,7 @@ typedef struct weft_rma_operation {
 
     /* Called exactly once, before the link's `ended` [R-ONCE]. WEFT_OK: the operation is over at both
      * ends, so whoever hears of that, by any route, finds the target's memory changed [R-VISIBLE].
-     * WEFT_FAILED: the link is about to end, as it does if the target has died [R-DEATH]. */
+     * WEFT_FAILED: the link is about to end, as it does if the target has died. */
     void (*done)(void *context, weft_result result);
     void *context;
 } weft_rma_operation;
@@ -69,7 +69,7 @@ typedef struct weft_rma_operation {
 typedef struct weft_rma_ops {
     size_t size;
 
-    /* WEFT_DECLINED: this device cannot, and none of the functions below is called on it. */
+    /* Called once for a device. The functions below are called on it only after WEFT_OK. */
     weft_result (*query)(weft_device *device, weft_rma_info *info);
 
     /* Lets whoever has `key` write and read `length` bytes at `base`, and use atomics there. Both may
@@ -89,10 +89,11 @@ typedef struct weft_rma_ops {
      *   WEFT_BUSY    Not connected yet, or no room. Nothing changed, and room comes when both ends
      *                make progress, even if both flood [R-BUSY].
      *   WEFT_FAILED  The link is broken. `ended` follows, or has come.
-     * One that does not lie wholly inside the grant touches nothing, and fails [R-BOUNDS]. To fail is
-     * to answer WEFT_FAILED, here or in `done`.
+     * One that does not lie wholly inside the grant touches nothing, and fails. So does a write
+     * with the key of memory that is only registered, without WEFT_ACCESS_REMOTE_WRITE [R-BOUNDS]. To
+     * fail is to answer WEFT_FAILED, here or in `done`.
      *
-     * For an atomic, `link` may be NULL: the key is then one of this device's own [R-OWN]. */
+     * For an atomic, `link` may be NULL: the key is then one of this device's own [R-ATOMIC]. */
     weft_result (*start)(weft_device *device, weft_link *link, const weft_rma_operation *operation);
 } weft_rma_ops;
 
