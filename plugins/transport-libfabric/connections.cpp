@@ -206,7 +206,8 @@ bool Device::do_chores() {
             if (!settle(*link)) { list(*link); }
             return_credits(*link);
         } else if (link->peer == nullptr) {
-            remove(*link);
+            // Only the link to this process itself can have transfers.
+            link->transfers.empty() ? remove(*link) : list(*link);
         } else if (link->state == State::failed) {
             end(*link);
             active |= link->state == State::ended;
@@ -216,15 +217,15 @@ bool Device::do_chores() {
 }
 
 void Device::end(Link &link) {
-    // A read cannot be taken back, so its buffer is the provider's while the peer may still answer.
+    // A transfer cannot be taken back, so its buffer is the provider's while the peer may still answer.
     const bool dead = link.local ? !Lifeline::is_held(link.address.lifeline) : !link.doom.empty();
-    if (!link.reads.empty() && !dead && Clock::now() - link.failed_at < settings_.timeout) {
+    if (!link.transfers.empty() && !dead && Clock::now() - link.failed_at < settings_.timeout) {
         return list(link);
     }
     link.state = State::ended;
-    for (Operation *read : std::exchange(link.reads, {})) {
-        read->link = 0;
-        host_.completed(link.peer, read->context, WEFT_FAILED);
+    for (Operation *transfer : std::exchange(link.transfers, {})) {
+        transfer->link = 0;
+        report(link, *transfer, WEFT_FAILED);
     }
     host_.ended(link.peer, fmt::format("{}: {}", provider_->label, link.reason).c_str());
 }
@@ -260,13 +261,13 @@ void Device::check_alive(Link &link, Clock::time_point now) {
         return;
     }
     const bool waiting = std::exchange(link.unanswered, false) || link.in_doubt ||
-                         link.state == State::connecting || link.sends > 0 || !link.reads.empty();
+                         link.state == State::connecting || link.sends > 0 || !link.transfers.empty();
     if (!waiting) { return; }
     if (link.local) {
         if (!Lifeline::is_held(link.address.lifeline)) { link.doom = "the peer has died"; }
     } else if (link.state == State::open) {
         link.in_doubt = true;
-        if (link.sends > 0 || !link.reads.empty()) { return; }
+        if (link.sends > 0 || !link.transfers.empty()) { return; }
         if (send_control(link, Kind::ping, true)) {
             link.in_doubt = stream_;
         } else if (refused_long) {

@@ -1,6 +1,8 @@
 // One domain of a provider, as the host sees it. plugin.cpp opens it, connections.cpp makes, watches
-// and ends links, and traffic.cpp is the data path.
+// and ends links, traffic.cpp is the data path, and rma.cpp is that of windows.
 #pragma once
+
+#include <rdma/fi_rma.h>
 
 #include <unordered_map>
 #include <weft/kit/transport.hpp>
@@ -31,12 +33,13 @@ struct Link {
     uint32_t owed = 0; ///< Credits that the peer has yet to be told of.
     uint32_t next_sent = 0;
     uint32_t next_received = 0;
-    uint32_t sends = 0; ///< Those that the provider has not completed.
+    uint32_t sends = 0;  ///< Those that the provider has not completed.
+    uint32_t writes = 0; ///< Among `transfers`.
     uint64_t token = 0;
     uint64_t peer_token = 0;
     fi_addr_t handle = FI_ADDR_NOTAVAIL;
     weft_peer *peer = nullptr; ///< Null while the host knows nothing of the link.
-    std::vector<Operation *> reads;
+    std::vector<Operation *> transfers;
     std::map<uint32_t, std::vector<std::byte>> early; ///< Packets that overtook others.
 
     weft_name name{};
@@ -48,6 +51,7 @@ struct Link {
     Clock::duration hello_interval{};
     Clock::time_point next_hello = never;
     Clock::time_point refused_since = never;
+    Clock::time_point next_nudge;
     Clock::time_point failed_at;
     std::string doom; ///< Why it will fail at the next round, unless more arrives.
     std::string reason;
@@ -71,6 +75,12 @@ public:
     weft_region *register_memory(const weft_memory &memory, weft_key &key);
     void deregister_memory(weft_region *region);
 
+    static const void *extension(std::string_view name);
+    void query(weft_rma_info &info);
+    weft_region *grant(void *base, size_t length, weft_key &key);
+    void withdraw(weft_region *region) { deregister_memory(region); }
+    weft_result start(Link *link, const weft_rma_operation &operation);
+
 private:
     struct RemoteKey {
         uint64_t base; ///< What the provider calls the region's first byte.
@@ -80,7 +90,24 @@ private:
     using State = Link::State;
     using NameKey = std::pair<uint64_t, uint64_t>;
 
+    // plugin.cpp
+    weft_region *open_region(void *base, size_t length, uint64_t access, weft_key &key);
+
+    // rma.cpp
+    [[nodiscard]] bool has_atomics() const;
+    bool caches_registrations();
+    Link &loopback();
+    void nudge(Link &link);
+    weft_result start_on(Link &link, const weft_rma_operation &wanted);
+    ssize_t post_copy(const Link &link, const weft_rma_operation &wanted, const fi_rma_iov &remote,
+                      Operation &operation);
+    ssize_t post_atomic(const Link &link, const weft_rma_operation &wanted, const fi_rma_iov &remote,
+                        Operation &operation);
+
     // traffic.cpp
+    std::optional<fi_rma_iov> admit(Link &link, const weft_key &key, uint64_t offset, uint64_t length);
+    weft_result track(Link &link, Operation &operation, ssize_t error);
+    void report(Link &link, const Operation &operation, weft_result result) const;
     weft_result transmit(Link &link, const Header &header, weft_bytes first, weft_bytes second,
                          bool confirm);
     bool send_control(Link &link, Kind kind, bool confirm);

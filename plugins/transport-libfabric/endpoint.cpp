@@ -126,7 +126,7 @@ void Endpoint::forget(const Address &address) {
 }
 
 Owned<fid_mr> Endpoint::register_memory(void *base, size_t length, uint64_t access) {
-    // Where the key is ours to choose, it is all that keeps a stranger from reading the region.
+    // Where the key is ours to choose, it is all that keeps a stranger from the region.
     const fi_domain_attr &domain = *provider_.info->domain_attr;
     uint64_t key = 0;
     if ((domain.mr_mode & FI_MR_PROV_KEY) == 0) {
@@ -148,7 +148,9 @@ void Endpoint::add_slab(size_t count, Operation::Type type) {
               std::vector<Operation>(count)};
     void *descriptor = nullptr;
     if (registers_buffers()) {
-        regions_.push_back(register_memory(slab.memory.get(), count * buffer_size, FI_SEND | FI_RECV));
+        const uint64_t access =
+            FI_SEND | FI_RECV | (provider_.carries_windows ? FI_READ | FI_WRITE : 0);
+        regions_.push_back(register_memory(slab.memory.get(), count * buffer_size, access));
         descriptor = fi_mr_desc(regions_.back().get());
     }
     Slab &kept = slabs_.emplace_back(std::move(slab));

@@ -3,6 +3,7 @@
 
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
+#include <weft/plugin/ext/rma.h>
 
 #include <deque>
 #include <map>
@@ -20,16 +21,28 @@ template <class Object> using Owned = std::unique_ptr<Object, Close>;
 /// ofi_rxm sends this much in one piece.
 inline constexpr size_t buffer_size = 16384;
 
-/// A send, receive or read that the provider holds or can be given.
+/// A send, receive or transfer that the provider holds or can be given.
 struct Operation {
-    enum class Type : uint8_t { send, receive, read };
+    enum class Type : uint8_t {
+        send,
+        receive,
+        get,
+        // On a window
+        write,
+        fetch, ///< A read or an atomic.
+    };
 
     fi_context2 scratch{}; ///< The provider's, under FI_CONTEXT and FI_CONTEXT2.
     Type type = Type::send;
     std::byte *buffer = nullptr;
     void *descriptor = nullptr;
     uint64_t link = 0;       ///< By token, since the provider may hold this for longer than it lives.
-    void *context = nullptr; ///< The host's, for a read.
+    void *context = nullptr; ///< The host's, for a transfer.
+
+    // On a window
+    decltype(weft_rma_operation::done) done = nullptr;
+    void *result = nullptr; ///< If not null, where `length` bytes of `buffer` go before `done`.
+    size_t length = 0;
 };
 
 class Endpoint {

@@ -29,6 +29,7 @@ plugin = shared_module(
   'endpoint.cpp',
   'plugin.cpp',
   'provider.cpp',
+  'rma.cpp',
   'traffic.cpp',
   name_prefix: '',
   cpp_args: '-DPLUGIN_VERSION="@0@"'.format(meson.project_version()),

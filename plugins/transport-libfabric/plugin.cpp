@@ -36,7 +36,7 @@ Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info
     info.fd = -1;
     info.max_send = max_packet - sizeof(Header);
     info.bulk_threshold = settings_.bulk_threshold;
-    info.max_transfer = std::min(offer.ep_attr->max_msg_size, size_t{1} << 30);
+    info.max_transfer = provider_->max_transfer();
     if (offer.nic != nullptr && offer.nic->link_attr != nullptr) {
         info.bandwidth = offer.nic->link_attr->speed / 8;
     }
@@ -50,15 +50,17 @@ uint32_t Device::reach(weft_bytes a, weft_bytes b, uint32_t scope) {
 
 weft_region *Device::register_memory(const weft_memory &memory, weft_key &key) {
     if (memory.kind != WEFT_MEMORY_HOST) { throw kit::Declined("only host memory can be registered"); }
-    uint64_t access = 0;
+    uint64_t access = provider_->carries_windows ? FI_WRITE : 0;
     if ((memory.access & WEFT_ACCESS_LOCAL_WRITE) != 0) { access |= FI_READ; }
     if ((memory.access & WEFT_ACCESS_REMOTE_READ) != 0) { access |= FI_REMOTE_READ; }
-    // WEFT_ACCESS_REMOTE_WRITE is never granted, since no peer has a `put`.
+    // WEFT_ACCESS_REMOTE_WRITE is left out, since no peer has a `put`. Only windows can be written.
+    return open_region(memory.base, memory.length, access != 0 ? access : FI_SEND, key);
+}
 
-    Owned<fid_mr> region =
-        endpoint_->register_memory(memory.base, memory.length, access != 0 ? access : FI_SEND);
+weft_region *Device::open_region(void *base, size_t length, uint64_t access, weft_key &key) {
+    Owned<fid_mr> region = endpoint_->register_memory(base, length, access);
     const bool by_address = (provider_->info->domain_attr->mr_mode & FI_MR_VIRT_ADDR) != 0;
-    const RemoteKey remote{by_address ? reinterpret_cast<uintptr_t>(memory.base) : 0, memory.length,
+    const RemoteKey remote{by_address ? reinterpret_cast<uintptr_t>(base) : 0, length,
                            fi_mr_key(region.get())};
     key.length = sizeof remote;
     std::memcpy(key.bytes, &remote, sizeof remote);

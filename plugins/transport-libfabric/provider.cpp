@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <tuple>
 
 namespace weft::libfabric {
 namespace {
@@ -54,11 +55,12 @@ bool stays_on_host(const fi_info &info) {
            IN6_IS_ADDR_LOOPBACK(&static_cast<const sockaddr_in6 *>(info.src_addr)->sin6_addr);
 }
 
-/// The endpoints that can do what the plugin needs. It copes with each mode that it lists here.
-InfoList offers(const Library &fi, const std::string &provider) {
+/// The endpoints that can do what messages need, and `more`. The plugin copes with each mode that it
+/// lists here.
+InfoList offers(const Library &fi, const std::string &provider, uint64_t more = 0) {
     const InfoList hints(fi.dupinfo(nullptr), fi.freeinfo);
     if (!hints) { throw std::bad_alloc(); }
-    hints->caps = FI_MSG | FI_RMA | FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ;
+    hints->caps = FI_MSG | FI_RMA | FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ | more;
     hints->mode = FI_CONTEXT | FI_CONTEXT2;
     hints->ep_attr->type = FI_EP_RDM;
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
@@ -124,6 +126,26 @@ InfoList first_offer(const Library &fi, std::string_view providers, std::string_
     }
 }
 
+/// The same endpoint with further capabilities, or null. To ask for them at once could bring another
+/// provider or protocol, and messages would then be slower, or not reach an older peer.
+InfoList widened(const Library &fi, const fi_info &narrow, uint64_t more) {
+    const auto identity = [](const fi_info &info) {
+        using Text = std::string_view;
+        return std::tuple(Text(info.fabric_attr->prov_name), Text(info.fabric_attr->name),
+                          Text(info.domain_attr->name), info.addr_format, info.ep_attr->protocol,
+                          info.ep_attr->protocol_version,
+                          Text(static_cast<const char *>(info.src_addr), info.src_addrlen));
+    };
+    try {
+        const InfoList list = offers(fi, narrow.fabric_attr->prov_name, more);
+        for (const fi_info *info = list.get(); info != nullptr; info = info->next) {
+            if (identity(*info) == identity(narrow)) { return {fi.dupinfo(info), fi.freeinfo}; }
+        }
+    } catch (const kit::Declined &) { // NOLINT(bugprone-empty-catch): there is none
+    }
+    return {nullptr, fi.freeinfo};
+}
+
 /// Declines before anything is loaded if there can be no such device.
 const char *library_for(const Settings &settings, uint32_t index) {
     if (index > 0 && list_item(settings.domains, index).empty()) {
@@ -135,6 +157,12 @@ const char *library_for(const Settings &settings, uint32_t index) {
 size_t library_setting(const char *name, size_t preset) {
     const char *text = getenv(name);
     return text != nullptr ? std::strtoul(text, nullptr, 0) : preset;
+}
+
+bool cache_is_on() {
+    const char *monitor = getenv("FI_MR_CACHE_MONITOR");
+    return library_setting("FI_MR_CACHE_MAX_COUNT", 1) != 0 &&
+           (monitor == nullptr || std::string_view(monitor) != "disabled");
 }
 
 /// ofi_rxm registers its buffers 1,024 at a time: enough for its receives, and one lot for sends.
@@ -185,7 +213,21 @@ std::string wanted_provider(const weft_transport_host &host, const Settings &set
 Provider::Provider(const Settings &settings, const std::string &wanted, uint32_t index)
     : fi(library_for(settings, index)),
       info(first_offer(fi, wanted, list_item(settings.domains, index))),
-      label(fmt::format("{}:{}", info->fabric_attr->prov_name, info->domain_attr->name)) {}
+      label(fmt::format("{}:{}", info->fabric_attr->prov_name, info->domain_attr->name)) {
+    // Not every provider checks keys, or says when it has refused one: shm does neither.
+    const bool tested = is("tcp") || is("net") || is("verbs");
+    if (settings.windows == Windows::never || (settings.windows == Windows::tested && !tested)) {
+        return;
+    }
+    // With atomics, ofi_rxm refuses a second registration that the cache gives the same key.
+    for (const uint64_t atomics : {uint64_t{cache_is_on() ? 0 : FI_ATOMIC}, uint64_t{0}}) {
+        if (InfoList wide = widened(fi, *info, FI_WRITE | FI_REMOTE_WRITE | atomics)) {
+            info = std::move(wide);
+            carries_windows = true;
+            break;
+        }
+    }
+}
 
 bool Provider::is(std::string_view name) const {
     const std::string_view full = info->fabric_attr->prov_name;

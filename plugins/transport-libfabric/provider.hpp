@@ -4,6 +4,7 @@
 #include <rdma/fabric.h>
 #include <weft/plugin/transport.h>
 
+#include <algorithm>
 #include <csignal>
 #include <memory>
 #include <string>
@@ -50,6 +51,9 @@ struct Provider {
     /// Whether it, or the provider that it is layered over, has this name.
     [[nodiscard]] bool is(std::string_view name) const;
     [[nodiscard]] bool host_only() const;
+    [[nodiscard]] size_t max_transfer() const {
+        return std::min(info->ep_attr->max_msg_size, size_t{1} << 30);
+    }
     [[nodiscard]] uint32_t protocol() const;
 
     /// Throws Declined unless that many endpoints fit under `ulimit -l`, each with `own` bytes of ours.
@@ -59,6 +63,7 @@ struct Provider {
     Library fi;
     std::unique_ptr<fi_info, void (*)(fi_info *)> info;
     std::string label;
+    bool carries_windows = false;
 };
 
 } // namespace weft::libfabric

@@ -18,13 +18,17 @@ inline constexpr std::array parameters{
                "The smallest message for which memory is registered instead of copied"),
     kit::integer("TIMEOUT", "30", 1, 86400,
                  "Seconds for which the provider may refuse a connected peer before it counts as dead"),
+    kit::choice("WINDOWS", "tested", "tested,always,never",
+                "When the provider's own operations carry windows; tested is on tcp, net and verbs"),
 };
+
+enum class Windows : uint8_t { tested, always, never };
 
 struct Settings {
     explicit Settings(const weft_value *values)
         : provider(values[0].text), domains(values[1].text), library(values[2].text),
-          receive_depth(values[3].number), bulk_threshold(values[4].number), timeout(values[5].number) {
-    }
+          receive_depth(values[3].number), bulk_threshold(values[4].number), timeout(values[5].number),
+          windows(static_cast<Windows>(values[6].number)) {}
 
     std::string_view provider;
     std::string_view domains;
@@ -32,6 +36,7 @@ struct Settings {
     size_t receive_depth;
     size_t bulk_threshold;
     std::chrono::seconds timeout;
+    Windows windows;
 };
 
 } // namespace weft::libfabric

@@ -1,6 +1,5 @@
 // The data path: sends, reads and their completions.
 #include <rdma/fi_errno.h>
-#include <rdma/fi_rma.h>
 
 #include <cassert>
 #include <cstring>
@@ -37,7 +36,8 @@ weft_result Device::send(Link &link, weft_bytes header, weft_bytes payload, uint
     }
     // A provider over sockets completes a send that it has only staged, unless it is asked for the
     // peer's acknowledgement. That costs a message, so it is asked only when the socket may be full.
-    const bool confirm = stream_ ? window - link.credits + price > socket_room : inject_size_ == 0;
+    const bool confirm =
+        stream_ ? window - link.credits + price > socket_room || link.writes > 0 : inject_size_ == 0;
     const weft_result result =
         transmit(link, {link.peer_token, link.next_sent, static_cast<uint16_t>(link.owed), Kind::data},
                  header, payload, confirm);
@@ -60,8 +60,9 @@ weft_result Device::transmit(Link &link, const Header &header, weft_bytes first,
     const size_t size =
         append(append(append(buffer, {&header, sizeof header}), first), second) - buffer;
 
-    // On a socket, it could also wait behind the answer to a peer's read.
-    if (!confirm && size <= inject_size_ && link.sends == 0 && (!stream_ || regions_ == 0)) {
+    // On a socket, it could also wait behind a write, or the answer to a peer's read.
+    const bool may_wait = link.sends > 0 || (stream_ && (link.writes > 0 || regions_ > 0));
+    if (!confirm && size <= inject_size_ && !may_wait) {
         const ssize_t error = fi_inject(endpoint_->get(), buffer, size, link.handle);
         endpoint_->give_back(*operation);
         if (error != 0) [[unlikely]] { return refusal(link, error); }
@@ -104,30 +105,55 @@ void Device::return_credits(Link &link) {
 }
 
 weft_result Device::get(Link &link, const weft_transfer &transfer) {
+    const auto remote = admit(link, *transfer.key, transfer.offset, transfer.length);
+    Operation *operation = remote ? endpoint_->take() : nullptr;
+    if (operation == nullptr) { return refusal(link, 0); }
+    operation->type = Operation::Type::get;
+    operation->context = transfer.context;
+    return track(link, *operation,
+                 fi_read(endpoint_->get(), transfer.buffer, transfer.length,
+                         endpoint_->descriptor(reinterpret_cast<fid_mr *>(transfer.region)),
+                         link.handle, remote->addr, remote->key, operation));
+}
+
+/// The peer's end of a transfer, if one can start now. A range that is not all under the key fails the
+/// link.
+std::optional<fi_rma_iov> Device::admit(Link &link, const weft_key &key, uint64_t offset,
+                                        uint64_t length) {
     link.unanswered = true;
-    if (link.state != State::open || link.reads.size() >= max_sends) { return refusal(link, 0); }
-    RemoteKey key{};
-    std::memcpy(&key, transfer.key->bytes, sizeof key);
-    if (transfer.key->length != sizeof key || transfer.offset > key.length ||
-        transfer.length > key.length - transfer.offset) {
+    if (link.state != State::open || link.transfers.size() >= max_sends) { return {}; }
+    RemoteKey region{};
+    std::memcpy(&region, key.bytes, sizeof region);
+    if (key.length != sizeof region || offset > region.length || length > region.length - offset) {
         fail(link, "the peer's key does not cover the transfer");
-        return refusal(link, 0);
+        return {};
     }
-    Operation *operation = endpoint_->take();
-    if (operation == nullptr) { return WEFT_BUSY; }
-    if (const ssize_t error =
-            fi_read(endpoint_->get(), transfer.buffer, transfer.length,
-                    endpoint_->descriptor(reinterpret_cast<fid_mr *>(transfer.region)), link.handle,
-                    key.base + transfer.offset, key.key, operation)) {
-        endpoint_->give_back(*operation);
+    return fi_rma_iov{region.base + offset, length, region.key};
+}
+
+/// `error` is the provider's answer to the transfer.
+weft_result Device::track(Link &link, Operation &operation, ssize_t error) {
+    if (error != 0) {
+        endpoint_->give_back(operation);
         return refusal(link, error);
     }
-    operation->type = Operation::Type::read;
-    operation->link = link.token;
-    operation->context = transfer.context;
-    link.reads.push_back(operation);
+    operation.link = link.token;
+    link.transfers.push_back(&operation);
+    if (operation.type == Operation::Type::write) { ++link.writes; }
     ++outstanding_;
     return WEFT_OK;
+}
+
+/// The upcall may use `operation` again.
+void Device::report(Link &link, const Operation &operation, weft_result result) const {
+    if (operation.type == Operation::Type::get) {
+        return host_.completed(link.peer, operation.context, result);
+    }
+    if (operation.type == Operation::Type::write) { --link.writes; }
+    if (operation.result != nullptr && result == WEFT_OK) {
+        std::memcpy(operation.result, operation.buffer, operation.length);
+    }
+    operation.done(operation.context, result);
 }
 
 /// `error` is the provider's, or 0 if it was not asked.
@@ -191,14 +217,12 @@ bool Device::poll() {
 void Device::finished(Operation &operation, weft_result result) {
     assert(outstanding_ > 0);
     Link *link = link_of(operation.link);
-    const bool read = operation.type == Operation::Type::read;
-    void *context = operation.context;
     endpoint_->give_back(operation);
     --outstanding_;
     if (link == nullptr) { return; }
-    if (read) {
-        std::erase(link->reads, &operation);
-        host_.completed(link->peer, context, result);
+    if (operation.type != Operation::Type::send) {
+        std::erase(link->transfers, &operation);
+        report(*link, operation, result);
     } else if (--link->sends == 0 && std::exchange(link->held, false) && link->state < State::failed) {
         host_.flushed(link->peer);
     }
