@@ -29,13 +29,20 @@ std::vector<Adapter> find_adapters(Network &network) {
         if (table == nullptr) { continue; }
         Adapter adapter{device.get(), read_sized<weft_rma_ops>(table), {}};
         adapter.info.size = sizeof adapter.info;
-        if (adapter.ops.query(device->handle, &adapter.info) == WEFT_OK) { adapters.push_back(adapter); }
+        if (adapter.ops.query(device->handle, &adapter.info) == WEFT_OK) {
+            adapters.push_back(adapter);
+        } else {
+            device->base->log(device->base, WEFT_LOG_INFO, "carries windows in messages: %s",
+                              device->plugin.services->take_reason().c_str());
+        }
     }
     return adapters;
 }
 
 Grants::~Grants() {
-    for (const auto &[adapter, region] : own_) { adapter->ops.withdraw(adapter->device->handle, region); }
+    for (const auto &[adapter, region] : own_) {
+        adapter->ops.withdraw(adapter->device->handle, region);
+    }
 }
 
 std::string Grants::offer(const std::vector<Adapter> &adapters, uint32_t scopes, void *base,

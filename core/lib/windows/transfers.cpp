@@ -9,6 +9,9 @@ namespace {
 /// Shorter blocks travel better together, in frames.
 constexpr uint64_t shortest_block = 256;
 
+/// Memory that is not registered goes through the adapter's buffers, unless those are smaller.
+constexpr uint64_t shortest_piece = 4096;
+
 } // namespace
 
 /// Null if the access goes in frames. The answer holds for the rest of it.
@@ -17,15 +20,18 @@ const Adapter *Stream::adapter_for(Entry &entry, const weft_key *&key) {
     Link &link = *peer.out;
     const Adapter *adapter = window_.windows.adapter_of(link.device);
     const Buffer &buffer = entry.effect.fetches ? entry.result : entry.data;
-    if (adapter != nullptr && link.remote_device) { key = window_.grants.key(rank_, *link.remote_device); }
+    if (adapter != nullptr && link.remote_device) {
+        key = window_.grants.key(rank_, *link.remote_device);
+    }
 
     const size_t count = entry.blocks.size();
     entry.in_frames = key == nullptr || entry.effect.atomic() || buffer.packer != nullptr ||
                       (count > 1 && entry.length / count < shortest_block);
-    if (!entry.in_frames && entry.length > adapter->info.max_copied && !entry.registration) {
+    if (!entry.in_frames && entry.length > adapter->info.max_copied && entry.started == 0 &&
+        !entry.registration) {
         entry.registration = peer.messenger.blocks.register_buffer(
             link.device, buffer.data, entry.length, entry.effect.fetches ? WEFT_ACCESS_LOCAL_WRITE : 0);
-        entry.in_frames = !entry.registration;
+        entry.in_frames = !entry.registration && adapter->info.max_copied < shortest_piece;
     }
     return entry.in_frames ? nullptr : adapter;
 }
@@ -36,10 +42,16 @@ bool Stream::start_operation(Entry &entry, const Adapter &adapter, weft_rma_oper
     operation.context = &entry;
     Link *link = entry.link;
     peer.messenger.engine.activate(*adapter.device);
-    if (adapter.ops.start(adapter.device->handle, link != nullptr ? link->handle : nullptr, &operation) !=
-        WEFT_OK) {
-        return false;
+    const weft_result result =
+        adapter.ops.start(adapter.device->handle, link != nullptr ? link->handle : nullptr, &operation);
+    // With a link, its end will fail the entry.
+    if (result == WEFT_FAILED && link == nullptr) {
+        fault_ =
+            Error(WEFT_ERR_PEER, "an atomic on this process's part of {} failed ({}: {})", window_.name,
+                  adapter.device->plugin.name, adapter.device->plugin.services->take_reason());
+        return true;
     }
+    if (result != WEFT_OK) { return false; }
     ++entry.transfers;
     ++transfers_;
     if (link != nullptr) {
@@ -67,10 +79,11 @@ void Stream::on_transferred(void *context, weft_result result) {
 
 bool Stream::transfer(Entry &entry, const Adapter &adapter, const weft_key &key) {
     const bool reading = entry.effect.fetches;
+    const uint64_t most = entry.registration ? adapter.info.max_length : adapter.info.max_copied;
     entry.link = peer.out;
     while (entry.started < entry.length) {
         Place place = entry.place;
-        const weft_block piece = entry.take(place, adapter.info.max_length);
+        const weft_block piece = entry.take(place, most);
         weft_rma_operation operation{};
         operation.kind = reading ? WEFT_RMA_READ : WEFT_RMA_WRITE;
         operation.key = &key;
