@@ -11,18 +11,6 @@ namespace {
 
 constexpr size_t pool_slack = 65521;
 
-/// Marks which function of the plugin is running.
-class Calling {
-public:
-    Calling(const char *&slot, const char *function)
-        : slot_(slot), outer_(std::exchange(slot, function)) {}
-    ~Calling() { slot_ = outer_; }
-
-private:
-    const char *&slot_;
-    const char *outer_;
-};
-
 } // namespace
 
 uint32_t Device::scopes_of(const Rank &rank) {

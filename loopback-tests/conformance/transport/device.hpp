@@ -129,6 +129,20 @@ public:
     void close();
 
 private:
+    friend class Adapter;
+
+    /// Marks which function of the plugin is running.
+    class Calling {
+    public:
+        Calling(const char *&slot, const char *function)
+            : slot_(slot), outer_(std::exchange(slot, function)) {}
+        ~Calling() { slot_ = outer_; }
+
+    private:
+        const char *&slot_;
+        const char *outer_;
+    };
+
     static Peer &enter(weft_peer *handle, const char *upcall);
     void enter(const char *upcall);
     void fill_upcalls();

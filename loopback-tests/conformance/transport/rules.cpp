@@ -1,3 +1,4 @@
+#include "rma/checks.hpp"
 #include "rule.hpp"
 #include "transport/checks.hpp"
 
@@ -73,6 +74,26 @@ const Kind &transport_kind() {
             {"T-BULK-BOUNDS",
              "transfers stay within their range",
              {any(check_bulk_edges), apart(check_bulk_trespass)}},
+            {"R-INFO",
+             "rma/1 is whole, and describes itself within the limits",
+             {any(check_rma_info, 1)}},
+            {"R-DATA", "writes and reads copy the right bytes", {apart(check_rma_data)}},
+            {"R-VISIBLE", "a write that is done is in the target's memory", {apart(check_rma_visible)}},
+            {"R-BUSY", "a busy start changes nothing, and room comes", {apart(check_rma_busy)}},
+            {"R-ONCE",
+             "each operation is done once, even if its target dies",
+             {apart(check_rma_death)}},
+            {"R-UPCALL",
+             "done is an upcall, and an upcall may grant and start",
+             {apart(check_rma_upcalls)}},
+            {"R-ATOMIC",
+             "atomics are right, and atomic with each other",
+             {apart(check_rma_atomics, 3)}},
+            {"R-GRANTS", "grants may overlap, and serve later links", {apart(check_rma_grants)}},
+            {"R-BOUNDS", "peers reach granted memory alone", {apart(check_rma_bounds)}},
+            {"R-WITHDRAW", "a withdrawn grant is out of reach", {apart(check_rma_withdrawal)}},
+            {"R-PASSIVE", "a passive device needs no call at the target", {apart(check_rma_passive)}},
+            {"R-WAKE", "operations wake a sleeping host", {apart(check_rma_wake)}},
         }};
     return kind;
 }

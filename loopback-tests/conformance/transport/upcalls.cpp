@@ -153,7 +153,8 @@ void Device::fill_upcalls() {
         hosting_rank->require(reason != nullptr && *reason != '\0', "a reason in `ended`", "none");
         hosting_rank->require(peer.may_end, fmt::format("the link to rank {} to last", peer.rank),
                               fmt::format("`ended`: {}", reason));
-        hosting_rank->require(peer.transfers == 0, "every `completed` before `ended` [T-BULK-ONCE]",
+        hosting_rank->require(peer.transfers == 0,
+                              "every `completed` [T-BULK-ONCE] and `done` [R-ONCE] before `ended`",
                               fmt::format("{} transfers still under way", peer.transfers));
         peer.state = Peer::ended;
         react(peer);

@@ -20,7 +20,10 @@ def variant(folder, of, how):
     """A file that stands in for a plugin, and the variables that make it differ."""
     folder.mkdir(parents=True, exist_ok=True)
     file = shutil.copy(program("jobs/kit/variant.so"), folder / f"weft_{of}.so")
-    return file, {"VARIANT": how, "VARIANT_OF": plugin_file(of)}
+    env = {"VARIANT": how, "VARIANT_OF": plugin_file(of)}
+    if of == "transport_libfabric":
+        env["WEFT_TRANSPORT_LIBFABRIC_PROVIDER"] = "tcp;ofi_rxm"
+    return file, env
 
 
 def isolated():

@@ -13,6 +13,7 @@ shared_module(
   'variant',
   'variant/coll.c',
   'variant/modex.c',
+  'variant/rma.c',
   'variant/transport.c',
   'variant/variant.c',
   name_prefix: '',

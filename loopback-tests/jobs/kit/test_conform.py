@@ -10,7 +10,7 @@ import pytest
 from harness import HOSTS, SOURCE, finish, need_root, run, start
 from jobs.kit.kit import HEADERS, TEMPLATE, conform, plugin_file, variant
 
-RULE_ID = r"\b[PTMC]-[A-Z][A-Z-]+[A-Z]\b"
+RULE_ID = r"\b[PTRMC]-[A-Z][A-Z-]+[A-Z]\b"
 
 
 def listed_rules():
@@ -18,7 +18,7 @@ def listed_rules():
 
 
 def test_rules_are_exactly_those_that_the_headers_name():
-    text = "".join(file.read_text() for file in (HEADERS / "weft/plugin").glob("*.h"))
+    text = "".join(file.read_text() for file in (HEADERS / "weft/plugin").rglob("*.h"))
     assert set(re.findall(rf"\[({RULE_ID})\]", text)) == listed_rules()
 
 

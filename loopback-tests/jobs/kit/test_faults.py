@@ -4,12 +4,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from account import HAS_ROOT
-from harness import need_root, run
-from jobs.kit.kit import HEADERS, TEMPLATE, conform, isolated, variant
+from harness import need, need_root, run
+from jobs.kit.kit import HEADERS, TEMPLATE, conform, isolated, plugin_file, variant
 
 UNIX, TCP, PMI = "transport_unix", "transport_tcp", "modex_pmi"
 BASIC, SHARED, INTER = "coll_basic", "coll_sm", "coll_inter"
+FABRIC = "transport_libfabric"
 HANG = "a hang"
+
+# Hangs too, of rules that libfabric does not offer without the fault. So the words name their cause.
+NO_CALL, ASLEEP = "while the target makes no call: a hang", "readable whenever there is work: a hang"
 
 FAULTS = [
     (UNIX, "has-too-high-a-priority", "P-DESCRIPTOR", "5000"),
@@ -61,6 +65,21 @@ FAULTS = [
     (TCP, "lands-early", "T-BULK-LANDED", "`landed`"),
     (TCP, "writes-past-a-range", "T-BULK-BOUNDS", "outside every range"),
     (TCP, "ignores-a-refused-window", "T-BULK-BOUNDS", "`landed`"),
+    (FABRIC, "copies-too-little", "R-INFO", "4 and"),
+    (FABRIC, "reads-one-byte-less", "R-DATA", "byte 4096 in a read of 4097"),
+    (FABRIC, "is-done-when-sent", "R-VISIBLE", "in place once it is done"),
+    (FABRIC, "never-finds-room", "R-BUSY", HANG),
+    (FABRIC, "forgets-what-failed", "R-ONCE", "still under way"),
+    (FABRIC, "is-done-twice", "R-ONCE", "one too many"),
+    (FABRIC, "is-done-inside-start", "R-UPCALL", "`done` from `start`"),
+    (FABRIC, "adds-32-bits", "R-ATOMIC", "a sum that carries"),
+    (FABRIC, "adds-with-the-processor", "R-ATOMIC", "a value of its own"),
+    (FABRIC, "grants-from-an-even-address", "R-GRANTS", "at its offset"),
+    (FABRIC, "grants-a-word-more", "R-BOUNDS", "across the end of a grant"),
+    (FABRIC, "opens-registered-memory", "R-BOUNDS", "only registered"),
+    (FABRIC, "caches-grants", "R-WITHDRAW", "with a withdrawn key"),
+    (FABRIC, "claims-to-be-passive", "R-PASSIVE", NO_CALL),
+    (FABRIC, "sleeps-through-operations", "R-WAKE", ASLEEP),
     (PMI, "repeats-a-rank", "M-RANKS", "2 of 4, 2 of 4"),
     (PMI, "names-all-jobs-alike", "M-JOB", "job twice"),
     (PMI, "invents-hosts", "M-HOSTS", "the same number"),
@@ -98,6 +117,17 @@ LINKED_FAULTS = [
 ]
 
 
+def needs_root(plugin):
+    """For a network of its own."""
+    return plugin.startswith("coll") or plugin == FABRIC
+
+
+def need_plugin(plugin):
+    need(plugin_file(plugin).exists(), f"the plugin {plugin}")
+    if needs_root(plugin):
+        need_root()
+
+
 def findings(rule):
     return "\n".join(f"{found['expected']}: {found['seen']}" for found in rule.get("findings", []))
 
@@ -110,22 +140,21 @@ def reports(tmp_path_factory):
 
     def check(plugin, fault, rule, words):
         file, env = variant(folder / plugin / fault, plugin, fault)
-        options = ["--filter", rule, "--timeout", 0.4 if words == HANG else 3]
+        options = ["--filter", rule, "--timeout", 0.4 if HANG in words else 3]
         return conform(file, *options, env=env, prefix=prefix, status=None)
 
     with ThreadPoolExecutor(len(FAULTS)) as waiting, ThreadPoolExecutor(2) as working:
         yield {
-            case: (waiting if case[3] == HANG else working).submit(check, *case)
+            case: (waiting if HANG in case[3] else working).submit(check, *case)
             for case in FAULTS
-            if HAS_ROOT or not case[0].startswith("coll")
+            if HAS_ROOT or not needs_root(case[0])
         }
 
 
 @pytest.mark.parametrize("case", FAULTS, ids=lambda case: f"{case[0]}-{case[1]}")
 def test_fault_is_caught_by_its_rule(reports, case):
     plugin, _, rule, words = case
-    if plugin.startswith("coll"):
-        need_root()
+    need_plugin(plugin)
     report = reports[case].result()
     assert report["result"] == "does not conform"
     assert words in findings(report["rules"][rule])
@@ -150,6 +179,7 @@ def test_every_rule_has_a_variant_that_breaks_it():
 @pytest.mark.parametrize("plugin", sorted({case[0] for case in FAULTS}))
 def test_wrapper_without_a_fault_passes_the_rules_that_hangs_break(tmp_path, plugin):
     # A hang says nothing of its cause, so this shows that it came from the fault.
+    need_plugin(plugin)
     rules = {case[2] for case in FAULTS if case[0] == plugin and case[3] == HANG}
     file, env = variant(tmp_path, plugin, "none")
     report = conform(file, "--filter", ",".join(rules | {"P-SILENT"}), env=env, prefix=isolated())

@@ -158,6 +158,7 @@ static weft_result vary_send(weft_device *device, weft_link *link, const void *h
     on_use();
     if (is("crashes") && header_size + payload_size == 0) { raise(SIGSEGV); }
     if (is("hangs") && header_size + payload_size == 0) { sleep(60); }
+    if (is("crashes-on-long-messages") && header_size + payload_size > 1000) { raise(SIGSEGV); }
     if (is("stays-busy") && was_busy) { return WEFT_BUSY; }
     static int wedged;
     wedged |= is("cannot-send-from-an-upcall") && in_upcall;
@@ -228,4 +229,5 @@ void vary_transport(weft_transport_ops *ops) {
     if (is("reaches-one-way")) { ops->reach = lopsided_reach; }
     if (is("exposes-and-leaves-its-host")) { ops->expose = narrowing_expose; }
     if (is("puts-from-the-wrong-place")) { ops->put = shifted_put; }
+    vary_rma(ops);
 }
