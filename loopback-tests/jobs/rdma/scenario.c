@@ -163,6 +163,104 @@ static void dead_link(void) {
     exit(3);
 }
 
+/* Inline, copied, copied in pieces, and registered. */
+static void put_and_get(weft_window *window, int target) {
+    static const size_t sizes[] = {8, 5000, 40000, 300000};
+    uint64_t *buffer = map(NULL, MIB);
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; ++i) {
+        fill(buffer, sizes[i], i);
+        OK(weft_put(window, target, 8, buffer, sizes[i]));
+        OK(weft_flush(window, target));
+        memset(buffer, 0, sizes[i]);
+        OK(weft_get(window, target, 8, buffer, sizes[i]));
+        OK(weft_flush(window, target));
+        verify(buffer, sizes[i], i);
+    }
+    munmap(buffer, MIB);
+}
+
+static void window_ring(void) {
+    uint64_t *memory = map(NULL, MIB / 2);
+    weft_window *window = NULL;
+    OK(weft_window_create(world, memory, MIB / 2, &window));
+    put_and_get(window, (rank + 1) % size);
+    OK(weft_window_free(window));
+    verify(memory + 1, 300000, 3);
+}
+
+/* An adapter reaches only pinned pages. */
+static void freed_window(void) {
+    OK(weft_barrier(world, NULL));
+    const long before = pinned_kib();
+    weft_window *window = NULL;
+    OK(weft_window_create(world, map(NULL, MIB / 2), MIB / 2, &window));
+    REQUIRE(pinned_kib() >= before + 512);
+    OK(weft_window_free(window));
+    REQUIRE(pinned_kib() < before + 512);
+}
+
+static uint64_t take_ticket(weft_window *window, int target) {
+    const uint64_t one = 1;
+    uint64_t ticket = 0;
+    OK(weft_accumulate(window, target, 0, &one, &ticket, 1, weft_op_builtin(WEFT_SUM, WEFT_UINT64)));
+    OK(weft_flush(window, target));
+    return ticket;
+}
+
+/* The ranks must be on different hosts. Only an adapter refuses other atomics than those of counters.
+ */
+static void counters(void) {
+    enum { rounds = 50 };
+    weft_window *window = NULL;
+    OK(weft_window_allocate(world, 16, WEFT_WINDOW_COUNTERS, &window));
+    const uint64_t zero = 0;
+    const uint64_t claim = rank + 1;
+    uint64_t found = 0;
+    REQUIRE(weft_compare_swap(window, 0, 8, &claim, &zero, &found, 4) == WEFT_ERR_ARGUMENT);
+    OK(weft_compare_swap(window, 0, 8, &claim, &zero, &found, 8));
+
+    uint64_t own[2] = {0};
+    for (int round = 0; round < rounds; ++round) { own[0] += take_ticket(window, 0); }
+    own[1] = found == 0;
+    uint64_t all[2];
+    OK(weft_allreduce(world, own, all, 2, weft_op_builtin(WEFT_SUM, WEFT_UINT64), NULL));
+    const uint64_t tickets = (uint64_t)rounds * size;
+    REQUIRE(all[0] == tickets * (tickets - 1) / 2 && all[1] == 1);
+    OK(weft_window_free(window));
+}
+
+static void await_stop(pid_t process) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/stat", process);
+    for (char state = 0; state != 'T'; usleep(10000)) {
+        FILE *file = fopen(path, "r");
+        REQUIRE(file != NULL && fscanf(file, "%*d %*s %c", &state) == 1);
+        fclose(file);
+    }
+}
+
+/* Rank 1 is stopped, progress thread and all, so that nothing but its adapter can answer. */
+static void stopped_target(unsigned flags) {
+    weft_window *window = NULL;
+    OK(weft_window_allocate(world, MIB / 2, flags, &window));
+    pid_t target = getpid();
+    if (rank == 1) { OK(weft_ssend(world, 0, 0, &target, sizeof target)); }
+    if (rank == 0) {
+        alarm(60);
+        OK(weft_recv(world, 1, 0, &target, sizeof target, NULL));
+        REQUIRE(kill(target, SIGSTOP) == 0);
+        await_stop(target);
+        put_and_get(window, 1);
+        for (uint64_t i = 0; i < 3 && flags != 0; ++i) { REQUIRE(take_ticket(window, 1) == i); }
+        REQUIRE(kill(target, SIGCONT) == 0);
+        alarm(0);
+    }
+    OK(weft_window_free(window));
+}
+
+static void stopped_window(void) { stopped_target(0); }
+static void stopped_counter(void) { stopped_target(WEFT_WINDOW_COUNTERS); }
+
 static void ignore(int signal) { (void)signal; }
 
 static void read_handlers(void (*handlers[NSIG])(int)) {
@@ -177,9 +275,18 @@ static void run(const char *name) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } all[] = {{"exchange", exchange},  {"large", large},  {"pinning", pinning},
-               {"remap", remap},        {"fork", forking}, {"slow-receiver", slow_receiver},
-               {"dead-link", dead_link}};
+    } all[] = {{"exchange", exchange},
+               {"large", large},
+               {"pinning", pinning},
+               {"remap", remap},
+               {"fork", forking},
+               {"slow-receiver", slow_receiver},
+               {"dead-link", dead_link},
+               {"window", window_ring},
+               {"freed-window", freed_window},
+               {"counters", counters},
+               {"stopped-window", stopped_window},
+               {"stopped-counter", stopped_counter}};
     size_t i = 0;
     while (strcmp(all[i].name, name) != 0) { REQUIRE(++i < sizeof all / sizeof *all); }
     all[i].run();

@@ -129,6 +129,7 @@ def counted(ruleset):
 @in_guest("conform openib --device 0,1")
 def test_openib_conforms(guest):
     assert {"T-CROSS", "T-DEATH", "T-WAKE", "T-BULK-BOUNDS"} <= passed(guest.out)
+    assert {"R-DATA", "R-ATOMIC", "R-WITHDRAW", "R-PASSIVE", "R-WAKE"} <= passed(guest.out)
 
 
 @in_guest("""export ${O}_CONNECT=rdmacm
@@ -148,7 +149,9 @@ def test_udcm_connects_with_30_percent_of_datagrams_dropped(guest):
 
 @in_guest("export ${F}_PROVIDER='verbs;ofi_rxm'; conform libfabric")
 def test_libfabric_conforms_on_verbs(guest):
-    assert {"T-ORDER", "T-DEATH", "T-BULK-DATA"} <= passed(guest.out)
+    assert {"T-ORDER", "T-DEATH", "T-BULK-DATA", "R-DATA", "R-ATOMIC", "R-WITHDRAW"} <= passed(
+        guest.out
+    )
 
 
 # Each rule spends seconds loading libfabric in an emulator, so the second version gets the data path.
@@ -217,6 +220,31 @@ def test_the_smaller_mtu_and_the_chosen_gid_and_traffic_class_are_used(guest):
     WEFT_LOG=openib=info taskset 2 "$SCENARIO" 2>&1 | grep -om1 "rxe.:1: GID [^ ]*"'""")
 def test_the_nearest_device_comes_first_with_its_routable_gid(guest):
     assert guest.out == "rxe0:1: GID 192.0.2.1\nrxe1:1: GID 192.0.2.2\n"
+
+
+# ---- Windows ----
+
+
+@in_guest("apart 2 window freed-window counters stopped-counter")
+def test_openib_serves_a_window_of_a_stopped_process_until_it_is_freed(guest):
+    assert "over openib" in guest.out
+
+
+@in_guest("""export WEFT_TRANSPORT=libfabric ${F}_PROVIDER=verbs FI_OFI_RXM_MSG_RX_SIZE=128
+    apart 2 window counters freed-window stopped-window""")
+def test_libfabric_serves_a_window_of_a_stopped_process_until_it_is_freed(guest):
+    assert "over libfabric" in guest.out
+
+
+@in_guest("""export WEFT_TRANSPORT=libfabric ${F}_PROVIDER=verbs FI_OFI_RXM_MSG_RX_SIZE=128
+    FI_MR_CACHE_MONITOR=memhooks FI_MR_CACHE_MAX_COUNT=64 WEFT_LOG=libfabric=info job 2 window""")
+def test_libfabric_grants_nothing_that_a_cache_would_keep_open(guest):
+    assert "caches registrations, which would keep a freed window open" in guest.err
+
+
+@in_guest("export ${O}_DEVICES=rxe0 WEFT_LOG=openib=info; unprivileged 3500 job 2 window")
+def test_a_window_larger_than_the_lock_limit_goes_in_messages(guest):
+    assert "carries a window in messages: cannot lock 512 KiB more" in guest.err
 
 
 # ---- Peers met late ----

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import HOSTS, ISOLATED, PLUGINS, need, need_root, peer, program, run
+from jobs.kit.kit import variant
 
 SCENARIO = program("jobs/rdma/scenario")
 PUPPET = program("jobs/faults/puppet")
@@ -58,6 +59,8 @@ def test_libfabric_conforms(conformance, release, provider):
     report = json.loads(conformance[release, provider].result().stdout)
     passed = {rule["id"] for rule in report["rules"] if rule["result"] == "passed"}
     assert {"T-ORDER", "T-DEATH", "T-BULK-DATA", "P-SIGNALS"} <= passed
+    assert ({"R-DATA", "R-BOUNDS", "R-WITHDRAW"} <= passed) == (provider != "shm")
+    assert ("R-ATOMIC" in passed) == (provider == "tcp;ofi_rxm")
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
@@ -73,6 +76,33 @@ def test_a_job_runs_over_libfabric_and_keeps_its_signal_handlers(release, provid
 def test_libfabric_crosses_hosts(release):
     result = on_two_hosts(SCENARIO, "exchange", "large", env=settings(release, "tcp;ofi_rxm"))
     assert "over libfabric" in result.stdout
+
+
+@pytest.mark.parametrize(("windows", "carried"), [("tested", True), ("never", False)])
+def test_a_window_needs_no_long_message_if_the_provider_carries_it(tmp_path, windows, carried):
+    _, env = variant(tmp_path, "transport_libfabric", "crashes-on-long-messages")
+    env |= {"WEFT_TRANSPORT": "libfabric", "WEFT_PLUGIN_PATH": tmp_path, FABRIC + "WINDOWS": windows}
+    result = isolated("weftrun", "-n", 2, SCENARIO, "window", env=env, status=None)
+    assert ("over libfabric" if carried else "SIGSEGV") in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(("release", "provider"), [("system", "tcp;ofi_rxm"), ("2.x", "net")])
+def test_the_tests_of_windows_pass_over_libfabric(release, provider):
+    command = ["weftrun", "-n", 2, program("jobs/core/messages"), "--gtest_filter=*Window*"]
+    env = settings(release, provider) | {"WEFT_WINDOW_SHARED_MEMORY": 0}
+    assert re.search(r"PASSED +\] [1-9]", isolated(*command, env=env, timeout=200).stdout)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_provider_does_the_atomics_of_counters_between_hosts(release):
+    result = on_two_hosts(SCENARIO, "counters", "window", env=settings(release, "tcp;ofi_rxm"))
+    assert "over libfabric" in result.stdout
+
+
+def test_windows_go_in_messages_over_a_provider_that_checks_no_keys():
+    env = settings("system", "shm") | {"WEFT_LOG": "libfabric=info"}
+    result = isolated("weftrun", "-n", 2, SCENARIO, "window", env=env)
+    assert "carries windows in messages: shm:shm is ruled out" in result.stderr
 
 
 def test_a_job_that_does_not_ask_loads_no_rdma_library():
