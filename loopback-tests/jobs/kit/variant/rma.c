@@ -6,9 +6,9 @@
 #include "variant.h"
 
 static weft_transport_ops transport;
-static weft_rma_ops real;
+static weft_rma_ops real_rma;
 
-static bool was_busy;
+static bool had_no_room;
 static char *granted; /* The latest grant's memory. */
 
 /* An operation that the variant finishes by itself, in the next `progress`. */
@@ -31,7 +31,7 @@ static void twice(void *context, weft_result result) {
 }
 
 static weft_result vary_query(weft_device *device, weft_rma_info *info) {
-    const weft_result result = real.query(device, info);
+    const weft_result result = real_rma.query(device, info);
     if (is("copies-too-little")) { info->max_copied = 4; }
     if (is("claims-to-be-passive")) { info->flags |= WEFT_RMA_PASSIVE; }
     return result;
@@ -42,17 +42,18 @@ static weft_result vary_grant(weft_device *device, void *base, size_t length, we
     granted = base;
     if (is("grants-a-word-more")) { length += sizeof(uint64_t); }
     if (is("grants-from-an-even-address")) { base = granted - (uintptr_t)base % 2; }
-    return real.grant(device, base, length, region, key);
+    return real_rma.grant(device, base, length, region, key);
 }
 
 static void vary_withdraw(weft_device *device, weft_region *region) {
-    if (!is("caches-grants")) { real.withdraw(device, region); }
+    if (!is("caches-grants")) { real_rma.withdraw(device, region); }
 }
 
-static weft_result vary_start(weft_device *device, weft_link *link, const weft_rma_operation *given) {
+static weft_result vary_operation(weft_device *device, weft_link *link,
+                                  const weft_rma_operation *given) {
     weft_rma_operation operation = *given;
     host_done = given->done;
-    if (is("never-finds-room") && was_busy) { return WEFT_BUSY; }
+    if (is("never-finds-room") && had_no_room) { return WEFT_BUSY; }
     if (is("reads-one-byte-less") && given->kind == WEFT_RMA_READ && given->length == 4097) {
         --operation.length;
     }
@@ -66,8 +67,8 @@ static weft_result vary_start(weft_device *device, weft_link *link, const weft_r
         return WEFT_OK;
     }
 
-    const weft_result result = real.start(device, link, &operation);
-    was_busy = result == WEFT_BUSY;
+    const weft_result result = real_rma.start(device, link, &operation);
+    had_no_room = result == WEFT_BUSY;
     if (result == WEFT_OK && is("is-done-when-sent")) { pending = *given; }
     if (result == WEFT_OK && is("is-done-inside-start")) { given->done(given->context, WEFT_OK); }
     return result;
@@ -90,7 +91,7 @@ static int finishing_progress(weft_device *device, uint32_t flags) {
 
 static weft_result register_for_writing(weft_device *device, const weft_memory *memory,
                                         weft_region **region, weft_key *key) {
-    return real.grant(device, memory->base, memory->length, region, key);
+    return real_rma.grant(device, memory->base, memory->length, region, key);
 }
 
 static weft_result open_with_dead_descriptor(const weft_transport_host *host, uint32_t index,
@@ -106,7 +107,7 @@ static weft_result arm_nothing(weft_device *device) {
 }
 
 static const void *vary_extension(const char *name) {
-    static const weft_rma_ops ops = {sizeof ops, vary_query, vary_grant, vary_withdraw, vary_start};
+    static const weft_rma_ops ops = {sizeof ops, vary_query, vary_grant, vary_withdraw, vary_operation};
     return strcmp(name, WEFT_RMA_EXTENSION) == 0 ? &ops : NULL;
 }
 
@@ -116,7 +117,7 @@ void vary_rma(weft_transport_ops *ops) {
                                     : NULL;
     if (table == NULL) { return; }
     transport = *ops;
-    real = *table;
+    real_rma = *table;
     ops->extension = vary_extension;
     ops->progress = finishing_progress;
     if (is("opens-registered-memory")) { ops->register_memory = register_for_writing; }
