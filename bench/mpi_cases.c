@@ -234,9 +234,7 @@ static void measure(const char *order, int has_floor, int driver) {
     const Case *chosen = find_case(name);
 
     const int count = (int)(bytes / sizeof(double));
-    fill((size_t)count * (chosen->run == stream     ? WINDOW
-                          : chosen->run == alltoall ? ranks
-                                                         : 1));
+    fill((size_t)count * (chosen->run == stream ? WINDOW : chosen->run == alltoall ? ranks : 1));
     if (chosen->prepare != NULL) { chosen->prepare(count); }
     chosen->run(count, warm_ups);
     MPI_Barrier(MPI_COMM_WORLD);

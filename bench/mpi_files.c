@@ -1,6 +1,6 @@
-/* The file cases of `compare`. The ranks write or read one file in $TMPDIR collectively, each in a block
- * of its own or in runs that they take in turn. Nothing is synced, so this times the library and the page
- * cache. */
+/* The file cases of `compare`. The ranks write or read one file in $TMPDIR collectively, each in a
+ * block of its own or in runs that they take in turn. Nothing is synced, so this times the library and
+ * the page cache. */
 #define _GNU_SOURCE
 #include <mpi.h>
 #include <stdio.h>
@@ -36,7 +36,8 @@ static void open_in_runs(int run, int count) {
     MPI_Datatype own;
     MPI_Type_vector((count + run - 1) / run, run, run * ranks, MPI_DOUBLE, &own);
     MPI_Type_commit(&own);
-    MPI_File_set_view(file, (MPI_Offset)sizeof(double) * run * rank, MPI_DOUBLE, own, "native", MPI_INFO_NULL);
+    MPI_File_set_view(file, (MPI_Offset)sizeof(double) * run * rank, MPI_DOUBLE, own, "native",
+                      MPI_INFO_NULL);
     MPI_Type_free(&own);
     write_all(count, 1);
 }

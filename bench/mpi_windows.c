@@ -20,13 +20,15 @@ static void begin(int count) {
 }
 
 static void allocate(int count) {
-    MPI_Win_allocate(count * (MPI_Aint)sizeof(double), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &exposed, &window);
+    MPI_Win_allocate(count * (MPI_Aint)sizeof(double), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &exposed,
+                     &window);
     begin(count);
 }
 
 static void create(int count) {
     exposed = created = aligned_alloc(4096, (count * sizeof(double) / 4096 + 1) * 4096);
-    MPI_Win_create(exposed, count * (MPI_Aint)sizeof(double), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_create(exposed, count * (MPI_Aint)sizeof(double), 1, MPI_INFO_NULL, MPI_COMM_WORLD,
+                   &window);
     begin(count);
 }
 
@@ -49,8 +51,12 @@ static inline void passively(void (*access)(int), int count, long turns) {
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
-static void put_once(int count) { MPI_Put(outgoing, count, MPI_DOUBLE, 1, 0, count, MPI_DOUBLE, window); }
-static void get_once(int count) { MPI_Get(incoming, count, MPI_DOUBLE, 1, 0, count, MPI_DOUBLE, window); }
+static void put_once(int count) {
+    MPI_Put(outgoing, count, MPI_DOUBLE, 1, 0, count, MPI_DOUBLE, window);
+}
+static void get_once(int count) {
+    MPI_Get(incoming, count, MPI_DOUBLE, 1, 0, count, MPI_DOUBLE, window);
+}
 
 static void fetch_once(int count) {
     static const int64_t one = 1;

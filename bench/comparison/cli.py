@@ -143,7 +143,12 @@ def measure(name: str, options: argparse.Namespace) -> Table:
     programs = {name: program_of(name, options) for name in contestants}
     session = Session(group, contestants, programs, options.slice * 1000, options.limit, options.rate)
     rows = [summarise(measured) for measured in METHODS[group.method](session)]
-    return {"title": group.title, "versions": session.versions, "rows": rows, "mean_target": group.mean_target}
+    return {
+        "title": group.title,
+        "versions": session.versions,
+        "rows": rows,
+        "mean_target": group.mean_target,
+    }
 
 
 def measure_in_cluster(name: str, options: argparse.Namespace) -> Table:

@@ -217,8 +217,8 @@ weft_error weft_request_join(int count, weft_request **requests, weft_request **
 weft_error weft_request_create(weft_request **request);
 weft_error weft_request_complete(weft_request *request);
 
-/* Runs `function`, which may block but not call Weft, on a thread of Weft's. Such functions run one after
- * another. The request completes when it has returned. */
+/* Runs `function`, which may block but not call Weft, on a thread of Weft's. Such functions run one
+ * after another. The request completes when it has returned. */
 weft_error weft_request_offload(void (*function)(void *context), void *context, weft_request **request);
 
 /* One step of a chain. It gets the status of the request that has just completed, and may change it.
@@ -397,8 +397,8 @@ weft_error weft_window_set_name(weft_window *window, const char *name);
 void *weft_window_base(const weft_window *window, int rank);
 uint64_t weft_window_size(const weft_window *window, int rank);
 
-/* These start an access. Its buffers are Weft's until a flush of either kind. Atomics on one element are
- * atomic with each other, and those of one origin happen in order. Puts and gets have no order.
+/* These start an access. Its buffers are Weft's until a flush of either kind. Atomics on one element
+ * are atomic with each other, and those of one origin happen in order. Puts and gets have no order.
  *
  * An access outside the target's memory touches nothing, and gives WEFT_ERR_RANGE. On a dynamic window
  * that may come only from the next flush. */
@@ -434,8 +434,8 @@ typedef struct weft_access {
     const weft_op *op;
     size_t element; /* Of the other atomics: a power of two up to 32. Blocks hold whole elements. */
 
-    /* If not NULL, `data` and `result` are its contexts. The progress thread may run it, and an atomic's
-     * pieces are whole elements. */
+    /* If not NULL, `data` and `result` are its contexts. The progress thread may run it, and an
+     * atomic's pieces are whole elements. */
     const weft_packer *packer;
 } weft_access;
 

@@ -257,7 +257,8 @@ public:
 
     /// This member's elements.
     [[nodiscard]] std::span<T> span() const {
-        return {static_cast<T *>(weft_window_base(get(), rank_)), weft_window_size(get(), rank_) / sizeof(T)};
+        return {static_cast<T *>(weft_window_base(get(), rank_)),
+                weft_window_size(get(), rank_) / sizeof(T)};
     }
 
     /// These start an access at element `index`. Their spans are Weft's until a flush.
@@ -270,7 +271,8 @@ public:
     }
 
     void accumulate(int rank, size_t index, std::span<const T> data, weft_operator which) const {
-        check(weft_accumulate(get(), rank, offset(index), data.data(), nullptr, data.size(), op<T>(which)));
+        check(weft_accumulate(get(), rank, offset(index), data.data(), nullptr, data.size(),
+                              op<T>(which)));
     }
 
     /// These wait, and return the old value.
@@ -300,7 +302,9 @@ private:
 
     struct Free {
         void operator()(weft_window *handle) const {
-            if (std::uncaught_exceptions() == 0 && weft_world() != nullptr) { weft_window_free(handle); }
+            if (std::uncaught_exceptions() == 0 && weft_world() != nullptr) {
+                weft_window_free(handle);
+            }
         }
     };
 

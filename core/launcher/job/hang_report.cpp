@@ -158,7 +158,8 @@ private:
                     continue;
                 }
                 if (line.starts_with("holds ")) {
-                    holders_[{std::string(fields["comm"]), std::string(fields["peer"])}].push_back(rank);
+                    holders_[{std::string(fields["comm"]), std::string(fields["peer"])}].push_back(
+                        rank);
                     continue;
                 }
                 if (line.starts_with("dialling ")) {
@@ -236,8 +237,8 @@ private:
             return text + fmt::format("a flush of {} in {}", name_peer(wait.peer), wait.comm_name);
         }
         if (wait.kind == "lock") {
-            text += fmt::format("line for the {} lock of {} in {}", wait.operation, name_peer(wait.peer),
-                                wait.comm_name);
+            text += fmt::format("line for the {} lock of {} in {}", wait.operation,
+                                name_peer(wait.peer), wait.comm_name);
             if (wait.blockers.empty()) { return text; }
             return text + fmt::format("; {} {} it", locate(wait.blockers),
                                       wait.blockers.size() == 1 ? "holds" : "hold");

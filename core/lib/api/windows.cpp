@@ -125,7 +125,8 @@ weft_access action_with(weft_action action, const void *data, void *result) {
 }
 
 weft_error flush_window(weft_window *window, int rank, bool remotely) {
-    return locked([&] { window_with(window, rank == WEFT_ALL_RANKS ? 0 : rank).flush(rank, remotely); });
+    return locked(
+        [&] { window_with(window, rank == WEFT_ALL_RANKS ? 0 : rank).flush(rank, remotely); });
 }
 
 } // namespace
@@ -188,7 +189,9 @@ weft_error weft_accumulate(weft_window *window, int rank, uint64_t offset, const
     access.op = op;
     uint64_t size = 0;
     // No window holds that much, so the access is refused.
-    if (op != nullptr && __builtin_mul_overflow(count, op->reducer.element, &size)) { size = UINT64_MAX; }
+    if (op != nullptr && __builtin_mul_overflow(count, op->reducer.element, &size)) {
+        size = UINT64_MAX;
+    }
     return access_block(window, rank, offset, size, access);
 }
 

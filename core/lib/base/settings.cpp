@@ -24,7 +24,8 @@ constexpr weft_parameter core_parameters[] = {
     kit::bytes("UNEXPECTED_LIMIT", "256M", 0, int64_t{1} << 40,
                "Memory for payloads that arrive before their receive"),
     kit::boolean("PROGRESS_THREAD", "1", "Move messages while the program computes"),
-    kit::boolean("WINDOW_SHARED_MEMORY", "1", "Let the ranks of a host map each other's allocated windows"),
+    kit::boolean("WINDOW_SHARED_MEMORY", "1",
+                 "Let the ranks of a host map each other's allocated windows"),
     kit::integer("SPIN_MICROSECONDS", "50", 0, 1'000'000'000, "How long a wait spins before it yields"),
     kit::integer("YIELD_MICROSECONDS", "2000", 0, 1'000'000'000,
                  "How long a wait yields before it sleeps"),
@@ -49,7 +50,8 @@ std::string prefix_above(std::filesystem::path library_dir) {
 
 } // namespace
 
-Settings::Settings(std::string library_dir, const Overrides &overrides) : library_dir_(std::move(library_dir)) {
+Settings::Settings(std::string library_dir, const Overrides &overrides)
+    : library_dir_(std::move(library_dir)) {
     try {
         assigned_ = read_site_file(prefix_above(library_dir_));
     } catch (const std::runtime_error &error) { throw Error(WEFT_ERR_SETTING, "{}", error.what()); }
@@ -77,7 +79,8 @@ Setting Settings::resolve(const std::string &prefix, const weft_parameter &param
         if (setting.origin != "environment") { variable = setting.origin + ": " + variable; }
     }
     setting.secret = parameter.type == WEFT_PARAMETER_SECRET;
-    setting.is_number = parameter.type == WEFT_PARAMETER_INTEGER || parameter.type == WEFT_PARAMETER_BYTES ||
+    setting.is_number = parameter.type == WEFT_PARAMETER_INTEGER ||
+                        parameter.type == WEFT_PARAMETER_BYTES ||
                         parameter.type == WEFT_PARAMETER_BOOLEAN;
     setting.number = parse_value(parameter, variable, setting.text);
     return setting;

@@ -54,7 +54,8 @@ void run_own_call(Collectives &collectives, Comm &comm, const char *name,
 std::vector<std::string> exchange(Collectives &collectives, Comm &comm, const char *name,
                                   std::string own) {
     std::vector<std::string> all;
-    run_own_call(collectives, comm, name, [&](Call &call) { return gather_all(call, std::move(own), all); });
+    run_own_call(collectives, comm, name,
+                 [&](Call &call) { return gather_all(call, std::move(own), all); });
     return all;
 }
 

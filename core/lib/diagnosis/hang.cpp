@@ -75,12 +75,13 @@ std::set<const Request *> open_messages(Messenger &messenger) {
 const char *mode_name(weft_lock_mode mode) { return mode == WEFT_LOCK_SHARED ? "shared" : "exclusive"; }
 
 Finding describe_window_wait(const Window &window, const Window::Wait &wait, int64_t seconds) {
-    const int rank = wait.rank != WEFT_ALL_RANKS ? wait.rank : window.busy_rank().value_or(window.comm.rank);
+    const int rank =
+        wait.rank != WEFT_ALL_RANKS ? wait.rank : window.busy_rank().value_or(window.comm.rank);
     const Channel &target = window.comm.target(rank);
     const std::string kind = wait.mode ? fmt::format("lock mode={}", mode_name(*wait.mode)) : "flush";
     const std::string words = wait.mode ? fmt::format("{} lock", mode_name(*wait.mode)) : "flush";
-    return {fmt::format("wait in={} seconds={} comm={:x} peer={} text={}", kind, seconds, window.comm.id,
-                        process_field(&target), window.name),
+    return {fmt::format("wait in={} seconds={} comm={:x} peer={} text={}", kind, seconds,
+                        window.comm.id, process_field(&target), window.name),
             fmt::format("{} of {} in {}", words, target.describe(), window.name)};
 }
 
@@ -92,8 +93,8 @@ std::vector<Finding> find_locks(const Windows &windows) {
             const Channel &target = window->comm.target(rank);
             findings.push_back({fmt::format("holds mode={} comm={:x} peer={}", mode_name(mode), id,
                                             process_field(&target)),
-                                fmt::format("the {} lock of {} in {}", mode_name(mode), target.describe(),
-                                            window->name)});
+                                fmt::format("the {} lock of {} in {}", mode_name(mode),
+                                            target.describe(), window->name)});
         }
     }
     return findings;

@@ -69,7 +69,8 @@ struct Buffer {
     static Buffer of(std::string_view text) { return {const_cast<char *>(text.data()), text.size()}; }
 
     /// A piece of it, which with a packer is put in `bounce`.
-    [[nodiscard]] const void *read(uint64_t offset, size_t length, std::vector<std::byte> &bounce) const {
+    [[nodiscard]] const void *read(uint64_t offset, size_t length,
+                                   std::vector<std::byte> &bounce) const {
         if (packer == nullptr) { return at(offset); }
         if (bounce.size() < length) { bounce.resize(length); }
         if (length > 0) { packer->pack(data, offset, bounce.data(), length); }

@@ -10,10 +10,12 @@ void Link::activate() { device.network.engine.activate(device); }
 
 weft_result Link::send_behind_held(const wire::Header &header, const void *payload, size_t size,
                                    uint32_t flags) {
-    return send_behind_held({reinterpret_cast<const char *>(&header), sizeof header}, payload, size, flags);
+    return send_behind_held({reinterpret_cast<const char *>(&header), sizeof header}, payload, size,
+                            flags);
 }
 
-weft_result Link::send_behind_held(std::string_view head, const void *payload, size_t size, uint32_t flags) {
+weft_result Link::send_behind_held(std::string_view head, const void *payload, size_t size,
+                                   uint32_t flags) {
     activate();
     const weft_result result =
         device.ops.send(device.handle, handle, head.data(), head.size(), payload, size, flags);

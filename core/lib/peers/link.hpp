@@ -42,7 +42,8 @@ struct weft_peer {
                                  uint32_t flags);
 
     /// The same for a header with more behind it.
-    weft_result send_behind_held(std::string_view head, const void *payload, size_t size, uint32_t flags);
+    weft_result send_behind_held(std::string_view head, const void *payload, size_t size,
+                                 uint32_t flags);
 
     /// Sends a frame that no request waits for, now or as soon as there is room.
     void tell(const weft::wire::Header &header, std::string_view payload = {});

@@ -26,10 +26,10 @@ void allow_descriptors(rlim_t wanted) {
 std::string own_folder() { return folder_of(reinterpret_cast<const void *>(&allow_descriptors)); }
 
 Job::Job(Requests &requests, Blocks &blocks, Control &control, const Overrides &overrides)
-    : settings(own_folder(), overrides),
-      catalog(settings, Catalog::Purpose::job), modex(catalog),
+    : settings(own_folder(), overrides), catalog(settings, Catalog::Purpose::job), modex(catalog),
       network(requests.engine, control, settings, catalog, modex), messenger(network, requests, blocks),
-      communicators(messenger), collectives(communicators), windows(collectives), ports(messenger), spawner(network, ports) {}
+      communicators(messenger), collectives(communicators), windows(collectives), ports(messenger),
+      spawner(network, ports) {}
 
 std::string Job::log_prefix() const { return fmt::format("rank {}: ", network.card.name.rank); }
 
@@ -73,8 +73,10 @@ std::optional<Error> Job::take_leave() {
 
     // A chain that the program has let go of may have a message yet to start.
     engine.poll();
-    wait(engine, leaving,
-         [&] { return collectives.running_calls == 0 && windows.drained() && worker.idle() && directory.all(&Peer::drained); });
+    wait(engine, leaving, [&] {
+        return collectives.running_calls == 0 && windows.drained() && worker.idle() &&
+               directory.all(&Peer::drained);
+    });
     worker.stop();
     network.leaving = true;
     announce_departure(communicators);

@@ -12,7 +12,8 @@ namespace {
 
 /// A process id means something only in its own namespace.
 bool has_died(uint64_t holder, uint64_t own) {
-    return holder >> 32 == own >> 32 && kill(static_cast<pid_t>(holder & UINT32_MAX), 0) != 0 && errno == ESRCH;
+    return holder >> 32 == own >> 32 && kill(static_cast<pid_t>(holder & UINT32_MAX), 0) != 0 &&
+           errno == ESRCH;
 }
 
 } // namespace

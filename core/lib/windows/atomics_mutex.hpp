@@ -1,5 +1,5 @@
-// Makes all atomics on one member's memory atomic with each other. A processor's own atomics would cover
-// neither wide elements nor vector loops, and one costs what this does.
+// Makes all atomics on one member's memory atomic with each other. A processor's own atomics would
+// cover neither wide elements nor vector loops, and one costs what this does.
 //
 // It may lie in shared memory, and outlives a holder's death. A robust mutex of the C library does too,
 // but doubles the time of a short atomic.
@@ -19,7 +19,8 @@ public:
     public:
         Held(AtomicsMutex &mutex, uint64_t mark) : mutex_(mutex) {
             uint64_t nobody = 0;
-            if (!mutex.holder_.compare_exchange_strong(nobody, mark, std::memory_order_acquire)) [[unlikely]] {
+            if (!mutex.holder_.compare_exchange_strong(nobody, mark, std::memory_order_acquire))
+                [[unlikely]] {
                 mutex.wait_for_turn(mark);
             }
         }

@@ -30,7 +30,9 @@ struct Effect {
     /// For an atomic, the caller holds the target's AtomicsMutex.
     void apply(std::byte *target, const std::byte *data, std::byte *result, size_t length) const {
         if (fetches) { copy_bytes(result, target, length); }
-        if (action == WEFT_ACCUMULATE) { return op->reducer.apply(&op->reducer, data, target, target, length); }
+        if (action == WEFT_ACCUMULATE) {
+            return op->reducer.apply(&op->reducer, data, target, target, length);
+        }
         if (action == WEFT_COMPARE_SWAP && std::memcmp(target, data + length, length) != 0) { return; }
         if (writes()) { std::memmove(target, data, length); }
     }

@@ -1,4 +1,5 @@
-// The lock of one member's memory: a ticket lock for readers and writers, which may lie in shared memory.
+// The lock of one member's memory: a ticket lock for readers and writers, which may lie in shared
+// memory.
 #pragma once
 
 #include <weft/weft.h>
@@ -19,7 +20,8 @@ public:
         const weft_lock_mode mode;
 
         /// An `impatient` reader takes no ticket, so that it can stop waiting for those who have one.
-        Claim(FairLock &lock, weft_lock_mode wanted, bool impatient) : mode(wanted), lock_(lock), impatient_(impatient) {
+        Claim(FairLock &lock, weft_lock_mode wanted, bool impatient)
+            : mode(wanted), lock_(lock), impatient_(impatient) {
             assert(!impatient || mode == WEFT_LOCK_SHARED);
             number_ = impatient ? lock.next_.load() : lock.next_++;
             if (impatient) { patience_ends_ = Clock::now() + patience; }
@@ -31,7 +33,9 @@ public:
         /// After a member's death the lock may be its for ever. True if it has since stood still.
         bool gives_up() {
             const uint32_t serving = lock_.serving_;
-            if (std::exchange(last_served_, serving) != serving || moved_at_ == Clock::time_point()) { moved_at_ = Clock::now(); }
+            if (std::exchange(last_served_, serving) != serving || moved_at_ == Clock::time_point()) {
+                moved_at_ = Clock::now();
+            }
             return Clock::now() - moved_at_ > patience_after_death;
         }
 
@@ -57,7 +61,9 @@ public:
             return (lock_.holders_ & writer) == 0;
         }
 
-        [[nodiscard]] bool is_due() const { return static_cast<int32_t>(lock_.serving_ - number_) >= 0; }
+        [[nodiscard]] bool is_due() const {
+            return static_cast<int32_t>(lock_.serving_ - number_) >= 0;
+        }
 
         FairLock &lock_;
         bool impatient_;

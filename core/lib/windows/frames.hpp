@@ -1,7 +1,7 @@
 // The frames of a window. A header's `value` is the window, and its source the sender's rank.
 //
-// A target serves each frame as it comes and keeps nothing of it. Replies go in the order of the frames,
-// but for `locked`.
+// A target serves each frame as it comes and keeps nothing of it. Replies go in the order of the
+// frames, but for `locked`.
 #pragma once
 
 #include <weft/weft.h>

@@ -41,8 +41,8 @@ uint64_t length_of(BlockList blocks, size_t element) {
 void Server::reply(Channel &origin, wire::Reply reply, std::string_view body) const {
     if (origin.out == nullptr) { return; }
     const Comm &comm = window_.comm;
-    origin.out->tell(wire::Header::make(wire::Kind::reply, comm.id, static_cast<uint32_t>(reply), comm.rank),
-                     body);
+    origin.out->tell(
+        wire::Header::make(wire::Kind::reply, comm.id, static_cast<uint32_t>(reply), comm.rank), body);
 }
 
 /// The origin may pass the news on to a process that reads this memory itself.
@@ -52,11 +52,14 @@ void Server::confirm(Channel &origin) const {
 }
 
 /// The way back may be over another device, with shorter messages.
-void Server::reply_with_data(Channel &origin, const std::byte *data, uint64_t size, size_t element) const {
+void Server::reply_with_data(Channel &origin, const std::byte *data, uint64_t size,
+                             size_t element) const {
     if (origin.out == nullptr) { return; }
     const uint64_t piece = (origin.out->device.info.max_send - sizeof(wire::Header)) & ~(element - 1);
     const std::string_view all(reinterpret_cast<const char *>(data), size);
-    for (uint64_t at = 0; at < size; at += piece) { reply(origin, wire::Reply::data, all.substr(at, piece)); }
+    for (uint64_t at = 0; at < size; at += piece) {
+        reply(origin, wire::Reply::data, all.substr(at, piece));
+    }
     origin.out->bytes += size;
 }
 
@@ -108,7 +111,8 @@ void Server::serve(Channel &origin, int rank, wire::Command command, std::string
     const uint64_t length = length_of(blocks_, effect.element);
     const std::string_view data = in.rest();
     require_of_frame(data.size() == effect.data_size(length), "its data does not fit its blocks");
-    require_of_frame(effect.action != WEFT_COMPARE_SWAP || blocks_.size() == 1, "it swaps several blocks");
+    require_of_frame(effect.action != WEFT_COMPARE_SWAP || blocks_.size() == 1,
+                     "it swaps several blocks");
     if (admitted) {
         access(origin, effect, blocks_, data, length);
     } else if (effect.fetches) {

@@ -33,7 +33,8 @@ wire::Command command_for(const Effect &effect) {
 
 } // namespace
 
-Stream::Stream(Window &window, int rank) : peer(window.comm.target(rank)), window_(window), rank_(rank) {}
+Stream::Stream(Window &window, int rank)
+    : peer(window.comm.target(rank)), window_(window), rank_(rank) {}
 
 weft_block Stream::Entry::take(Place &from, uint64_t most) const {
     const weft_block &block = blocks[from.block];
@@ -65,7 +66,8 @@ void Stream::start(const Access &access, BlockList blocks, Request *request) {
         std::ranges::copy_if(blocks, std::back_inserter(entry.many_blocks), &weft_block::size);
         entry.blocks = entry.many_blocks;
     }
-    entry.confirms = !access.effect.fetches && ++writes_ == 1 && flushes_each_write_ && request == nullptr;
+    entry.confirms =
+        !access.effect.fetches && ++writes_ == 1 && flushes_each_write_ && request == nullptr;
     entry.reports = access.effect.fetches;
     if (access.effect.action == WEFT_COMPARE_SWAP) {
         entry.data.data = std::memcpy(entry.operands.data(), access.data.data, access.data.size);
@@ -174,7 +176,8 @@ bool Stream::transmit(wire::Command command, BlockList blocks, const void *data,
     std::memcpy(head, &header, sizeof header);
     copy_bytes(head + sizeof header, blocks.data(), blocks.size_bytes());
 
-    const weft_result result = link.send_behind_held({head, sizeof header + blocks.size_bytes()}, data, size, flags);
+    const weft_result result =
+        link.send_behind_held({head, sizeof header + blocks.size_bytes()}, data, size, flags);
     if (result != WEFT_OK && result != WEFT_HELD) { return false; }
     link.bytes += size;
     return moved_ = true;
@@ -216,7 +219,8 @@ bool Stream::send_frames(Entry &entry) {
     const Effect &effect = entry.effect;
     const Device &device = peer.out->device;
     const size_t most_blocks = std::min(blocks_in_frame(device), entry.blocks.size());
-    const uint64_t room = device.info.max_send - sizeof(wire::Header) - most_blocks * sizeof(weft_block);
+    const uint64_t room =
+        device.info.max_send - sizeof(wire::Header) - most_blocks * sizeof(weft_block);
     const uint64_t piece = std::min({piece_size(device, entry.length), room, wire::longest_fetch});
     const uint64_t most_bytes = std::max(piece & ~(effect.element - 1), effect.element);
 
@@ -226,7 +230,8 @@ bool Stream::send_frames(Entry &entry) {
         Place place = entry.place;
         uint64_t length = 0;
         pieces.clear();
-        while (length < most_bytes && pieces.size() < most_blocks && place.block < entry.blocks.size()) {
+        while (length < most_bytes && pieces.size() < most_blocks &&
+               place.block < entry.blocks.size()) {
             length += pieces.emplace_back(entry.take(place, most_bytes - length)).size;
         }
 
@@ -234,7 +239,8 @@ bool Stream::send_frames(Entry &entry) {
         command.continues = entry.started > 0 || entry.checked > 0 ? 1 : 0;
         command.confirms = entry.confirms && entry.started + length == entry.length ? 1 : 0;
         const uint64_t size = effect.data_size(length);
-        const void *data = size > 0 ? entry.data.read(entry.started, size, peer.messenger.bounce) : nullptr;
+        const void *data =
+            size > 0 ? entry.data.read(entry.started, size, peer.messenger.bounce) : nullptr;
         // A flush or a turn follows, with which the frame can share a system call.
         if (!transmit(command, pieces, data, size, WEFT_SEND_MORE)) { return false; }
 
@@ -266,7 +272,8 @@ void Stream::on_data(const char *data, uint64_t size) {
 void Stream::on_reply(wire::Reply reply, std::string_view body) {
     const auto answer = [&](bool to_lock) -> Entry & {
         const auto entry = std::ranges::find_if(entries_, [&](const Entry &asked) {
-            return asked.awaits_answer && (asked.command && asked.command->verb == wire::lock) == to_lock;
+            return asked.awaits_answer &&
+                   (asked.command && asked.command->verb == wire::lock) == to_lock;
         });
         if (entry == entries_.end()) { throw Error(WEFT_ERR_PEER, "it answers what was not asked"); }
         entry->awaits_answer = false;

@@ -61,7 +61,7 @@ private:
 
         weft_block sole_block{};
         std::vector<weft_block> many_blocks{};
-        BlockList blocks{}; ///< One of those.
+        BlockList blocks{};                                        ///< One of those.
         std::array<std::byte, Effect::largest_element> operands{}; ///< Of a compare-and-swap.
         Place place{};
         size_t checked = 0; ///< Blocks.
@@ -97,15 +97,16 @@ private:
     const Adapter *adapter_for(Entry &entry, const weft_key *&key);
     bool start_operation(Entry &entry, const Adapter &adapter, weft_rma_operation operation);
     static void on_transferred(void *context, weft_result result);
-    bool transmit(wire::Command command, BlockList blocks, const void *data, size_t size, uint32_t flags);
+    bool transmit(wire::Command command, BlockList blocks, const void *data, size_t size,
+                  uint32_t flags);
     void on_data(const char *data, uint64_t size);
 
     Window &window_;
     int rank_;
     std::list<Entry> entries_;
     std::list<Entry>::iterator unstarted_ = entries_.end(); ///< The first that has not started whole.
-    std::list<Entry> spare_;                                ///< So that a short access allocates nothing.
-    uint64_t awaited_ = 0; ///< What the replies to come may cost the target.
+    std::list<Entry> spare_; ///< So that a short access allocates nothing.
+    uint64_t awaited_ = 0;   ///< What the replies to come may cost the target.
     uint32_t transfers_ = 0;
     bool unconfirmed_ = false; ///< Frames have written, and no reply has followed them.
     bool moved_ = false;

@@ -11,7 +11,8 @@ namespace {
 /// Lists a wait for as long as it lasts.
 class ListedWait {
 public:
-    [[gnu::noinline]] ListedWait(Window &window, const Activity &activity, int rank, std::optional<weft_lock_mode> mode)
+    [[gnu::noinline]] ListedWait(Window &window, const Activity &activity, int rank,
+                                 std::optional<weft_lock_mode> mode)
         : wait_{{}, &activity, rank, mode} {
         window.waits.push_back(wait_);
     }
@@ -28,7 +29,9 @@ void apply_through_packers(const Access &access, std::byte *target, uint64_t don
     const Effect &effect = access.effect;
     for (uint64_t at = 0; at < length; at += data.size()) {
         const size_t size = std::min<uint64_t>(data.size(), length - at);
-        if (effect.writes()) { access.data.packer->pack(access.data.data, done + at, data.data(), size); }
+        if (effect.writes()) {
+            access.data.packer->pack(access.data.data, done + at, data.data(), size);
+        }
         effect.apply(target + at, data.data(), result.data(), size);
         if (effect.fetches) { access.result.write(done + at, result.data(), size); }
     }
@@ -68,8 +71,8 @@ void Window::attach(uintptr_t base, uint64_t size) {
         (next != attached_.end() && next->first - base < std::max<uint64_t>(size, 1)) ||
         (next != attached_.begin() && base - std::prev(next)->first < std::prev(next)->second);
     if (overlaps) {
-        throw Error(WEFT_ERR_ARGUMENT, "the {} bytes at {:#x} overlap memory that is attached to {}", size,
-                    base, name);
+        throw Error(WEFT_ERR_ARGUMENT, "the {} bytes at {:#x} overlap memory that is attached to {}",
+                    size, base, name);
     }
     attached_.emplace(base, size);
 }
@@ -99,15 +102,17 @@ std::optional<Error> Window::find_fault(int rank, BlockList blocks) const {
     if (dynamic && rank != comm.rank) { return std::nullopt; }
     for (const weft_block &block : blocks) {
         const auto offset = static_cast<uint64_t>(block.offset);
-        if (block.size == 0 || (dynamic ? is_attached(block) : members[rank].holds(offset, block.size))) {
+        if (block.size == 0 ||
+            (dynamic ? is_attached(block) : members[rank].holds(offset, block.size))) {
             continue;
         }
         if (dynamic) {
             return Error(WEFT_ERR_RANGE, "{} bytes at offset {:#x} of target {} are not attached to {}",
                          block.size, offset, rank, name);
         }
-        return Error(WEFT_ERR_RANGE, "{} bytes at offset {} lie outside the {} bytes of target {} in {}",
-                     block.size, block.offset, members[rank].size, rank, name);
+        return Error(WEFT_ERR_RANGE,
+                     "{} bytes at offset {} lie outside the {} bytes of target {} in {}", block.size,
+                     block.offset, members[rank].size, rank, name);
     }
     return std::nullopt;
 }
@@ -121,15 +126,16 @@ Stream &Window::stream_to(int rank) {
 
 void Window::check_for_adapter(const Access &access, BlockList blocks) const {
     const Effect &effect = access.effect;
-    const bool adds = effect.op == builtin_op(WEFT_SUM, WEFT_INT64) ||
-                      effect.op == builtin_op(WEFT_SUM, WEFT_UINT64);
+    const bool adds =
+        effect.op == builtin_op(WEFT_SUM, WEFT_INT64) || effect.op == builtin_op(WEFT_SUM, WEFT_UINT64);
     const bool known = adds || effect.action == WEFT_FETCH || effect.action == WEFT_COMPARE_SWAP;
     if (!known || blocks.size() != 1 || access.length != sizeof(uint64_t) ||
         blocks[0].offset % sizeof(uint64_t) != 0 || access.data.packer != nullptr) {
-        throw Error(WEFT_ERR_ARGUMENT,
-                    "{} was made for counters, so its atomics are sums, compare-and-swaps and fetches of "
-                    "one aligned 64-bit integer",
-                    name);
+        throw Error(
+            WEFT_ERR_ARGUMENT,
+            "{} was made for counters, so its atomics are sums, compare-and-swaps and fetches of "
+            "one aligned 64-bit integer",
+            name);
     }
 }
 
@@ -200,8 +206,9 @@ void Window::flush_streams(int rank, bool remotely) {
 }
 
 void Window::flush(int rank, bool remotely) {
-    const bool needed = rank == WEFT_ALL_RANKS ? !unflushed_.empty()
-                                               : members[rank].stream && !members[rank].stream->flushed();
+    const bool needed = rank == WEFT_ALL_RANKS
+                            ? !unflushed_.empty()
+                            : members[rank].stream && !members[rank].stream->flushed();
     if (needed) {
         flush_streams(rank, remotely);
     } else {
@@ -224,7 +231,8 @@ void Window::lock_directly(int rank, weft_lock_mode mode, bool impatient) {
 
 void Window::lock(int rank, weft_lock_mode mode) {
     if (held.contains(rank)) {
-        throw Error(WEFT_ERR_STATE, "this process holds the lock of target {} in {} already", rank, name);
+        throw Error(WEFT_ERR_STATE, "this process holds the lock of target {} in {} already", rank,
+                    name);
     }
     const auto is_shared = [](const auto &lock) { return lock.second == WEFT_LOCK_SHARED; };
     const bool impatient =
@@ -243,7 +251,8 @@ void Window::lock(int rank, weft_lock_mode mode) {
 void Window::unlock(int rank) {
     const auto lock = held.extract(rank);
     if (lock.empty()) {
-        throw Error(WEFT_ERR_STATE, "this process does not hold the lock of target {} in {}", rank, name);
+        throw Error(WEFT_ERR_STATE, "this process does not hold the lock of target {} in {}", rank,
+                    name);
     }
     const Member &member = members[rank];
     if (member.guards == nullptr) {

@@ -1,5 +1,5 @@
-// A window. Each member is reached by the fastest way that is right: its memory itself if that is mapped
-// here, and otherwise through a Stream, by an adapter or in frames.
+// A window. Each member is reached by the fastest way that is right: its memory itself if that is
+// mapped here, and otherwise through a Stream, by an adapter or in frames.
 #pragma once
 
 #include <weft/kit/shared_memory.hpp>
@@ -19,7 +19,7 @@ struct Guards {
 };
 
 struct Member {
-    uintptr_t base = 0;       ///< With `guards`. Not a pointer, since a dynamic window's is null.
+    uintptr_t base = 0; ///< With `guards`. Not a pointer, since a dynamic window's is null.
     uint64_t size = 0;
     Guards *guards = nullptr; ///< Null unless this process reaches the memory itself.
     std::unique_ptr<Stream> stream{};
@@ -36,8 +36,11 @@ struct Member {
     [[gnu::always_inline]] void access(const Access &access, BlockList blocks, uint64_t mark) const {
         std::optional<AtomicsMutex::Held> alone;
         if (access.effect.atomic()) { alone.emplace(guards->atomics, mark); }
-        if (blocks.size() != 1 || access.data.packer != nullptr) [[unlikely]] { return access_each(access, blocks); }
-        access.effect.apply(at(blocks[0].offset), access.data.at(0), access.result.at(0), blocks[0].size);
+        if (blocks.size() != 1 || access.data.packer != nullptr) [[unlikely]] {
+            return access_each(access, blocks);
+        }
+        access.effect.apply(at(blocks[0].offset), access.data.at(0), access.result.at(0),
+                            blocks[0].size);
     }
 
 private:
@@ -81,11 +84,14 @@ struct weft_window {
     // These throw an Error.
     void attach(uintptr_t base, uint64_t size);
     void detach(uintptr_t base);
-    [[gnu::always_inline]] void access(int rank, const weft::Access &access, weft::BlockList blocks, weft::Request *request) {
+    [[gnu::always_inline]] void access(int rank, const weft::Access &access, weft::BlockList blocks,
+                                       weft::Request *request) {
         const weft::Member &member = members[rank];
-        const bool at_hand = member.guards != nullptr && atomics_adapter == nullptr && request == nullptr &&
-                             blocks.size() == 1 && access.length > 0 && member.holds(blocks[0].offset, access.length);
-        at_hand ? member.access(access, blocks, mark) : access_in_general(rank, access, blocks, request);
+        const bool at_hand = member.guards != nullptr && atomics_adapter == nullptr &&
+                             request == nullptr && blocks.size() == 1 && access.length > 0 &&
+                             member.holds(blocks[0].offset, access.length);
+        at_hand ? member.access(access, blocks, mark)
+                : access_in_general(rank, access, blocks, request);
     }
     void flush(int rank, bool remotely);
     void lock(int rank, weft_lock_mode mode);
@@ -98,7 +104,8 @@ struct weft_window {
     [[nodiscard]] std::optional<int> busy_rank() const;
 
 private:
-    void access_in_general(int rank, const weft::Access &access, weft::BlockList blocks, weft::Request *request);
+    void access_in_general(int rank, const weft::Access &access, weft::BlockList blocks,
+                           weft::Request *request);
     weft::Stream &stream_to(int rank);
     [[nodiscard]] bool is_attached(const weft_block &block) const;
     void check_for_adapter(const weft::Access &access, weft::BlockList blocks) const;

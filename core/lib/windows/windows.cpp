@@ -22,7 +22,8 @@ struct Survey {
 };
 
 /// Runs a step that may fail on some members, and gives all its texts, or else the first failure.
-template <class Step> std::vector<std::string> all_or_none(Collectives &collectives, Comm &comm, Step step) {
+template <class Step>
+std::vector<std::string> all_or_none(Collectives &collectives, Comm &comm, Step step) {
     std::string own;
     try {
         own = char{WEFT_SUCCESS} + step();
@@ -69,16 +70,20 @@ std::optional<std::string> share_memory(Window &window, const Survey &survey) {
 
 } // namespace
 
-Windows::Windows(Collectives &below) : collectives(below), messenger(below.messenger), engine(below.engine) {
+Windows::Windows(Collectives &below)
+    : collectives(below), messenger(below.messenger), engine(below.engine) {
     // A window is gone here only after an error, which its other members will hear of.
-    messenger.handle(wire::Kind::access, [this](Channel &origin, const wire::Header &header, auto body) {
-        if (Window *window = find(origin, header)) {
-            window->server.serve(origin, header.source(), std::bit_cast<wire::Command>(header.tag), body);
-        }
-    });
+    messenger.handle(wire::Kind::access,
+                     [this](Channel &origin, const wire::Header &header, auto body) {
+                         if (Window *window = find(origin, header)) {
+                             window->server.serve(origin, header.source(),
+                                                  std::bit_cast<wire::Command>(header.tag), body);
+                         }
+                     });
     messenger.handle(wire::Kind::reply, [this](Channel &target, const wire::Header &header, auto body) {
         Window *window = find(target, header);
-        if (Stream *stream = window != nullptr ? window->members[header.source()].stream.get() : nullptr) {
+        if (Stream *stream =
+                window != nullptr ? window->members[header.source()].stream.get() : nullptr) {
             stream->on_reply(static_cast<wire::Reply>(header.tag), body);
         }
     });
@@ -112,12 +117,13 @@ const Adapter *Windows::adapter_of(const Device &device) const {
 void Windows::set_up(Window &window, Comm &parent, Flavor flavor, unsigned flags) {
     const Network &network = messenger.network;
     const Member &own = window.own();
-    const Survey survey = read_survey(window, all_or_none(collectives, parent, [&] {
-        if (flavor == Flavor::allocated) { allocate_privately(window); }
-        Writer out;
-        out.number(own.size).raw(network.card.host).raw(flags).number(adapters_->empty() ? 0 : 1);
-        return out.number(network.settings["WINDOW_SHARED_MEMORY"].number).take();
-    }));
+    const Survey survey = read_survey(
+        window, all_or_none(collectives, parent, [&] {
+            if (flavor == Flavor::allocated) { allocate_privately(window); }
+            Writer out;
+            out.number(own.size).raw(network.card.host).raw(flags).number(adapters_->empty() ? 0 : 1);
+            return out.number(network.settings["WINDOW_SHARED_MEMORY"].number).take();
+        }));
 
     std::optional<std::string> problem;
     if (flavor == Flavor::allocated) { problem = share_memory(window, survey); }
@@ -174,7 +180,8 @@ void Windows::free(Window &window) {
 }
 
 bool Windows::drained() const {
-    return std::ranges::none_of(all_, [](const auto &entry) { return entry.second->busy_rank().has_value(); });
+    return std::ranges::none_of(
+        all_, [](const auto &entry) { return entry.second->busy_rank().has_value(); });
 }
 
 } // namespace weft

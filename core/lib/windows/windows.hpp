@@ -46,7 +46,7 @@ private:
     void erase(uint64_t id);
 
     Table all_;
-    Window *latest_ = nullptr; ///< That of the last frame.
+    Window *latest_ = nullptr;                     ///< That of the last frame.
     std::optional<std::vector<Adapter>> adapters_; ///< From the first window on.
 };
 

@@ -17,8 +17,10 @@
 static const struct {
     const char *theirs, *ours;
 } replacements[] = {
-    {"libmpi_abi.so.1", "../libmpi_abi.so.1"},    {"libmpi.so.12", "mpich/libmpi.so.12"},
-    {"libmpich.so.12", "mpich/libmpi.so.12"},     {"libmpifort.so.12", "mpich/libmpi.so.12"},
+    {"libmpi_abi.so.1", "../libmpi_abi.so.1"},
+    {"libmpi.so.12", "mpich/libmpi.so.12"},
+    {"libmpich.so.12", "mpich/libmpi.so.12"},
+    {"libmpifort.so.12", "mpich/libmpi.so.12"},
 };
 
 static _Noreturn void refuse(const char *reason) {

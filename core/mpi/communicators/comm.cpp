@@ -124,7 +124,8 @@ int host_color(const Comm &comm) {
 void Comm_split_type(MPI_Comm handle, int kind, int key, MPI_Info info, Out<MPI_Comm> part) {
     const Comm &comm = Comm::of(handle);
     const Hints hints = Hints::of(info);
-    if (const char *set = kind == MPI_COMM_TYPE_RESOURCE_GUIDED ? hints.get("mpi_pset_name") : nullptr) {
+    if (const char *set =
+            kind == MPI_COMM_TYPE_RESOURCE_GUIDED ? hints.get("mpi_pset_name") : nullptr) {
         const int color = strcasecmp(set, "mpi://SELF") == 0    ? comm.rank
                           : strcasecmp(set, "mpi://WORLD") == 0 ? 0
                                                                 : int{MPI_UNDEFINED};
@@ -221,7 +222,8 @@ void join_groups(MPI_Group local, int leader, MPI_Group remote, int remote_leade
 
 void Intercomm_create_from_groups(MPI_Group local, int leader, MPI_Group remote, int remote_leader,
                                   const char *tag, MPI_Info, MPI_Errhandler handler, MPI_Comm *inter) {
-    raising_on(handler, [&] { join_groups(local, leader, remote, remote_leader, tag, handler, inter); });
+    raising_on(handler,
+               [&] { join_groups(local, leader, remote, remote_leader, tag, handler, inter); });
 }
 
 void Intercomm_merge(MPI_Comm inter, int high, Out<MPI_Comm> merged) {

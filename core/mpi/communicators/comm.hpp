@@ -53,7 +53,7 @@ struct Comm : Object<Comm, MPI_Comm, Kind::comm> {
     std::shared_ptr<const Topology> topology;
     std::shared_ptr<SendBuffer> send_buffer;
     std::shared_ptr<Partitioning> partitioning;
-    Ref<Session> session; ///< Null in the world model.
+    Ref<Session> session;                      ///< Null in the world model.
     std::unique_ptr<PrivateComm> neighborhood; ///< Made by the first neighbourhood collective.
 
     explicit Comm(weft_comm *native);

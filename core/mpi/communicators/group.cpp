@@ -45,7 +45,8 @@ Members filter(const Members &a, const Members &b, bool shared) {
 /// Members picked by rank, each at most once.
 class Selection {
 public:
-    explicit Selection(MPI_Group group) : all_(members_of(group)), session_(session_of(group)), taken_(all_.size()) {}
+    explicit Selection(MPI_Group group)
+        : all_(members_of(group)), session_(session_of(group)), taken_(all_.size()) {}
 
     Selection &add(int n, const int *ranks) {
         for (int i = 0; i < not_negative(n, "n"); ++i) { add(not_null(ranks, "ranks")[i]); }

@@ -249,9 +249,15 @@ public:
     explicit Recall(const Contents &contents) : contents_(contents) {}
 
     Counts integers(int64_t count) { return next(contents_.integers, integers_, count); }
-    Counts numbers(int64_t count) { return is_large() ? next(contents_.counts, counts_, count) : integers(count); }
-    Counts bytes(int64_t count) { return is_large() ? numbers(count) : next(contents_.addresses, addresses_, count); }
-    Counts distances(int64_t count, Unit unit) { return unit == Unit::byte ? bytes(count) : numbers(count); }
+    Counts numbers(int64_t count) {
+        return is_large() ? next(contents_.counts, counts_, count) : integers(count);
+    }
+    Counts bytes(int64_t count) {
+        return is_large() ? numbers(count) : next(contents_.addresses, addresses_, count);
+    }
+    Counts distances(int64_t count, Unit unit) {
+        return unit == Unit::byte ? bytes(count) : numbers(count);
+    }
     MPI_Count number() { return numbers(1)[0]; }
 
     std::vector<MPI_Count> sizes(int64_t count) {
@@ -279,7 +285,8 @@ void replay_array(Recall in, int combiner, MPI_Datatype old, MPI_Datatype *made)
     const std::vector<MPI_Count> sizes = in.sizes(ndims);
     if (distributed) {
         const Counts kinds = in.integers(ndims), blocks = in.integers(ndims), grid = in.integers(ndims);
-        return Type_create_darray(head[0], head[1], ndims, sizes.data(), kinds, blocks, grid, in.integers(1)[0], old, made);
+        return Type_create_darray(head[0], head[1], ndims, sizes.data(), kinds, blocks, grid,
+                                  in.integers(1)[0], old, made);
     }
     const Counts subsizes = in.numbers(ndims), starts = in.numbers(ndims);
     Type_create_subarray(ndims, sizes.data(), subsizes, starts, in.integers(1)[0], old, made);
@@ -292,10 +299,13 @@ MPI_Datatype replay_blocks(Recall in, int combiner, MPI_Datatype old) {
                              combiner == MPI_COMBINER_INDEXED_BLOCK;
     const Unit unit = in_elements ? Unit::element : Unit::byte;
     const MPI_Count count = in.number();
-    const Counts lengths = in.numbers(listed ? count : 1), offsets = in.distances(strided ? 1 : count, unit);
+    const Counts lengths = in.numbers(listed ? count : 1),
+                 offsets = in.distances(strided ? 1 : count, unit);
     Recipe recipe(combiner, count);
     if (strided) { return make_vector(recipe, count, lengths[0], offsets[0], unit, old); }
-    return place_blocks(recipe, listed ? listed_blocks(recipe, count, lengths) : equal_blocks(recipe, count, lengths[0]),
+    return place_blocks(recipe,
+                        listed ? listed_blocks(recipe, count, lengths)
+                               : equal_blocks(recipe, count, lengths[0]),
                         offsets, unit, old);
 }
 
@@ -320,11 +330,15 @@ MPI_Datatype replay(Recall in, int combiner, const MPI_Datatype *olds) {
 
 } // namespace
 
-Ref<Datatype> remake(const Contents &contents, const std::function<Ref<Datatype>(Datatype &old)> &replace) {
+Ref<Datatype> remake(const Contents &contents,
+                     const std::function<Ref<Datatype>(Datatype &old)> &replace) {
     std::vector<Ref<Datatype>> olds;
     std::vector<MPI_Datatype> handles;
-    for (const Ref<Datatype> &old : contents.types) { handles.push_back(olds.emplace_back(replace(*old))->handle); }
-    const Ref<Datatype> made = &Datatype::of(replay(Recall(contents), contents.combiner, handles.data()));
+    for (const Ref<Datatype> &old : contents.types) {
+        handles.push_back(olds.emplace_back(replace(*old))->handle);
+    }
+    const Ref<Datatype> made =
+        &Datatype::of(replay(Recall(contents), contents.combiner, handles.data()));
     made->take_back(MPI_ERR_TYPE);
     return made;
 }

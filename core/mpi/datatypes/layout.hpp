@@ -72,10 +72,11 @@ void pack(const Layout &layout, Address array, int64_t offset, void *piece, int6
 void unpack(const Layout &layout, Address array, int64_t offset, const void *piece, int64_t size);
 
 /// Copies the first `size` packed bytes of one array to another.
-void copy_layout(const Layout &from, Address source, const Layout &to, Address destination, int64_t size);
+void copy_layout(const Layout &from, Address source, const Layout &to, Address destination,
+                 int64_t size);
 
-/// Appends where such a piece lies, with neighbours merged, until `runs` has `most`. Returns how many of
-/// its bytes that covers.
+/// Appends where such a piece lies, with neighbours merged, until `runs` has `most`. Returns how many
+/// of its bytes that covers.
 int64_t list_runs(const Layout &layout, Address array, int64_t offset, int64_t size,
                   std::vector<weft_block> &runs, size_t most = SIZE_MAX);
 

@@ -51,10 +51,17 @@ void unpack(const Layout &layout, Address array, int64_t offset, const void *pie
     Walker<Copier<false>>::walk(layout, array, offset, size, copier);
 }
 
-void copy_layout(const Layout &from, Address source, const Layout &to, Address destination, int64_t size) {
-    const auto is_flat = [&](const Layout &layout) { return layout.contiguous(size > layout.size ? 2 : 1); };
-    if (is_flat(to)) { return pack(from, source, 0, reinterpret_cast<void *>(destination + to.true_lb), size); }
-    if (is_flat(from)) { return unpack(to, destination, 0, reinterpret_cast<void *>(source + from.true_lb), size); }
+void copy_layout(const Layout &from, Address source, const Layout &to, Address destination,
+                 int64_t size) {
+    const auto is_flat = [&](const Layout &layout) {
+        return layout.contiguous(size > layout.size ? 2 : 1);
+    };
+    if (is_flat(to)) {
+        return pack(from, source, 0, reinterpret_cast<void *>(destination + to.true_lb), size);
+    }
+    if (is_flat(from)) {
+        return unpack(to, destination, 0, reinterpret_cast<void *>(source + from.true_lb), size);
+    }
     char piece[8192];
     for (int64_t done = 0; done < size; done += sizeof piece) {
         const int64_t length = std::min<int64_t>(sizeof piece, size - done);

@@ -10,7 +10,8 @@
 namespace weft::mpi {
 
 /// A `Sink` has `bool take(at, count, size, stride)`, which gets `count` blocks and says whether it
-/// wants more. Each step goes on until its layout or the piece ends, after skipping `skip` packed bytes.
+/// wants more. Each step goes on until its layout or the piece ends, after skipping `skip` packed
+/// bytes.
 template <class Sink> class Walker {
 public:
     static void walk(const Layout &layout, Address array, int64_t offset, int64_t size, Sink &sink) {

@@ -39,7 +39,8 @@ template <class T> void raise_on(uintptr_t handle, int code) {
     call_handler(object->errhandler, handle, code);
 }
 
-/// For a function that is given the handler of the object that it makes, and raises its own errors there.
+/// For a function that is given the handler of the object that it makes, and raises its own errors
+/// there.
 template <> void raise_on<Errhandler>(uintptr_t handle, int code);
 
 void raising_on(MPI_Errhandler handler, auto make) {

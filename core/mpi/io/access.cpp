@@ -28,7 +28,8 @@ void launch(Prepared access, Company company) {
     launch(std::move(access), company, &request);
 }
 
-Prepared prepare(File &file, Way way, Company company, const void *data, MPI_Count count, MPI_Datatype type) {
+Prepared prepare(File &file, Way way, Company company, const void *data, MPI_Count count,
+                 MPI_Datatype type) {
     if (company == Company::all) { file.require_no_split_call(); }
     return std::make_unique<FileAccess>(file, way == Way::write, Buffer(data, count, type));
 }
@@ -59,7 +60,8 @@ void at_shared(MPI_File file, const void *data, MPI_Count count, MPI_Datatype ty
 int64_t place_in_order(File &file, int64_t etypes) {
     const int last = static_cast<int>(file.members.size()) - 1;
     int64_t through = etypes;
-    check(weft_scan(file.comm.native(), WEFT_IN_PLACE, &through, 1, weft_op_builtin(WEFT_SUM, WEFT_INT64), nullptr));
+    check(weft_scan(file.comm.native(), WEFT_IN_PLACE, &through, 1,
+                    weft_op_builtin(WEFT_SUM, WEFT_INT64), nullptr));
     int64_t start = file.rank == last ? file.advance_shared(through) : 0;
     check(weft_bcast(file.comm.native(), &start, sizeof start, last, nullptr));
     return start + through - etypes;

@@ -15,7 +15,8 @@ struct StrideLister {
         if (count == 0 || size == 0) { return true; }
         const bool solid = count == 1 || step == size;
         const Stride next = {static_cast<uint32_t>(at), static_cast<uint32_t>(solid ? 1 : count),
-                             static_cast<uint32_t>(solid ? count * size : size), static_cast<uint32_t>(solid ? 0 : step)};
+                             static_cast<uint32_t>(solid ? count * size : size),
+                             static_cast<uint32_t>(solid ? 0 : step)};
         if (strides.empty() || !solid || !extend(strides.back(), next)) { strides.push_back(next); }
         return true;
     }
@@ -54,7 +55,8 @@ template <bool gathering> void Portion::copy(int64_t offset, char *piece, int64_
         }
         const int64_t length = std::min(size, stride.bytes() - skip);
         char *place = chunk + stride.at + skip / stride.size * stride.step;
-        for (int64_t within = skip % stride.size, left = length; left > 0; within = 0, place += stride.step) {
+        for (int64_t within = skip % stride.size, left = length; left > 0;
+             within = 0, place += stride.step) {
             const int64_t part = std::min(left, stride.size - within);
             memcpy(gathering ? piece : place + within, gathering ? place + within : piece, part);
             piece += part;
@@ -70,7 +72,8 @@ const weft_packer portion_packer = {
         static_cast<Portion *>(portion)->copy<true>(offset, static_cast<char *>(piece), size);
     },
     [](void *portion, uint64_t offset, const void *piece, size_t size) {
-        static_cast<Portion *>(portion)->copy<false>(offset, static_cast<char *>(const_cast<void *>(piece)), size);
+        static_cast<Portion *>(portion)->copy<false>(
+            offset, static_cast<char *>(const_cast<void *>(piece)), size);
     },
 };
 

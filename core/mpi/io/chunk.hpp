@@ -1,5 +1,5 @@
-// A chunk is the part of a file that one aggregator holds in one round. Ranks describe their bytes in it
-// as strides, so that a regular view costs a few numbers however many pieces it has.
+// A chunk is the part of a file that one aggregator holds in one round. Ranks describe their bytes in
+// it as strides, so that a regular view costs a few numbers however many pieces it has.
 #pragma once
 
 #include "datatypes/layout.hpp"

@@ -17,10 +17,11 @@ const char *const choice_names[] = {"automatic", "enable", "disable"};
 
 int system_flags(int mode) {
     constexpr int access = MPI_MODE_RDONLY | MPI_MODE_WRONLY | MPI_MODE_RDWR;
-    constexpr int others = MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_DELETE_ON_CLOSE | MPI_MODE_UNIQUE_OPEN |
-                           MPI_MODE_SEQUENTIAL | MPI_MODE_APPEND;
+    constexpr int others = MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_DELETE_ON_CLOSE |
+                           MPI_MODE_UNIQUE_OPEN | MPI_MODE_SEQUENTIAL | MPI_MODE_APPEND;
     if (mode & ~(access | others) || !std::has_single_bit<unsigned>(mode & access)) {
-        fail(MPI_ERR_AMODE, "amode is %#x; it needs just one of MPI_MODE_RDONLY, _WRONLY and _RDWR", mode);
+        fail(MPI_ERR_AMODE, "amode is %#x; it needs just one of MPI_MODE_RDONLY, _WRONLY and _RDWR",
+             mode);
     }
     if (mode & MPI_MODE_RDONLY && mode & (MPI_MODE_CREATE | MPI_MODE_EXCL)) {
         fail(MPI_ERR_AMODE, "MPI_MODE_RDONLY rules out MPI_MODE_CREATE and MPI_MODE_EXCL");
@@ -33,7 +34,8 @@ int system_flags(int mode) {
 
 void require_same(weft_comm *comm, int64_t value, const char *argument) {
     int64_t extremes[] = {value, ~value};
-    check(weft_allreduce(comm, WEFT_IN_PLACE, extremes, 2, weft_op_builtin(WEFT_MAX, WEFT_INT64), nullptr));
+    check(weft_allreduce(comm, WEFT_IN_PLACE, extremes, 2, weft_op_builtin(WEFT_MAX, WEFT_INT64),
+                         nullptr));
     if (extremes[0] != ~extremes[1]) { fail(MPI_ERR_NOT_SAME, "the ranks differ in %s", argument); }
 }
 
@@ -49,7 +51,8 @@ void choose_aggregators(File &file, const Comm &comm) {
     file.aggregators.resize(comm.size);
     std::iota(file.aggregators.begin(), file.aggregators.end(), 0);
     std::ranges::stable_sort(file.aggregators, {}, [&](int rank) { return places[rank]; });
-    file.tuning.aggregators = std::ranges::count_if(places, [](int place) { return place < most_on_a_host; });
+    file.tuning.aggregators =
+        std::ranges::count_if(places, [](int place) { return place < most_on_a_host; });
 }
 
 void File_open(MPI_Comm handle, const char *name, int mode, MPI_Info info, Out<MPI_File> result) {
@@ -108,7 +111,9 @@ void File_close(Out<MPI_File> handle) {
             file.storage.close();
             check(error);
             // All have finished with it, since freeing the window waits for them.
-            if (file.mode & MPI_MODE_DELETE_ON_CLOSE && file.rank == 0) { remove_file(file.absolute_path); }
+            if (file.mode & MPI_MODE_DELETE_ON_CLOSE && file.rank == 0) {
+                remove_file(file.absolute_path);
+            }
         });
     }
     file.take_back(MPI_ERR_FILE);
@@ -209,12 +214,14 @@ int64_t change_shared(File &file, weft_action action, int64_t operand) {
 File::File(const Comm &parent, int access_mode)
     : mode(access_mode), comm(parent.native), members(local_members(parent)), session(parent.session),
       rank(parent.rank), errhandler(handler_in(default_file_handler())),
-      view(std::make_shared<View>(0, Datatype::of(MPI_BYTE), Datatype::of(MPI_BYTE), Representation::named("native"))) {}
+      view(std::make_shared<View>(0, Datatype::of(MPI_BYTE), Datatype::of(MPI_BYTE),
+                                  Representation::named("native"))) {}
 
 File &File::seekable(MPI_File handle) {
     File &file = of(handle);
     if (file.mode & MPI_MODE_SEQUENTIAL) {
-        fail(MPI_ERR_UNSUPPORTED_OPERATION, "%s was opened with MPI_MODE_SEQUENTIAL", file.storage.path.c_str());
+        fail(MPI_ERR_UNSUPPORTED_OPERATION, "%s was opened with MPI_MODE_SEQUENTIAL",
+             file.storage.path.c_str());
     }
     return file;
 }
@@ -243,12 +250,14 @@ template <> Ref<Errhandler> &handler_slot<File>(MPI_File handle) {
 
 template <> void raise_on<File>(uintptr_t handle, int code) {
     const File *file = File::find(from_bits<MPI_File>(handle));
-    call_handler(file ? file->errhandler : default_file_handler(), file ? handle : bits(MPI_FILE_NULL), code);
+    call_handler(file ? file->errhandler : default_file_handler(), file ? handle : bits(MPI_FILE_NULL),
+                 code);
 }
 
 bool agree(weft_comm *comm, const Cause *failure, bool flag) {
     int32_t lowest[] = {failure ? weft_comm_rank(comm) : INT32_MAX, !flag};
-    check(weft_allreduce(comm, WEFT_IN_PLACE, lowest, 2, weft_op_builtin(WEFT_MIN, WEFT_INT32), nullptr));
+    check(
+        weft_allreduce(comm, WEFT_IN_PLACE, lowest, 2, weft_op_builtin(WEFT_MIN, WEFT_INT32), nullptr));
     if (lowest[0] == INT32_MAX) { return !lowest[1]; }
     Cause first = failure ? *failure : Cause{};
     check(weft_bcast(comm, &first, sizeof first, lowest[0], nullptr));

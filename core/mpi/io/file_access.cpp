@@ -15,11 +15,14 @@ int64_t end_of(const weft_block &run) { return run.offset + static_cast<int64_t>
 
 /// How many of the runs are worth reading with one call.
 size_t count_close(const Storage &storage, std::span<const weft_block> runs) {
-    const int64_t widest_gap = storage.is_local ? 2 << 10 : 128 << 10; // It costs about what a request does.
+    const int64_t widest_gap =
+        storage.is_local ? 2 << 10 : 128 << 10; // It costs about what a request does.
     size_t count = 1;
     for (; count < runs.size(); ++count) {
         const int64_t gap = runs[count].offset - end_of(runs[count - 1]);
-        if (gap < 0 || gap > widest_gap || end_of(runs[count]) - runs[0].offset > largest_sieve) { break; }
+        if (gap < 0 || gap > widest_gap || end_of(runs[count]) - runs[0].offset > largest_sieve) {
+            break;
+        }
     }
     return count;
 }
@@ -40,7 +43,8 @@ int64_t read_runs(const Storage &storage, std::span<const weft_block> runs, char
     return done;
 }
 
-int64_t read_view(const Storage &storage, const View &view, int64_t position, char *data, int64_t size) {
+int64_t read_view(const Storage &storage, const View &view, int64_t position, char *data,
+                  int64_t size) {
     std::vector<weft_block> runs;
     Bytes sieve;
     for (int64_t done = 0; done < size; runs.clear()) {
@@ -57,7 +61,8 @@ int64_t read_view(const Storage &storage, const View &view, int64_t position, ch
     return size;
 }
 
-void write_view(const Storage &storage, const View &view, int64_t position, const char *data, int64_t size) {
+void write_view(const Storage &storage, const View &view, int64_t position, const char *data,
+                int64_t size) {
     std::vector<weft_block> runs;
     for (int64_t done = 0; done < size; runs.clear()) {
         view.list(position + done, size - done, runs, runs_at_once);
@@ -86,10 +91,15 @@ private:
 
 FileAccess::FileAccess(File &of, bool writes, const Buffer &data)
     : file(&of), view(of.view), writing(writes), buffer(data), converter(view->representation, buffer),
-      size(checked_product(buffer.size / converter.unit_size, converter.stored_size)), type_(buffer.type) {
+      size(checked_product(buffer.size / converter.unit_size, converter.stored_size)),
+      type_(buffer.type) {
     const char *path = file->storage.path.c_str();
-    if (writing && file->mode & MPI_MODE_RDONLY) { fail(MPI_ERR_READ_ONLY, "%s was opened with MPI_MODE_RDONLY", path); }
-    if (!writing && file->mode & MPI_MODE_WRONLY) { fail(MPI_ERR_ACCESS, "%s was opened with MPI_MODE_WRONLY", path); }
+    if (writing && file->mode & MPI_MODE_RDONLY) {
+        fail(MPI_ERR_READ_ONLY, "%s was opened with MPI_MODE_RDONLY", path);
+    }
+    if (!writing && file->mode & MPI_MODE_WRONLY) {
+        fail(MPI_ERR_ACCESS, "%s was opened with MPI_MODE_WRONLY", path);
+    }
     if (size % view->etype_size != 0) {
         fail(MPI_ERR_TYPE, "the data has %lld bytes, and so is not made of etypes of %lld",
              static_cast<long long>(size), static_cast<long long>(view->etype_size));
@@ -115,7 +125,9 @@ weft_request *FileAccess::on_disk(std::function<void()> work) {
     work_ = std::move(work);
     const auto run = [](void *access) {
         auto &own = *static_cast<FileAccess *>(access);
-        if (const std::optional<Cause> cause = failure_of(own.work_); cause && !own.failure) { own.failure = cause; }
+        if (const std::optional<Cause> cause = failure_of(own.work_); cause && !own.failure) {
+            own.failure = cause;
+        }
     };
     weft_request *request = nullptr;
     if (blocking_ || weft_request_offload(run, this, &request) != WEFT_SUCCESS) { run(this); }
@@ -127,13 +139,15 @@ void FileAccess::move_staged() {
     const int64_t step = std::clamp<int64_t>(largest_sieve / converter.stored_size, 1, units);
     const Bytes stage = allocate(step * converter.stored_size);
     for (int64_t first = 0; first < units; first += step) {
-        const int64_t wanted = std::min(step, units - first), at = position + first * converter.stored_size;
+        const int64_t wanted = std::min(step, units - first),
+                      at = position + first * converter.stored_size;
         int64_t count = wanted;
         if (writing) {
             converter.store(first, count, stage.get());
             write_view(file->storage, *view, at, stage.get(), count * converter.stored_size);
         } else {
-            count = read_view(file->storage, *view, at, stage.get(), count * converter.stored_size) / converter.stored_size;
+            count = read_view(file->storage, *view, at, stage.get(), count * converter.stored_size) /
+                    converter.stored_size;
             if (count > 0) { converter.load(first, count, stage.get()); }
         }
         moved += count * converter.unit_size;
@@ -146,7 +160,9 @@ weft_request *FileAccess::move_alone() {
     return on_disk([this] {
         std::optional<Exclusion> exclusion;
         if (file->atomic && blocking_) { exclusion.emplace(*file, writing); }
-        if (view->representation.form != Representation::Form::native || !buffer.contiguous()) { return move_staged(); }
+        if (view->representation.form != Representation::Form::native || !buffer.contiguous()) {
+            return move_staged();
+        }
         auto *data = static_cast<char *>(buffer.data());
         if (writing) { write_view(file->storage, *view, position, data, size); }
         moved = writing ? size : read_view(file->storage, *view, position, data, size);
@@ -163,7 +179,9 @@ weft_request *FileAccess::start(weft_status &result) {
 weft_request *FileAccess::resume(weft_status &result) {
     if (message_error == WEFT_SUCCESS) { message_error = result.error; }
     weft_request *next = nullptr;
-    if (const std::optional<Cause> cause = failure_of([&] { next = script_->next(); })) { failure = cause; }
+    if (const std::optional<Cause> cause = failure_of([&] { next = script_->next(); })) {
+        failure = cause;
+    }
     if (next) { return next; }
 
     script_.reset();

@@ -30,16 +30,17 @@ template <class Function> Representation::Conversion conversion_by(Function *fun
 }
 
 template <class Function>
-void Register_datarep(const char *name, Function *read, Function *write, MPI_Datarep_extent_function *extent,
-                      void *state) {
+void Register_datarep(const char *name, Function *read, Function *write,
+                      MPI_Datarep_extent_function *extent, void *state) {
     if (strlen(not_null(name, "datarep")) > MPI_MAX_DATAREP_STRING || !*name) {
         fail(MPI_ERR_ARG, "datarep must have 1 to %d characters", MPI_MAX_DATAREP_STRING);
     }
     not_null(extent, "dtype_file_extent_fn");
     const Lock lock(shared_state);
     if (find_representation(name)) { fail(MPI_ERR_DUP_DATAREP, "datarep \"%s\" exists already", name); }
-    representations().push_back({name, Form::registered, conversion_by(read, state), conversion_by(write, state),
-                                 [=](MPI_Datatype type, MPI_Aint *size) { return extent(type, size, state); }});
+    representations().push_back(
+        {name, Form::registered, conversion_by(read, state), conversion_by(write, state),
+         [=](MPI_Datatype type, MPI_Aint *size) { return extent(type, size, state); }});
 }
 
 } // namespace
@@ -58,7 +59,8 @@ Ref<Datatype> Representation::stored(Datatype &type) const {
     }
     MPI_Aint size = type.layout->external_size;
     if (form == Form::registered && (extent(type.handle, &size) != MPI_SUCCESS || size <= 0)) {
-        fail(MPI_ERR_CONVERSION, "the extent function of \"%s\" failed for %s", name.c_str(), type.name.c_str());
+        fail(MPI_ERR_CONVERSION, "the extent function of \"%s\" failed for %s", name.c_str(),
+             type.name.c_str());
     }
     return new Datatype(basic_layout(size, 1, {}), {});
 }
@@ -77,10 +79,11 @@ void Converter::call(const Representation::Conversion &conversion, int64_t first
     // A pair of a value and an index is one item.
     const Datatype *element = unit_->uniform;
     const int64_t items = element ? unit_size / element->size : unit_->layout->elements;
-    const int code = conversion(reinterpret_cast<void *>(buffer_.address), buffer_.type->handle, count * items,
-                                stored, first * items);
+    const int code = conversion(reinterpret_cast<void *>(buffer_.address), buffer_.type->handle,
+                                count * items, stored, first * items);
     if (code != MPI_SUCCESS) {
-        fail(MPI_ERR_CONVERSION, "a conversion function of \"%s\" returned %d", representation_.name.c_str(), code);
+        fail(MPI_ERR_CONVERSION, "a conversion function of \"%s\" returned %d",
+             representation_.name.c_str(), code);
     }
 }
 
@@ -88,10 +91,14 @@ void Converter::store(int64_t first, int64_t count, char *stored) const {
     const Layout &layout = *buffer_.type->layout;
     if (representation_.write) { return call(representation_.write, first, count, stored); }
     if (representation_.form != Form::external32) {
-        if (stored_size != unit_size) { fail(MPI_ERR_CONVERSION, "the sizes differ, but nothing converts them"); }
+        if (stored_size != unit_size) {
+            fail(MPI_ERR_CONVERSION, "the sizes differ, but nothing converts them");
+        }
         return pack(layout, buffer_.address, first * unit_size, stored, count * unit_size);
     }
-    if (unit_ == buffer_.type) { return pack_external(layout, buffer_.address + first * layout.extent(), count, stored); }
+    if (unit_ == buffer_.type) {
+        return pack_external(layout, buffer_.address + first * layout.extent(), count, stored);
+    }
     const Bytes elements = allocate(count * unit_size);
     pack(layout, buffer_.address, first * unit_size, elements.get(), count * unit_size);
     pack_external(*unit_->layout, bits(elements.get()), count, stored);
@@ -101,10 +108,14 @@ void Converter::load(int64_t first, int64_t count, char *stored) const {
     const Layout &layout = *buffer_.type->layout;
     if (representation_.read) { return call(representation_.read, first, count, stored); }
     if (representation_.form != Form::external32) {
-        if (stored_size != unit_size) { fail(MPI_ERR_CONVERSION, "the sizes differ, but nothing converts them"); }
+        if (stored_size != unit_size) {
+            fail(MPI_ERR_CONVERSION, "the sizes differ, but nothing converts them");
+        }
         return unpack(layout, buffer_.address, first * unit_size, stored, count * unit_size);
     }
-    if (unit_ == buffer_.type) { return unpack_external(layout, buffer_.address + first * layout.extent(), count, stored); }
+    if (unit_ == buffer_.type) {
+        return unpack_external(layout, buffer_.address + first * layout.extent(), count, stored);
+    }
     const Bytes elements = allocate(count * unit_size);
     unpack_external(*unit_->layout, bits(elements.get()), count, stored);
     unpack(layout, buffer_.address, first * unit_size, elements.get(), count * unit_size);

@@ -7,7 +7,8 @@ namespace weft::mpi {
 
 struct Representation {
     /// Converts `count` predefined items of a buffer, from number `position` on. Returns an error code.
-    using Conversion = std::function<int(void *buffer, MPI_Datatype type, int64_t count, void *stored, int64_t position)>;
+    using Conversion = std::function<int(void *buffer, MPI_Datatype type, int64_t count, void *stored,
+                                         int64_t position)>;
 
     enum class Form : uint8_t { native, external32, registered };
 
@@ -24,8 +25,8 @@ struct Representation {
     Ref<Datatype> stored(Datatype &type) const;
 };
 
-/// A buffer as a row of units, each of which is converted whole: its predefined elements if they are all
-/// alike, and else its datatype.
+/// A buffer as a row of units, each of which is converted whole: its predefined elements if they are
+/// all alike, and else its datatype.
 class Converter {
 public:
     int64_t unit_size = 1;   ///< Packed, in memory.
@@ -37,7 +38,8 @@ public:
     void load(int64_t first, int64_t count, char *stored) const;
 
 private:
-    void call(const Representation::Conversion &conversion, int64_t first, int64_t count, char *stored) const;
+    void call(const Representation::Conversion &conversion, int64_t first, int64_t count,
+              char *stored) const;
 
     const Representation &representation_;
     const Buffer &buffer_;

@@ -1,4 +1,5 @@
-// A coroutine that yields each request that it waits for. It is the steps of an Operation, in plain order.
+// A coroutine that yields each request that it waits for. It is the steps of an Operation, in plain
+// order.
 #pragma once
 
 #include <weft/weft.h>
@@ -35,7 +36,9 @@ public:
     weft_request *next() {
         while (!handle_.done()) {
             handle_.resume();
-            if (weft_request *awaited = std::exchange(handle_.promise().awaited, nullptr)) { return awaited; }
+            if (weft_request *awaited = std::exchange(handle_.promise().awaited, nullptr)) {
+                return awaited;
+            }
         }
         return nullptr;
     }

@@ -34,8 +34,8 @@ int class_of_system_error(int error) {
 bool is_on_local_disk(int fd) {
     struct statfs facts{};
     fstatfs(fd, &facts);
-    const uint32_t local[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,  BTRFS_SUPER_MAGIC,
-                              F2FS_SUPER_MAGIC, TMPFS_MAGIC, OVERLAYFS_SUPER_MAGIC};
+    const uint32_t local[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                              F2FS_SUPER_MAGIC, TMPFS_MAGIC,     OVERLAYFS_SUPER_MAGIC};
     return std::ranges::count(local, static_cast<uint32_t>(facts.f_type)) > 0;
 }
 
@@ -43,8 +43,11 @@ bool is_on_local_disk(int fd) {
 
 std::string plain_path(const char *name) {
     const std::string_view whole = not_null(name, "filename");
-    for (const std::string_view prefix : {"ufs:", "nfs:", "lustre:", "gpfs:", "panfs:", "xfs:", "pvfs2:"}) {
-        if (strncasecmp(name, prefix.data(), prefix.size()) == 0) { return std::string(whole.substr(prefix.size())); }
+    for (const std::string_view prefix :
+         {"ufs:", "nfs:", "lustre:", "gpfs:", "panfs:", "xfs:", "pvfs2:"}) {
+        if (strncasecmp(name, prefix.data(), prefix.size()) == 0) {
+            return std::string(whole.substr(prefix.size()));
+        }
     }
     return std::string(whole);
 }

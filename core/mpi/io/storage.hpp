@@ -15,7 +15,8 @@ std::string plain_path(const char *name);
 class Storage {
 public:
     std::string path;
-    bool is_local = false; ///< Its file system is this host's own, so a request costs only a system call.
+    bool is_local =
+        false; ///< Its file system is this host's own, so a request costs only a system call.
 
     Storage() = default;
     Storage(const Storage &) = delete;

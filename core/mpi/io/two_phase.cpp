@@ -1,8 +1,9 @@
-// Collective calls. The ranks tell each other what they will touch. If their pieces interleave, the file
-// is dealt out in chunks to a few aggregators, which exchange the data with them and make large requests.
+// Collective calls. The ranks tell each other what they will touch. If their pieces interleave, the
+// file is dealt out in chunks to a few aggregators, which exchange the data with them and make large
+// requests.
 //
-// Only that first step is a collective. The rest are messages with the call's own tags, so several calls
-// may be under way. A failure stops no rank, since the others would wait for it.
+// Only that first step is a collective. The rest are messages with the call's own tags, so several
+// calls may be under way. A failure stops no rank, since the others would wait for it.
 #include "chunk.hpp"
 #include "file_access.hpp"
 #include "point_to_point/transfer.hpp"
@@ -18,7 +19,7 @@ namespace {
 struct Reach {
     int64_t begin = 0, end = 0; ///< Offsets.
     int64_t bytes = 0;
-    int64_t pieces = 0;         ///< An estimate.
+    int64_t pieces = 0; ///< An estimate.
     int64_t must_be_alone = 0;
     Tuning tuning;
 };
@@ -62,16 +63,20 @@ Reach reach_of(FileAccess &access) {
 
 bool interleave(std::vector<Reach> reaches) {
     std::ranges::sort(reaches, {}, &Reach::begin);
-    return std::ranges::adjacent_find(reaches, [](const Reach &a, const Reach &b) { return b.begin < a.end; }) != reaches.end();
+    return std::ranges::adjacent_find(reaches, [](const Reach &a, const Reach &b) {
+               return b.begin < a.end;
+           }) != reaches.end();
 }
 
 Deal deal_out(int64_t begin, int64_t end, const Tuning &tuning) {
     constexpr int64_t page = 4096;
-    const int64_t unit = std::min(tuning.striping_unit > 0 ? tuning.striping_unit : page, tuning.buffer_size);
+    const int64_t unit =
+        std::min(tuning.striping_unit > 0 ? tuning.striping_unit : page, tuning.buffer_size);
     Deal deal;
     deal.start = begin - begin % unit;
     deal.aggregators = tuning.aggregators;
-    deal.chunk_size = unit * std::min(tuning.buffer_size / unit, divide_up(divide_up(end - deal.start, deal.aggregators), unit));
+    deal.chunk_size = unit * std::min(tuning.buffer_size / unit,
+                                      divide_up(divide_up(end - deal.start, deal.aggregators), unit));
     deal.rounds = divide_up(end - deal.start, deal.chunk_size * deal.aggregators);
     return deal;
 }
@@ -95,7 +100,8 @@ std::optional<Deal> decide(std::vector<Reach> reaches, bool writing) {
     constexpr int64_t few_rounds = 64;
     const bool scattered = deal.rounds > few_rounds + bytes / deal.chunk_size + pieces / 8;
     // A piece that is long beside a chunk makes a good request as it is.
-    const bool pays = interleave(reaches) && pieces > std::ssize(reaches) && bytes / pieces < std::max<int64_t>(tuning.buffer_size / 8, 16 << 10);
+    const bool pays = interleave(reaches) && pieces > std::ssize(reaches) &&
+                      bytes / pieces < std::max<int64_t>(tuning.buffer_size / 8, 16 << 10);
     return (choice == Tuning::enable || pays) && !scattered ? std::optional(deal) : std::nullopt;
 }
 
@@ -171,7 +177,8 @@ private:
     Chunk chunk_{};
     Bytes memory_;
     std::list<Guest> guests_;
-    std::set<int> served_, failed_; ///< All the ranks that it has had data of, and those that it let down.
+    std::set<int> served_,
+        failed_; ///< All the ranks that it has had data of, and those that it let down.
     Cause disk_failure_{};
 };
 
@@ -190,8 +197,9 @@ void Aggregation::contribute(int aggregator, Chunk chunk) {
     if (size == 0) { return; }
     verdicts_.try_emplace(aggregator);
     send(aggregator, strides_tag, part.strides.data(), part.strides.size() * sizeof(Stride), outgoing_);
-    outgoing_.push_back(access_.writing ? start_send(comm_, aggregator, first_tag_ + data_tag, part.data)
-                                        : start_receive(comm_, aggregator, first_tag_ + data_tag, part.data));
+    outgoing_.push_back(access_.writing
+                            ? start_send(comm_, aggregator, first_tag_ + data_tag, part.data)
+                            : start_receive(comm_, aggregator, first_tag_ + data_tag, part.data));
 }
 
 weft_request *Aggregation::send_contributions(int64_t round) {
@@ -207,7 +215,8 @@ weft_request *Aggregation::send_contributions(int64_t round) {
     Requests summaries;
     for (int rank = 0; rank < std::ssize(reaches_); ++rank) {
         if (!chunk_.meets(reaches_[rank])) { continue; }
-        receive(rank, summary_tag, &guests_.emplace_back(Guest{rank}).summary, sizeof(Summary), summaries);
+        receive(rank, summary_tag, &guests_.emplace_back(Guest{rank}).summary, sizeof(Summary),
+                summaries);
     }
     return join(summaries);
 }
@@ -227,7 +236,8 @@ weft_request *Aggregation::receive_strides() {
 }
 
 weft_request *Aggregation::exchange_data() {
-    guests_.remove_if([](const Guest &guest) { return guest.portion.strides.back().count == 0; }); // It has died.
+    guests_.remove_if(
+        [](const Guest &guest) { return guest.portion.strides.back().count == 0; }); // It has died.
     Requests transfers;
     for (Guest &guest : guests_) {
         const auto transfer = access_.writing ? weft_irecv_packed : weft_isend_packed;
@@ -261,7 +271,9 @@ weft_request *Aggregation::use_disk() {
     if (guests_.empty()) { return nullptr; }
     return access_.on_disk([this] {
         const std::optional<Cause> cause = failure_of([&] {
-            if (access_.message_error) { fail(MPI_ERR_PROC_ABORTED, "a rank's data did not reach its aggregator"); }
+            if (access_.message_error) {
+                fail(MPI_ERR_PROC_ABORTED, "a rank's data did not reach its aggregator");
+            }
             access_.writing ? write_chunk() : read_chunk();
         });
         if (!cause) { return; }
@@ -277,16 +289,21 @@ weft_request *Aggregation::finish_round() {
 
 /// An empty verdict is a success. It also tells a writer that its data is in the file.
 weft_request *Aggregation::exchange_verdicts() {
-    for (auto &[aggregator, verdict] : verdicts_) { receive(aggregator, verdict_tag, &verdict, sizeof verdict, outgoing_); }
+    for (auto &[aggregator, verdict] : verdicts_) {
+        receive(aggregator, verdict_tag, &verdict, sizeof verdict, outgoing_);
+    }
     for (const int rank : served_) {
-        send(rank, verdict_tag, &disk_failure_, failed_.contains(rank) ? sizeof disk_failure_ : 0, outgoing_);
+        send(rank, verdict_tag, &disk_failure_, failed_.contains(rank) ? sizeof disk_failure_ : 0,
+             outgoing_);
     }
     return finish_round();
 }
 
 void Aggregation::adopt_verdicts() {
     for (const auto &[aggregator, verdict] : verdicts_) {
-        if (verdict.code != MPI_SUCCESS) { fail(verdict.code, "on rank %d, %s", aggregator, verdict.text); }
+        if (verdict.code != MPI_SUCCESS) {
+            fail(verdict.code, "on rank %d, %s", aggregator, verdict.text);
+        }
     }
     access_.moved = access_.message_error ? 0 : access_.size;
 }
@@ -298,7 +315,8 @@ void stop_at_end(FileAccess &access) {
         return;
     }
     const int64_t end = access.file->storage.size();
-    access.size = view.position_of(end, access.position, access.position + access.size) - access.position;
+    access.size =
+        view.position_of(end, access.position, access.position + access.size) - access.position;
 }
 
 } // namespace
@@ -306,7 +324,8 @@ void stop_at_end(FileAccess &access) {
 Script two_phase(FileAccess &access) {
     File &file = *access.file;
     constexpr unsigned distinct_calls = INT_MAX / Aggregation::tag_count;
-    const int first_tag = static_cast<int>(file.collective_calls++ % distinct_calls) * Aggregation::tag_count;
+    const int first_tag =
+        static_cast<int>(file.collective_calls++ % distinct_calls) * Aggregation::tag_count;
 
     access.failure = failure_of([&] { stop_at_end(access); });
     if (access.failure) { access.size = 0; }

@@ -4,7 +4,9 @@
 namespace weft::mpi {
 namespace {
 
-bool fits_its_extent(const Layout &layout) { return layout.extent() >= layout.true_ub - layout.true_lb; }
+bool fits_its_extent(const Layout &layout) {
+    return layout.extent() >= layout.true_ub - layout.true_lb;
+}
 
 bool ascends(const Layout &layout) {
     if (layout.dense) { return true; }
@@ -12,7 +14,9 @@ bool ascends(const Layout &layout) {
     int64_t end = layout.true_lb;
     for (const Part &part : layout.parts) {
         const Layout &element = *part.element;
-        if (part.offset + element.true_lb < end || (part.count > 1 && !fits_its_extent(element))) { return false; }
+        if (part.offset + element.true_lb < end || (part.count > 1 && !fits_its_extent(element))) {
+            return false;
+        }
         if (std::exchange(checked, &element) != &element && !ascends(element)) { return false; }
         end = part.offset + (part.count - 1) * element.extent() + element.true_ub;
     }
@@ -51,11 +55,13 @@ void File_set_view(MPI_File handle, MPI_Offset displacement, MPI_Datatype etype,
     const bool pointer_was_used = together(file.comm.native(), [&] {
         file.require_no_split_call();
         if (sequential != (displacement == MPI_DISPLACEMENT_CURRENT)) {
-            fail(MPI_ERR_ARG, "disp must be MPI_DISPLACEMENT_CURRENT with MPI_MODE_SEQUENTIAL, and only then");
+            fail(MPI_ERR_ARG,
+                 "disp must be MPI_DISPLACEMENT_CURRENT with MPI_MODE_SEQUENTIAL, and only then");
         }
         if (sequential) { displacement = byte_offset(*file.view, file.advance_shared(0)); }
-        view = std::make_shared<View>(not_negative(displacement, "disp"), Datatype::usable(etype),
-                                      Datatype::usable(filetype), Representation::named(representation));
+        view =
+            std::make_shared<View>(not_negative(displacement, "disp"), Datatype::usable(etype),
+                                   Datatype::usable(filetype), Representation::named(representation));
         file.take_hints(Hints::of(info));
         return file.used_shared_pointer.load();
     });
@@ -94,7 +100,9 @@ void File_seek_shared(MPI_File handle, MPI_Offset distance, int whence) {
     });
 }
 
-void File_get_position(MPI_File file, Out<MPI_Offset> position) { *position = File::seekable(file).pointer; }
+void File_get_position(MPI_File file, Out<MPI_Offset> position) {
+    *position = File::seekable(file).pointer;
+}
 
 void File_get_position_shared(MPI_File file, Out<MPI_Offset> position) {
     *position = File::seekable(file).advance_shared(0);
@@ -122,7 +130,8 @@ View::View(int64_t start, Datatype &element, Datatype &pattern, const Representa
 
 void View::check_reach(int64_t position) const {
     if (tile->size == 0) { return; }
-    checked_sum(checked_sum(displacement, tile->true_ub), checked_product(position / tile->size, tile->extent()));
+    checked_sum(checked_sum(displacement, tile->true_ub),
+                checked_product(position / tile->size, tile->extent()));
 }
 
 int64_t View::offset_of(int64_t position) const {

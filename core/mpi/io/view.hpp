@@ -1,4 +1,5 @@
-// What a process sees of a file. A position counts the bytes of that data, and an offset those of the file.
+// What a process sees of a file. A position counts the bytes of that data, and an offset those of the
+// file.
 #pragma once
 
 #include "representation.hpp"

@@ -38,7 +38,8 @@ constexpr weft_packer pair_packer = {
         memset(piece, 0, size);
         for (uint64_t at = 0; at < size; at += pair.extent()) {
             char packed[longest_pair];
-            pack(*buffer.type->layout, buffer.address, (offset + at) / pair.extent() * pair.size, packed, pair.size);
+            pack(*buffer.type->layout, buffer.address, (offset + at) / pair.extent() * pair.size,
+                 packed, pair.size);
             unpack(pair, bits(piece) + at, 0, packed, pair.size);
         }
     },
@@ -48,13 +49,15 @@ constexpr weft_packer pair_packer = {
         for (uint64_t at = 0; at < size; at += pair.extent()) {
             char packed[longest_pair];
             pack(pair, bits(piece) + at, 0, packed, pair.size);
-            unpack(*buffer.type->layout, buffer.address, (offset + at) / pair.extent() * pair.size, packed, pair.size);
+            unpack(*buffer.type->layout, buffer.address, (offset + at) / pair.extent() * pair.size,
+                   packed, pair.size);
         }
     },
 };
 
 /// Chooses the atomic for `op` on elements of `element`. False if there is none.
-[[gnu::always_inline]] inline bool choose_atomic(weft_access &access, const Op &op, const Datatype *element) {
+[[gnu::always_inline]] inline bool choose_atomic(weft_access &access, const Op &op,
+                                                 const Datatype *element) {
     if (op.builtin >= 0) {
         access.action = WEFT_ACCUMULATE;
         access.op = element ? op.direct(*element) : nullptr;
@@ -69,7 +72,8 @@ class Access : public Operation {
 public:
     enum class Verb { put, get, accumulate, get_accumulate };
 
-    Access(Verb verb, MPI_Win handle, const Here &origin, const Here &result, const There &there, MPI_Op op)
+    Access(Verb verb, MPI_Win handle, const Here &origin, const Here &result, const There &there,
+           MPI_Op op)
         : win_(Win::of(handle)), rank_(there.rank), packing_(std::make_unique<Packing>()) {
         const bool writes = verb != Verb::get && !(verb == Verb::get_accumulate && op == MPI_NO_OP);
         const bool fetches = verb == Verb::get || verb == Verb::get_accumulate;
@@ -83,7 +87,9 @@ public:
         if (length_ > remote_.size) { remote_.shorten(length_); }
         if (fetches) { Buffer(packing_->result).shorten(length_); }
         access_.action = verb == Verb::put ? WEFT_PUT : WEFT_GET;
-        if (verb == Verb::accumulate || verb == Verb::get_accumulate) { make_atomic(Op::of(op), fetches); }
+        if (verb == Verb::accumulate || verb == Verb::get_accumulate) {
+            make_atomic(Op::of(op), fetches);
+        }
         locate(there.displacement);
     }
 
@@ -113,11 +119,14 @@ private:
 
     void make_atomic(const Op &op, bool fetches) {
         if (!op.predefined() || (op.handle == MPI_NO_OP && !fetches)) {
-            fail(MPI_ERR_OP, "op must be a predefined operation%s", fetches ? "" : " other than MPI_NO_OP");
+            fail(MPI_ERR_OP, "op must be a predefined operation%s",
+                 fetches ? "" : " other than MPI_NO_OP");
         }
         if (length_ == 0) { return; }
         const Datatype *element = remote_.type->uniform;
-        if (!choose_atomic(access_, op, element)) { fail(MPI_ERR_OP, "op is not defined for the target's datatype"); }
+        if (!choose_atomic(access_, op, element)) {
+            fail(MPI_ERR_OP, "op is not defined for the target's datatype");
+        }
         for (const Buffer *own : {&packing_->origin, &packing_->result}) {
             if (!own->type || !element) { continue; }
             const Datatype *own_element = own->type->uniform;
@@ -146,7 +155,8 @@ private:
         if (offset_ < -low || offset_ > target.size - high) {
             fail(displacement < 0 ? MPI_ERR_DISP : MPI_ERR_RMA_RANGE,
                  "%lld bytes at offset %lld lie outside the %lld bytes of target %d",
-                 static_cast<long long>(high - low), static_cast<long long>(wraps ? offset_ : offset_ + low),
+                 static_cast<long long>(high - low),
+                 static_cast<long long>(wraps ? offset_ : offset_ + low),
                  static_cast<long long>(target.size), rank_);
         }
     }
@@ -177,7 +187,9 @@ private:
         }
         const auto is_plain = [](const Buffer &own) { return !own.type || own.contiguous(); };
         const bool packs = pair_ || !is_plain(origin) || !is_plain(result);
-        const auto argument = [&](Buffer &own) { return !own.type ? nullptr : packs ? &own : own.data(); };
+        const auto argument = [&](Buffer &own) {
+            return !own.type ? nullptr : packs ? &own : own.data();
+        };
         const std::vector<weft_block> blocks = list_blocks();
         access_.blocks = blocks.data();
         access_.block_count = blocks.size();
@@ -219,8 +231,11 @@ struct Spot {
         const bool fits =
             count < type->direct_below && count * type->size == size && type->true_lb == 0 &&
             !__builtin_mul_overflow(there.displacement, target->unit, &offset) && offset >= 0 &&
-            (offset <= target->size - static_cast<int64_t>(size) || found->flavor == MPI_WIN_FLAVOR_DYNAMIC);
-        if (fits && target->state.load(std::memory_order_acquire) == Target::State::open) [[likely]] { win = found; }
+            (offset <= target->size - static_cast<int64_t>(size) ||
+             found->flavor == MPI_WIN_FLAVOR_DYNAMIC);
+        if (fits && target->state.load(std::memory_order_acquire) == Target::State::open) [[likely]] {
+            win = found;
+        }
     }
 
     int64_t native_offset() const { return offset + target->padding; }
@@ -237,7 +252,8 @@ struct Spot {
 
 MPI_Request start_request(Verb verb, MPI_Win win, Here origin, Here result, There there,
                           MPI_Op op = MPI_OP_NULL) {
-    return Request::start(Owner::of<Win>(win), std::make_unique<Access>(verb, win, origin, result, there, op));
+    return Request::start(Owner::of<Win>(win),
+                          std::make_unique<Access>(verb, win, origin, result, there, op));
 }
 
 [[gnu::always_inline]] inline void Put(const void *data, MPI_Count count, MPI_Datatype type, int rank,
@@ -246,9 +262,12 @@ MPI_Request start_request(Verb verb, MPI_Win win, Here origin, Here result, Ther
     const Direct origin(data, count, type);
     const Spot spot(win, {rank, displacement, target_count, target_type}, origin.size);
     if (!origin.valid || !spot.win) [[unlikely]] {
-        return start_in_general(Verb::put, win, {data, count, type}, {}, {rank, displacement, target_count, target_type});
+        return start_in_general(Verb::put, win, {data, count, type}, {},
+                                {rank, displacement, target_count, target_type});
     }
-    if (spot.target->base) { return copy_short_or_long(spot.target->base + spot.offset, origin.data, origin.size); }
+    if (spot.target->base) {
+        return copy_short_or_long(spot.target->base + spot.offset, origin.data, origin.size);
+    }
     check(weft_put(spot.win->native, rank, spot.native_offset(), origin.data, origin.size));
 }
 
@@ -258,9 +277,12 @@ MPI_Request start_request(Verb verb, MPI_Win win, Here origin, Here result, Ther
     const Direct result(data, count, type);
     const Spot spot(win, {rank, displacement, target_count, target_type}, result.size);
     if (!result.valid || !spot.win) [[unlikely]] {
-        return start_in_general(Verb::get, win, {}, {data, count, type}, {rank, displacement, target_count, target_type});
+        return start_in_general(Verb::get, win, {}, {data, count, type},
+                                {rank, displacement, target_count, target_type});
     }
-    if (spot.target->base) { return copy_short_or_long(result.data, spot.target->base + spot.offset, result.size); }
+    if (spot.target->base) {
+        return copy_short_or_long(result.data, spot.target->base + spot.offset, result.size);
+    }
     check(weft_get(spot.win->native, rank, spot.native_offset(), result.data, result.size));
 }
 
@@ -286,20 +308,23 @@ MPI_Request start_request(Verb verb, MPI_Win win, Here origin, Here result, Ther
 void Accumulate(const void *data, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint displacement,
                 MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win) {
     const There there = {rank, displacement, target_count, target_type};
-    if (count == target_count && type == target_type && start_atomic(win, data, nullptr, there, op)) { return; }
+    if (count == target_count && type == target_type && start_atomic(win, data, nullptr, there, op)) {
+        return;
+    }
     start_in_general(Verb::accumulate, win, {data, count, type}, {}, there, op);
 }
 
 [[gnu::always_inline]] inline void Get_accumulate(const void *data, MPI_Count count, MPI_Datatype type,
                                                   void *result, MPI_Count result_count,
-                                                  MPI_Datatype result_type, int rank, MPI_Aint displacement,
-                                                  MPI_Count target_count, MPI_Datatype target_type,
-                                                  MPI_Op op, MPI_Win win) {
+                                                  MPI_Datatype result_type, int rank,
+                                                  MPI_Aint displacement, MPI_Count target_count,
+                                                  MPI_Datatype target_type, MPI_Op op, MPI_Win win) {
     const There there = {rank, displacement, target_count, target_type};
     const bool alike = result && result_count == target_count && result_type == target_type &&
                        (op == MPI_NO_OP || (count == target_count && type == target_type));
     if (alike && start_atomic(win, data, result, there, op)) { return; }
-    start_in_general(Verb::get_accumulate, win, {data, count, type}, {result, result_count, result_type}, there, op);
+    start_in_general(Verb::get_accumulate, win, {data, count, type},
+                     {result, result_count, result_type}, there, op);
 }
 
 void Fetch_and_op(const void *data, void *result, MPI_Datatype type, int rank, MPI_Aint displacement,
@@ -307,8 +332,8 @@ void Fetch_and_op(const void *data, void *result, MPI_Datatype type, int rank, M
     Get_accumulate(data, 1, type, result, 1, type, rank, displacement, 1, type, op, win);
 }
 
-void Compare_and_swap(const void *data, const void *compare, void *result, MPI_Datatype handle, int rank,
-                      MPI_Aint displacement, MPI_Win win) {
+void Compare_and_swap(const void *data, const void *compare, void *result, MPI_Datatype handle,
+                      int rank, MPI_Aint displacement, MPI_Win win) {
     const Datatype &type = Datatype::of(handle);
     if (!type.predefined() || !type.reductions[WEFT_LXOR]) {
         fail(MPI_ERR_TYPE, "datatype must be a predefined integer, logical or byte");
@@ -321,18 +346,20 @@ void Compare_and_swap(const void *data, const void *compare, void *result, MPI_D
     }
     Win &window = Win::of(win);
     const Target &target = window.targets[rank];
-    check(weft_compare_swap(window.native, rank, displacement * target.unit + target.padding, data, compare,
-                            result, type.size));
+    check(weft_compare_swap(window.native, rank, displacement * target.unit + target.padding, data,
+                            compare, result, type.size));
 }
 
 void Rput(const void *data, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint displacement,
           MPI_Count target_count, MPI_Datatype target_type, MPI_Win win, Out<MPI_Request> request) {
-    *request = start_request(Verb::put, win, {data, count, type}, {}, {rank, displacement, target_count, target_type});
+    *request = start_request(Verb::put, win, {data, count, type}, {},
+                             {rank, displacement, target_count, target_type});
 }
 
 void Rget(void *data, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint displacement,
           MPI_Count target_count, MPI_Datatype target_type, MPI_Win win, Out<MPI_Request> request) {
-    *request = start_request(Verb::get, win, {}, {data, count, type}, {rank, displacement, target_count, target_type});
+    *request = start_request(Verb::get, win, {}, {data, count, type},
+                             {rank, displacement, target_count, target_type});
 }
 
 void Raccumulate(const void *data, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint displacement,
@@ -346,7 +373,8 @@ void Rget_accumulate(const void *data, MPI_Count count, MPI_Datatype type, void 
                      MPI_Count result_count, MPI_Datatype result_type, int rank, MPI_Aint displacement,
                      MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win,
                      Out<MPI_Request> request) {
-    *request = start_request(Verb::get_accumulate, win, {data, count, type}, {result, result_count, result_type},
+    *request = start_request(Verb::get_accumulate, win, {data, count, type},
+                             {result, result_count, result_type},
                              {rank, displacement, target_count, target_type}, op);
 }
 

@@ -31,7 +31,9 @@ private:
 };
 
 void check_assertions(int given, int allowed) {
-    if (given & ~allowed) { fail(MPI_ERR_ASSERT, "assert is %#x, which this function does not take", given); }
+    if (given & ~allowed) {
+        fail(MPI_ERR_ASSERT, "assert is %#x, which this function does not take", given);
+    }
 }
 
 using Packings = decltype(Win::packings);
@@ -46,7 +48,8 @@ using Packings = decltype(Win::packings);
 }
 
 /// Runs a function of Weft's that ends the accesses to `rank`, and frees what those needed.
-[[gnu::always_inline]] inline weft_error settle(Win &win, int rank, weft_error (*end)(weft_window *, int)) {
+[[gnu::always_inline]] inline weft_error settle(Win &win, int rank,
+                                                weft_error (*end)(weft_window *, int)) {
     if (!win.has_packings.load(std::memory_order_relaxed)) [[likely]] { return end(win.native, rank); }
     const Packings over = take_packings(win, rank);
     return end(win.native, rank);
@@ -77,11 +80,14 @@ std::vector<int> end_epoch(Win &win, Epoch epoch, const char *opener) {
 
 void Win_fence(int assertions, MPI_Win handle) {
     Win &win = Win::of(handle);
-    check_assertions(assertions, MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED);
+    check_assertions(assertions,
+                     MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED);
     {
         const Lock lock(win.mutex);
         if (win.epoch != Epoch::fence) { require_no_access_epoch(win); }
-        for (const int rank : win.opened) { win.targets[rank].state.store(State::closed, std::memory_order_relaxed); }
+        for (const int rank : win.opened) {
+            win.targets[rank].state.store(State::closed, std::memory_order_relaxed);
+        }
         win.opened.clear();
         win.epoch = assertions & MPI_MODE_NOSUCCEED ? Epoch::none : Epoch::fence;
     }
@@ -191,7 +197,9 @@ void close_locked(Win &win, Target &target) {
 
 void Win_lock(int kind, int rank, int assertions, MPI_Win handle) {
     Win &win = Win::of(handle);
-    if (kind != MPI_LOCK_SHARED && kind != MPI_LOCK_EXCLUSIVE) { fail(MPI_ERR_LOCKTYPE, "lock_type is %d", kind); }
+    if (kind != MPI_LOCK_SHARED && kind != MPI_LOCK_EXCLUSIVE) {
+        fail(MPI_ERR_LOCKTYPE, "lock_type is %d", kind);
+    }
     check_assertions(assertions, MPI_MODE_NOCHECK);
     if (rank == MPI_PROC_NULL) { return; }
     Target &target = win.target(rank);
@@ -267,12 +275,14 @@ template <auto flush> [[gnu::always_inline]] inline void Win_flush(int rank, MPI
     if (target.state.load(std::memory_order_relaxed) != State::open) [[unlikely]] {
         require_passive_epoch(win, rank);
     }
-    // What reached memory directly is over. Weft gets some of those calls, since a program may spin on them.
+    // What reached memory directly is over. Weft gets some of those calls, since a program may spin on
+    // them.
     constexpr unsigned spared_calls = 16;
     const unsigned calls = win.flushes.load(std::memory_order_relaxed);
     win.flushes.store(calls + 1, std::memory_order_relaxed);
     if (target.base && rank != win.rank && calls % spared_calls != 0) [[likely]] {
-        return std::atomic_thread_fence(flush == weft_flush ? std::memory_order_seq_cst : std::memory_order_acq_rel);
+        return std::atomic_thread_fence(flush == weft_flush ? std::memory_order_seq_cst
+                                                            : std::memory_order_acq_rel);
     }
     check(settle(win, rank, flush));
 }
@@ -308,7 +318,8 @@ bool Win::open(int member) {
         weft_request *post = locking ? nullptr : std::exchange(posts[member], nullptr);
         target.state = State::opening;
         lock.unlock();
-        error = locking ? weft_window_lock(native, member, WEFT_LOCK_SHARED) : weft_wait(&post, nullptr);
+        error =
+            locking ? weft_window_lock(native, member, WEFT_LOCK_SHARED) : weft_wait(&post, nullptr);
         lock.lock();
         target.holds_lock = locking && error == WEFT_SUCCESS;
     }

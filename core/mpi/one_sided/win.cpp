@@ -76,7 +76,8 @@ MPI_Win allocate_window(const Comm &comm, int flavor, Shape shape, const Hints &
     not_null(pointer, "baseptr");
     const bool shared = flavor == MPI_WIN_FLAVOR_SHARED;
     const bool contiguous = shared && !is_true(hints, "alloc_shared_noncontig");
-    const unsigned flags = (contiguous ? WEFT_WINDOW_CONTIGUOUS : 0) | (shared ? WEFT_WINDOW_SHARED : 0) |
+    const unsigned flags = (contiguous ? WEFT_WINDOW_CONTIGUOUS : 0) |
+                           (shared ? WEFT_WINDOW_SHARED : 0) |
                            (is_true(hints, "weft_counters") ? WEFT_WINDOW_COUNTERS : 0);
     // Unless it is contiguous, each member's memory begins on a page.
     const int64_t wanted = wanted_alignment(hints);
@@ -87,7 +88,8 @@ MPI_Win allocate_window(const Comm &comm, int flavor, Shape shape, const Hints &
         weft_window_allocate(comm.native, checked_sum(shape.size, alignment - 1), flags, &win->native);
     if (error == WEFT_ERR_UNSUPPORTED) { fail(MPI_ERR_RMA_SHARED, "%s", weft_error_message()); }
     check(error);
-    shape.padding = (alignment - bits(weft_window_base(win->native, comm.rank)) % alignment) % alignment;
+    shape.padding =
+        (alignment - bits(weft_window_base(win->native, comm.rank)) % alignment) % alignment;
     const MPI_Win handle = introduce(*win, comm, shape, hints);
     for (Target &target : win->targets) {
         if (shared && !contiguous && target.size == 0) { target.base = nullptr; } // As programs expect.
@@ -100,7 +102,8 @@ MPI_Win allocate_window(const Comm &comm, int flavor, Shape shape, const Hints &
 template <int flavor>
 void Win_allocate(MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm comm, void *pointer,
                   Out<MPI_Win> result) {
-    *result = allocate_window(Comm::intra(comm), flavor, Shape::checked(size, unit), Hints::of(info), pointer);
+    *result = allocate_window(Comm::intra(comm), flavor, Shape::checked(size, unit), Hints::of(info),
+                              pointer);
 }
 
 void Win_create_dynamic(MPI_Info info, MPI_Comm handle, Out<MPI_Win> result) {
@@ -124,7 +127,9 @@ void Win_attach(MPI_Win win, void *base, MPI_Aint size) {
 }
 
 void Win_detach(MPI_Win win, const void *base) {
-    if (weft_window_detach(dynamic_window(win), base)) { fail(MPI_ERR_BASE, "%s", weft_error_message()); }
+    if (weft_window_detach(dynamic_window(win), base)) {
+        fail(MPI_ERR_BASE, "%s", weft_error_message());
+    }
 }
 
 void Win_free(Out<MPI_Win> handle) {
@@ -178,7 +183,8 @@ void Win_set_name(MPI_Win handle, const char *name) {
 
 void Win_get_name(MPI_Win win, char *name, Out<int> length) {
     const Lock lock(shared_state);
-    *length = copy_text(win == MPI_WIN_NULL ? "MPI_WIN_NULL" : Win::of(win).name, name, MPI_MAX_OBJECT_NAME);
+    *length =
+        copy_text(win == MPI_WIN_NULL ? "MPI_WIN_NULL" : Win::of(win).name, name, MPI_MAX_OBJECT_NAME);
 }
 
 } // namespace

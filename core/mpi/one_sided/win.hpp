@@ -55,11 +55,11 @@ struct Win : Object<Win, MPI_Win, Kind::win> {
     // `mutex` guards the rest. It is not held while waiting.
     std::mutex mutex;
     Epoch epoch = Epoch::none;
-    bool checks_locks = true;                            ///< In an epoch of lock_all.
-    std::vector<int> opened;                             ///< By `epoch`.
-    int locked = 0;                                      ///< Targets of MPI_Win_lock.
-    std::map<int, weft_request *> posts;                 ///< What each target of MPI_Win_start will send.
-    std::optional<weft_request *> exposure;              ///< What ends the epoch of MPI_Win_post.
+    bool checks_locks = true;               ///< In an epoch of lock_all.
+    std::vector<int> opened;                ///< By `epoch`.
+    int locked = 0;                         ///< Targets of MPI_Win_lock.
+    std::map<int, weft_request *> posts;    ///< What each target of MPI_Win_start will send.
+    std::optional<weft_request *> exposure; ///< What ends the epoch of MPI_Win_post.
     std::multimap<int, std::unique_ptr<Packing>> packings; ///< By target, until its next flush.
     std::atomic<bool> has_packings = false;
     std::atomic<unsigned> flushes = 0;
@@ -78,7 +78,8 @@ struct Win : Object<Win, MPI_Win, Kind::win> {
 
     Target &target(int target) {
         if (!has_target(target)) [[unlikely]] {
-            fail(MPI_ERR_RANK, "the target is %d, but ranks run from 0 to %zu", target, targets.size() - 1);
+            fail(MPI_ERR_RANK, "the target is %d, but ranks run from 0 to %zu", target,
+                 targets.size() - 1);
         }
         return targets[target];
     }

@@ -1,8 +1,8 @@
 // Partitioned communication. When it is made, a send tells its receive how it is cut, in a message that
 // matches as the standard says. Each partition then travels as a message with a tag of its own.
+#include "communicators/comm.hpp"
 #include "point_to_point/request.hpp"
 #include "point_to_point/transfer.hpp"
-#include "communicators/comm.hpp"
 
 #include <map>
 
@@ -13,7 +13,8 @@ class Partitioning {
 public:
     const PrivateComm plans, data;
 
-    explicit Partitioning(weft_comm *comm) : plans(comm, PrivateComm::Key::plans), data(comm, PrivateComm::Key::partitions) {}
+    explicit Partitioning(weft_comm *comm)
+        : plans(comm, PrivateComm::Key::plans), data(comm, PrivateComm::Key::partitions) {}
 
     static Partitioning &of(Comm &comm) {
         static constinit std::mutex mutex;
@@ -22,8 +23,8 @@ public:
         return *comm.partitioning;
     }
 
-    /// The first of `count` tags that no other send has. Freed ones are taken last, since their messages
-    /// may still be on their way.
+    /// The first of `count` tags that no other send has. Freed ones are taken last, since their
+    /// messages may still be on their way.
     int take_tags(int count) {
         const Lock lock(shared_state);
         for (int wraps = 0; wraps < 2;) {
@@ -63,22 +64,30 @@ struct Piece : Slice {
 
 class Partitioned : public Operation {
 public:
-    Partitioned(const void *data, int partitions, MPI_Count count, MPI_Datatype type, int peer, MPI_Comm comm)
+    Partitioned(const void *data, int partitions, MPI_Count count, MPI_Datatype type, int peer,
+                MPI_Comm comm)
         : comm_(&Comm::of(comm)), shared_(Partitioning::of(*comm_)),
-          buffer_(data, checked_product(not_negative(partitions, "partitions"), not_negative(count, "count", MPI_ERR_COUNT)), type),
+          buffer_(data,
+                  checked_product(not_negative(partitions, "partitions"),
+                                  not_negative(count, "count", MPI_ERR_COUNT)),
+                  type),
           type_(buffer_.type), partitions_(partitions), partition_size_(count * type_->size),
           peer_(peer == MPI_PROC_NULL ? peer : comm_->valid_peer(peer, "the peer")) {}
 
     /// The plan's message goes on without it, so that later requests match as they should.
     ~Partitioned() override {
         if (!planning_ || !world) { return; }
-        const auto free_plan = [](void *plan, const weft_status *) { delete static_cast<Plan *>(plan); };
+        const auto free_plan = [](void *plan, const weft_status *) {
+            delete static_cast<Plan *>(plan);
+        };
         weft_request_on_complete(planning_, free_plan, plan_.release());
         weft_request_free(planning_);
     }
 
     Steps steps() const override { return Steps::in_background; }
-    void cancel(weft_request *) override { fail(MPI_ERR_REQUEST, "a partitioned request cannot be cancelled"); }
+    void cancel(weft_request *) override {
+        fail(MPI_ERR_REQUEST, "a partitioned request cannot be cancelled");
+    }
 
 protected:
     int valid_partition(int partition) const {
@@ -91,7 +100,7 @@ protected:
     /// As the sender cuts it. What lies past the buffer's end is truncated.
     void cut() {
         pieces_ = std::vector<Piece>(plan_->partitions);
-        for (int64_t offset = 0; Piece &piece : pieces_) {
+        for (int64_t offset = 0; Piece & piece : pieces_) {
             piece.buffer = &buffer_;
             piece.offset = offset;
             piece.size = std::min(plan_->partition_size, buffer_.size - offset);
@@ -143,9 +152,12 @@ public:
 
     void make_ready(int partition) {
         Piece &piece = pieces_[valid_partition(partition)];
-        if (piece.done.exchange(true)) { fail(MPI_ERR_ARG, "partition %d is ready already", partition); }
+        if (piece.done.exchange(true)) {
+            fail(MPI_ERR_ARG, "partition %d is ready already", partition);
+        }
         if (peer_ == MPI_PROC_NULL) { return; }
-        sends_[partition] = start_send(shared_.data.native(), peer_, plan_->first_tag + partition, piece);
+        sends_[partition] =
+            start_send(shared_.data.native(), peer_, plan_->first_tag + partition, piece);
         if (--unready_ == 0) { check(weft_request_complete(all_ready_)); }
     }
 
@@ -199,9 +211,11 @@ private:
     weft_request *post() {
         if (pieces_.empty()) { cut(); }
         weft_comm *comm = shared_.data.native();
-        const auto note = [](void *piece, const weft_status *) { static_cast<Piece *>(piece)->done = true; };
+        const auto note = [](void *piece, const weft_status *) {
+            static_cast<Piece *>(piece)->done = true;
+        };
         std::vector<weft_request *> receives;
-        for (int tag = plan_->first_tag; Piece &piece : pieces_) {
+        for (int tag = plan_->first_tag; Piece & piece : pieces_) {
             piece.done.store(false, std::memory_order_relaxed);
             receives.push_back(start_receive(comm, peer_, tag++, piece));
             check(weft_request_on_complete(receives.back(), note, &piece));
@@ -215,8 +229,8 @@ private:
 };
 
 template <class Side>
-void init_partitioned(const void *data, int partitions, MPI_Count count, MPI_Datatype type, int peer, int tag,
-                      MPI_Comm comm, MPI_Info, Out<MPI_Request> request) {
+void init_partitioned(const void *data, int partitions, MPI_Count count, MPI_Datatype type, int peer,
+                      int tag, MPI_Comm comm, MPI_Info, Out<MPI_Request> request) {
     auto side = std::make_unique<Side>(data, partitions, count, type, peer, comm);
     side->prepare(valid_tag(tag));
     *request = Request::keep(comm, std::move(side));
@@ -250,12 +264,13 @@ void Pready_list(int count, const int *partitions, MPI_Request request) {
 void Parrived(MPI_Request request, int partition, Out<int> arrived) {
     *arrived = 1;
     if (request == MPI_REQUEST_NULL) { return; }
-    with_side<PartitionedReceive>(request, "MPI_Precv_init", [&](PartitionedReceive &receive, bool active) {
-        if (!active || receive.has_arrived(partition)) { return; }
-        check(weft_progress());
-        // A receive that has failed brings no more. Its wait says why.
-        *arrived = receive.has_arrived(partition) || Request::of(request).poll();
-    });
+    with_side<PartitionedReceive>(
+        request, "MPI_Precv_init", [&](PartitionedReceive &receive, bool active) {
+            if (!active || receive.has_arrived(partition)) { return; }
+            check(weft_progress());
+            // A receive that has failed brings no more. Its wait says why.
+            *arrived = receive.has_arrived(partition) || Request::of(request).poll();
+        });
 }
 
 } // namespace

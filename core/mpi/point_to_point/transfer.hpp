@@ -61,15 +61,17 @@ inline constexpr weft_packer slice_packer = {
 
 inline weft_request *start_send(weft_comm *comm, int dest, int tag, Slice &slice) {
     weft_request *request = nullptr;
-    check(slice.buffer->contiguous() ? weft_isend(comm, dest, tag, slice.data(), slice.size, &request)
-                                     : weft_isend_packed(comm, dest, tag, &slice_packer, &slice, slice.size, &request));
+    check(slice.buffer->contiguous()
+              ? weft_isend(comm, dest, tag, slice.data(), slice.size, &request)
+              : weft_isend_packed(comm, dest, tag, &slice_packer, &slice, slice.size, &request));
     return request;
 }
 
 inline weft_request *start_receive(weft_comm *comm, int source, int tag, Slice &slice) {
     weft_request *request = nullptr;
-    check(slice.buffer->contiguous() ? weft_irecv(comm, source, tag, slice.data(), slice.size, &request)
-                                     : weft_irecv_packed(comm, source, tag, &slice_packer, &slice, slice.size, &request));
+    check(slice.buffer->contiguous()
+              ? weft_irecv(comm, source, tag, slice.data(), slice.size, &request)
+              : weft_irecv_packed(comm, source, tag, &slice_packer, &slice, slice.size, &request));
     return request;
 }
 

@@ -67,7 +67,8 @@ void end_job_at_exit(int status, void *) {
 void enter_runtime(Model model, bool threads) {
     const Lock lock(runtime.mutex);
     if (runtime.ended) {
-        fail(MPI_ERR_OTHER, "MPI_Finalize has ended the job; to go on after it, begin a session before it");
+        fail(MPI_ERR_OTHER,
+             "MPI_Finalize has ended the job; to go on after it, begin a session before it");
     }
     if (!world) { begin_job(threads || runtime.expects_threads); }
     ++runtime.users;

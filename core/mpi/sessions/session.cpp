@@ -39,7 +39,9 @@ void Session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session *result) {
     raising_on(handler, [&] {
         *not_null(result, "session") = MPI_SESSION_NULL;
         const Ref<Session> session = new Session;
-        if (handler != MPI_ERRHANDLER_NULL) { session->errhandler = &Errhandler::of(handler, Kind::session); }
+        if (handler != MPI_ERRHANDLER_NULL) {
+            session->errhandler = &Errhandler::of(handler, Kind::session);
+        }
         const int wanted = wanted_level(Hints::of(info));
         enter_runtime(Model::session, true);
         session->thread_level = std::min(wanted, highest_thread_level());

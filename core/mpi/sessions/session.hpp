@@ -17,7 +17,8 @@ struct Session : Object<Session, MPI_Session, Kind::session> {
     static Session &of(MPI_Session handle) {
         Session *session = find(handle);
         if (!session || session->handed_out() == 0) {
-            fail(MPI_ERR_SESSION, "handle %#zx is not a session, or was finalized", static_cast<size_t>(bits(handle)));
+            fail(MPI_ERR_SESSION, "handle %#zx is not a session, or was finalized",
+                 static_cast<size_t>(bits(handle)));
         }
         return *session;
     }

@@ -19,7 +19,9 @@ weft_setting setting_at(int index) {
 
 int index_of(MPI_T_cvar_handle handle) {
     const uintptr_t index = bits(handle) - first_control_handle;
-    if (index >= static_cast<size_t>(setting_count())) { fail(MPI_T_ERR_INVALID_HANDLE, "it is no variable's"); }
+    if (index >= static_cast<size_t>(setting_count())) {
+        fail(MPI_T_ERR_INVALID_HANDLE, "it is no variable's");
+    }
     return index;
 }
 
@@ -80,7 +82,8 @@ void T_cvar_write(MPI_T_cvar_handle handle, const void *value) {
                                  ? std::to_string(needed(static_cast<const MPI_Count *>(value)))
                                  : &needed(static_cast<const char *>(value));
     if (const weft_error error = weft_setting_set(index, text.c_str())) {
-        fail(error == WEFT_ERR_STATE ? MPI_T_ERR_CVAR_SET_NEVER : MPI_T_ERR_INVALID, "%s", weft_error_message());
+        fail(error == WEFT_ERR_STATE ? MPI_T_ERR_CVAR_SET_NEVER : MPI_T_ERR_INVALID, "%s",
+             weft_error_message());
     }
 }
 

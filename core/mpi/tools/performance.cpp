@@ -10,12 +10,16 @@ namespace weft::mpi {
 namespace {
 
 constexpr Counter all_counters[] = {
-    {WEFT_MESSAGES_SENT, MPI_T_PVAR_CLASS_COUNTER, "weft_messages_sent", "Messages sent, those of collectives and windows too"},
+    {WEFT_MESSAGES_SENT, MPI_T_PVAR_CLASS_COUNTER, "weft_messages_sent",
+     "Messages sent, those of collectives and windows too"},
     {WEFT_BYTES_SENT, MPI_T_PVAR_CLASS_AGGREGATE, "weft_bytes_sent", "The bytes of those messages"},
-    {WEFT_PROGRESS_TURNS, MPI_T_PVAR_CLASS_COUNTER, "weft_progress_turns", "How often the transports were polled"},
+    {WEFT_PROGRESS_TURNS, MPI_T_PVAR_CLASS_COUNTER, "weft_progress_turns",
+     "How often the transports were polled"},
     {WEFT_LINKS, MPI_T_PVAR_CLASS_LEVEL, "weft_links", "Connections to peers"},
-    {WEFT_POSTED_RECEIVES, MPI_T_PVAR_CLASS_LEVEL, "weft_posted_receives", "Receives that wait for their message"},
-    {WEFT_UNEXPECTED_MESSAGES, MPI_T_PVAR_CLASS_LEVEL, "weft_unexpected_messages", "Messages that wait for their receive"},
+    {WEFT_POSTED_RECEIVES, MPI_T_PVAR_CLASS_LEVEL, "weft_posted_receives",
+     "Receives that wait for their message"},
+    {WEFT_UNEXPECTED_MESSAGES, MPI_T_PVAR_CLASS_LEVEL, "weft_unexpected_messages",
+     "Messages that wait for their receive"},
 };
 
 bool is_level(const Counter &counter) { return counter.variable_class == MPI_T_PVAR_CLASS_LEVEL; }
@@ -96,7 +100,9 @@ Reading &changeable(MPI_T_pvar_session session, MPI_T_pvar_handle handle, int re
 
 void change(MPI_T_pvar_session session, MPI_T_pvar_handle handle, int refusal, auto how) {
     const ToolCall call;
-    if (handle != MPI_T_PVAR_ALL_HANDLES) { return std::invoke(how, changeable(session, handle, refusal)); }
+    if (handle != MPI_T_PVAR_ALL_HANDLES) {
+        return std::invoke(how, changeable(session, handle, refusal));
+    }
     for (auto &[own, reading] : readings_of(session)) { std::invoke(how, reading); }
 }
 
@@ -110,7 +116,9 @@ void T_pvar_get_index(const char *name, int variable_class, int *index) {
     const auto *found = std::ranges::find_if(all_counters, [&](const Counter &counter) {
         return strcmp(counter.name, &needed(name)) == 0 && counter.variable_class == variable_class;
     });
-    if (found == std::end(all_counters)) { fail(MPI_T_ERR_INVALID_NAME, "no counter has that name and class"); }
+    if (found == std::end(all_counters)) {
+        fail(MPI_T_ERR_INVALID_NAME, "no counter has that name and class");
+    }
     needed(index) = found - all_counters;
 }
 
@@ -143,7 +151,8 @@ void T_pvar_session_free(MPI_T_pvar_session *session) {
     tool_sessions().erase(bits(std::exchange(*session, MPI_T_PVAR_SESSION_NULL)));
 }
 
-void T_pvar_handle_alloc(MPI_T_pvar_session session, int index, void *, MPI_T_pvar_handle *handle, int *count) {
+void T_pvar_handle_alloc(MPI_T_pvar_session session, int index, void *, MPI_T_pvar_handle *handle,
+                         int *count) {
     const ToolCall call;
     Readings &readings = readings_of(session);
     const Counter &counter = all_counters[valid_index(index, counters().size())];
@@ -177,12 +186,14 @@ void T_pvar_read(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *val
 
 void T_pvar_readreset(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *value) {
     const ToolCall call;
-    needed(static_cast<unsigned long long *>(value)) = changeable(session, handle, MPI_T_ERR_PVAR_NO_WRITE).take();
+    needed(static_cast<unsigned long long *>(value)) =
+        changeable(session, handle, MPI_T_ERR_PVAR_NO_WRITE).take();
 }
 
 void T_pvar_write(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *value) {
     const ToolCall call;
-    changeable(session, handle, MPI_T_ERR_PVAR_NO_WRITE).set(needed(static_cast<const unsigned long long *>(value)));
+    changeable(session, handle, MPI_T_ERR_PVAR_NO_WRITE)
+        .set(needed(static_cast<const unsigned long long *>(value)));
 }
 
 } // namespace

@@ -41,8 +41,12 @@ const std::pair<const char *, const char *> categories[] = {
     {"counters", "What this process has sent, and what it holds"},
 };
 
-int control_count(int category) { return valid_index(category, category_count) == settings_category ? setting_count() : 0; }
-int performance_count(int category) { return valid_index(category, category_count) == counters_category ? counters().size() : 0; }
+int control_count(int category) {
+    return valid_index(category, category_count) == settings_category ? setting_count() : 0;
+}
+int performance_count(int category) {
+    return valid_index(category, category_count) == counters_category ? counters().size() : 0;
+}
 
 void T_category_get_num(int *count) {
     const ToolCall call;
@@ -51,13 +55,14 @@ void T_category_get_num(int *count) {
 
 void T_category_get_index(const char *name, int *index) {
     const ToolCall call;
-    const auto *found = std::ranges::find(categories, std::string_view(&needed(name)), [](auto &one) { return one.first; });
+    const auto *found = std::ranges::find(categories, std::string_view(&needed(name)),
+                                          [](auto &one) { return one.first; });
     if (found == std::end(categories)) { fail(MPI_T_ERR_INVALID_NAME, "no category has that name"); }
     needed(index) = found - categories;
 }
 
-void T_category_get_info(int index, char *name, int *name_length, char *help, int *help_length, int *controls,
-                         int *performances, int *children) {
+void T_category_get_info(int index, char *name, int *name_length, char *help, int *help_length,
+                         int *controls, int *performances, int *children) {
     const ToolCall call;
     give(controls, control_count(index));
     give(performances, performance_count(index));

@@ -31,7 +31,9 @@ int setting_count();
 void clear_performance_variables();
 
 inline int valid_index(int index, size_t count) {
-    if (static_cast<size_t>(index) >= count) { fail(MPI_T_ERR_INVALID_INDEX, "the index is %d", index); }
+    if (static_cast<size_t>(index) >= count) {
+        fail(MPI_T_ERR_INVALID_INDEX, "the index is %d", index);
+    }
     return index;
 }
 
@@ -48,7 +50,8 @@ template <class T> void give(T *place, std::type_identity_t<T> value) {
 /// The interface's convention: a length of 0, or no buffer, asks for the length that would do.
 inline void give_text(char *buffer, int *length, std::string_view text) {
     if (!length) { return; }
-    *length = 1 + (buffer && *length > 0 ? copy_text(text, buffer, *length) : static_cast<int>(text.size()));
+    *length =
+        1 + (buffer && *length > 0 ? copy_text(text, buffer, *length) : static_cast<int>(text.size()));
 }
 
 } // namespace weft::mpi

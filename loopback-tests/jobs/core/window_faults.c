@@ -1,4 +1,5 @@
-/* usage: window_faults SCENE   A window with a member that dies, or with many that are never touched. */
+/* usage: window_faults SCENE   A window with a member that dies, or with many that are never touched.
+ */
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>

@@ -88,8 +88,9 @@ TEST_P(Windows, LongSumsFromAllRanksAddUp) {
     const std::vector<int64_t> ones(100'000, 1);
     std::vector<int64_t> old(ones.size());
     for (int round = 0; round < 5; ++round) {
-        ASSERT_OK(weft_accumulate(window, 0, starts[0], ones.data(), round % 2 == 0 ? old.data() : nullptr,
-                                  ones.size(), weft::op<int64_t>(WEFT_SUM)));
+        ASSERT_OK(weft_accumulate(window, 0, starts[0], ones.data(),
+                                  round % 2 == 0 ? old.data() : nullptr, ones.size(),
+                                  weft::op<int64_t>(WEFT_SUM)));
     }
     fence();
     EXPECT_GE(*std::ranges::min_element(old), 4);
@@ -99,7 +100,8 @@ TEST_P(Windows, LongSumsFromAllRanksAddUp) {
 
 TEST_P(Windows, AnAccessPastTheEndTouchesNothing) {
     const std::string_view data = pattern(300'000);
-    weft_error error = weft_put(window, next, starts[next] + bytes - data.size() + 1, data.data(), data.size());
+    weft_error error =
+        weft_put(window, next, starts[next] + bytes - data.size() + 1, data.data(), data.size());
     if (error == WEFT_SUCCESS) { error = weft_flush(window, next); }
     EXPECT_EQ(error, WEFT_ERR_RANGE);
     EXPECT_NE(std::string_view(weft_error_message()).find("300000 bytes at offset"), std::string::npos);
@@ -107,7 +109,8 @@ TEST_P(Windows, AnAccessPastTheEndTouchesNothing) {
     EXPECT_EQ(std::count(own, own + bytes, 0), static_cast<ptrdiff_t>(bytes));
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, Windows, testing::Values(Flavor::created, Flavor::allocated, Flavor::dynamic));
+INSTANTIATE_TEST_SUITE_P(Each, Windows,
+                         testing::Values(Flavor::created, Flavor::allocated, Flavor::dynamic));
 
 using WindowWrapper = RingTest;
 
@@ -115,7 +118,9 @@ TEST_F(WindowWrapper, TicketsAreEachGivenOnce) {
     for (const unsigned flags : {0U, WEFT_WINDOW_COUNTERS}) {
         const weft::Window<int64_t> tickets(weft::world(), 2, flags);
         std::array<int64_t, 2> mine{};
-        for (int round = 0; round < 100; ++round) { mine[0] += tickets.fetch_and_op(0, 0, 1, WEFT_SUM); }
+        for (int round = 0; round < 100; ++round) {
+            mine[0] += tickets.fetch_and_op(0, 0, 1, WEFT_SUM);
+        }
         mine[1] = tickets.compare_swap(0, 1, 0, rank + 1) == 0 ? 1 : 0;
         weft::world().allreduce(mine, WEFT_SUM);
         EXPECT_EQ(mine[0], int64_t{100} * ranks * (100 * ranks - 1) / 2);

@@ -30,7 +30,8 @@ static void use(MPI_File file, int pieces, int bytes) {
     MPI_Type_vector(pieces, bytes, size * bytes, MPI_BYTE, &own), MPI_Type_commit(&own);
     MPI_File_set_view(file, (MPI_Offset)rank * bytes, MPI_BYTE, own, "native", MPI_INFO_NULL);
     MPI_Type_free(&own);
-    if (succeeds(MPI_File_write_all(file, data, total, MPI_BYTE, IGNORE)) && succeeds(MPI_File_sync(file))) {
+    if (succeeds(MPI_File_write_all(file, data, total, MPI_BYTE, IGNORE)) &&
+        succeeds(MPI_File_sync(file))) {
         memset(data, 0, total);
         CHECK(succeeds(MPI_File_read_at_all(file, 0, data, total, MPI_BYTE, IGNORE)));
         for (int i = 0; i < total; ++i) { CHECK(data[i] == (char)(i % 251 + rank)); }

@@ -1,10 +1,16 @@
-/* Seeded views and memory types, against a serial model of the file. Each int of the file belongs to one
- * rank or to none, and every rank draws the same numbers, so each knows what the whole file must hold. */
+/* Seeded views and memory types, against a serial model of the file. Each int of the file belongs to
+ * one rank or to none, and every rank draws the same numbers, so each knows what the whole file must
+ * hold. */
 #include "scenario.h"
 
 #include <stdio.h>
 
-enum { longest_tile = 600, most_tiles = 12, most_ints = longest_tile * (most_tiles + 1), untouched = -1 };
+enum {
+    longest_tile = 600,
+    most_tiles = 12,
+    most_ints = longest_tile * (most_tiles + 1),
+    untouched = -1
+};
 
 static unsigned seed;
 
@@ -20,7 +26,8 @@ static Tile draw_tile(void) {
     const int regular = draw(2), longest_run = 1 + draw(40), parties = size + draw(2);
     for (int at = 0, turn = 0; at < tile.length; ++turn) {
         const int owner = regular ? turn % parties : draw(parties);
-        for (int run = regular ? longest_run : 1 + draw(longest_run); run > 0 && at < tile.length; --run) {
+        for (int run = regular ? longest_run : 1 + draw(longest_run); run > 0 && at < tile.length;
+             --run) {
             tile.owners[at++] = owner;
         }
     }
@@ -49,7 +56,8 @@ static MPI_Info draw_hints(void) {
     snprintf(text, sizeof text, "%d", 100 + draw(9000)), MPI_Info_set(info, "cb_buffer_size", text);
     snprintf(text, sizeof text, "%d", 1 + draw(size)), MPI_Info_set(info, "cb_nodes", text);
     snprintf(text, sizeof text, "%d", draw(2) * draw(3000)), MPI_Info_set(info, "striping_unit", text);
-    MPI_Info_set(info, "romio_cb_write", choices[draw(3)]), MPI_Info_set(info, "romio_cb_read", choices[draw(3)]);
+    MPI_Info_set(info, "romio_cb_write", choices[draw(3)]),
+        MPI_Info_set(info, "romio_cb_read", choices[draw(3)]);
     return info;
 }
 
@@ -57,7 +65,8 @@ static void transfer(MPI_File file, int writing, int first, int *data, int count
     MPI_Datatype spaced;
     MPI_Request request;
     MPI_Status status;
-    MPI_Type_create_resized(MPI_INT, 0, spacing * (MPI_Aint)sizeof(int), &spaced), MPI_Type_commit(&spaced);
+    MPI_Type_create_resized(MPI_INT, 0, spacing * (MPI_Aint)sizeof(int), &spaced),
+        MPI_Type_commit(&spaced);
     const int form = draw(3);
     if (form == 0 && writing) { MPI_File_write_at(file, first, data, count, spaced, &status); }
     if (form == 0 && !writing) { MPI_File_read_at(file, first, data, count, spaced, &status); }
@@ -101,7 +110,8 @@ SCENARIO(files_on_weft, random_views_agree_with_a_serial_model) {
     char path[4096];
     MPI_File file;
     snprintf(path, sizeof path, "%s/model", getenv("HOME"));
-    MPI_File_open(WORLD, path, MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
+    MPI_File_open(WORLD, path, MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
+                  MPI_INFO_NULL, &file);
     MPI_File_set_errhandler(file, MPI_ERRORS_ARE_FATAL);
     MPI_File_set_size(file, sizeof model);
     seed = 1;

@@ -32,7 +32,8 @@ ssize_t pwrite(int fd, const void *data, size_t size, off_t offset) {
 }
 
 ssize_t pread(int fd, void *data, size_t size, off_t offset) {
-    return fd == watched ? stumble(SYS_pread64, fd, (uintptr_t)data, size, offset) : syscall(SYS_pread64, fd, (uintptr_t)data, size, offset);
+    return fd == watched ? stumble(SYS_pread64, fd, (uintptr_t)data, size, offset)
+                         : syscall(SYS_pread64, fd, (uintptr_t)data, size, offset);
 }
 
 int fsync(int fd) { return plays("sync", EIO) ? -1 : (int)syscall(SYS_fsync, fd); }

@@ -25,7 +25,8 @@ static void view_own_ints(MPI_File file, const char *representation) {
     MPI_Datatype spaced;
     MPI_Type_create_resized(MPI_INT, 0, size * (MPI_Aint)sizeof(int), &spaced);
     MPI_Type_commit(&spaced);
-    MPI_File_set_view(file, rank * (MPI_Offset)sizeof(int), MPI_INT, spaced, representation, MPI_INFO_NULL);
+    MPI_File_set_view(file, rank * (MPI_Offset)sizeof(int), MPI_INT, spaced, representation,
+                      MPI_INFO_NULL);
     MPI_Type_free(&spaced);
 }
 
@@ -44,7 +45,8 @@ SCENARIO(files, each_form_moves_its_own_ints) {
     view_own_ints(file, "native");
     MPI_File_write(file, sent, 2, MPI_INT, IGNORE);
     MPI_File_write_all(file, sent + 2, 2, MPI_INT, IGNORE);
-    MPI_File_write_all_begin(file, sent + 4, 2, MPI_INT), MPI_File_write_all_end(file, sent + 4, IGNORE);
+    MPI_File_write_all_begin(file, sent + 4, 2, MPI_INT),
+        MPI_File_write_all_end(file, sent + 4, IGNORE);
     MPI_File_iwrite(file, sent + 6, 2, MPI_INT, &requests[0]);
     MPI_File_iwrite_all(file, sent + 8, 2, MPI_INT, &requests[1]);
     MPI_File_iwrite_at(file, 10, sent + 10, 2, MPI_INT, &requests[2]);
@@ -71,7 +73,8 @@ SCENARIO(files, each_form_moves_its_own_ints) {
     MPI_File_iread_at_all(file, 12, got + 12, 2, MPI_INT, &requests[3]);
     MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
     MPI_File_read_at(file, 14, got + 14, 2, MPI_INT, IGNORE);
-    MPI_File_read_at_all_begin(file, 16, got + 16, 2, MPI_INT), MPI_File_read_at_all_end(file, got + 16, IGNORE);
+    MPI_File_read_at_all_begin(file, 16, got + 16, 2, MPI_INT),
+        MPI_File_read_at_all_end(file, got + 16, IGNORE);
     int past_the_end[9] = {0};
     MPI_File_read_at_all(file, 18, past_the_end, 9, MPI_INT, &status);
     CHECK(count_of(&status, MPI_INT) == 2 && memcmp(sent, got, 18 * sizeof(int)) == 0);
@@ -88,7 +91,8 @@ SCENARIO(files, the_shared_pointer_gives_each_int_once) {
     MPI_File_write_shared(file, &rank, 1, MPI_INT, IGNORE);
     MPI_File_iwrite_shared(file, &rank, 1, MPI_INT, &request), MPI_Wait(&request, IGNORE);
     MPI_File_write_ordered(file, &rank, 1, MPI_INT, IGNORE);
-    MPI_File_write_ordered_begin(file, &left, 1, MPI_INT), MPI_File_write_ordered_end(file, &left, IGNORE);
+    MPI_File_write_ordered_begin(file, &left, 1, MPI_INT),
+        MPI_File_write_ordered_end(file, &left, IGNORE);
     settle(file);
     MPI_File_get_position_shared(file, &position);
     CHECK(position == 4 * size);
@@ -96,7 +100,8 @@ SCENARIO(files, the_shared_pointer_gives_each_int_once) {
     MPI_File_read_shared(file, got, 1, MPI_INT, IGNORE);
     MPI_File_iread_shared(file, got + 1, 1, MPI_INT, &request), MPI_Wait(&request, IGNORE);
     MPI_File_read_ordered(file, got + 2, 1, MPI_INT, IGNORE);
-    MPI_File_read_ordered_begin(file, got + 3, 1, MPI_INT), MPI_File_read_ordered_end(file, got + 3, IGNORE);
+    MPI_File_read_ordered_begin(file, got + 3, 1, MPI_INT),
+        MPI_File_read_ordered_end(file, got + 3, IGNORE);
     got[0] += got[1];
     MPI_Allreduce(MPI_IN_PLACE, got, 1, MPI_INT, MPI_SUM, WORLD);
     CHECK(got[0] == size * (size - 1) && got[2] == rank && got[3] == left);
@@ -180,8 +185,11 @@ SCENARIO(files_on_weft, external32_scales_a_view_of_longs) {
     MPI_File_close(&file);
 }
 
-static int narrow(void *ints, MPI_Datatype type, int count, void *bytes, MPI_Offset first, void *state) {
-    for (int i = 0; i < count; ++i) { ((char *)bytes)[i] = (char)(((int *)ints)[first + i] + *(int *)state); }
+static int narrow(void *ints, MPI_Datatype type, int count, void *bytes, MPI_Offset first,
+                  void *state) {
+    for (int i = 0; i < count; ++i) {
+        ((char *)bytes)[i] = (char)(((int *)ints)[first + i] + *(int *)state);
+    }
     return type == MPI_INT ? MPI_SUCCESS : MPI_ERR_TYPE;
 }
 
@@ -222,14 +230,18 @@ static void note_error(MPI_File *file, int *code, ...) { (void)file, handled = *
 SCENARIO(files_on_weft, failures_name_the_path_and_the_reason) {
     MPI_File file;
     MPI_Errhandler handler;
-    RAISES(MPI_ERR_NO_SUCH_FILE, MPI_File_open(WORLD, in_home("absent"), MPI_MODE_RDONLY, MPI_INFO_NULL, &file));
+    RAISES(MPI_ERR_NO_SUCH_FILE,
+           MPI_File_open(WORLD, in_home("absent"), MPI_MODE_RDONLY, MPI_INFO_NULL, &file));
     CHECK(says(MPI_ERR_NO_SUCH_FILE, "/absent: No such file") && file == MPI_FILE_NULL);
     RAISES(MPI_ERR_BAD_FILE, MPI_File_open(WORLD, in_home(""), MPI_MODE_RDONLY, MPI_INFO_NULL, &file));
     RAISES(MPI_ERR_AMODE, MPI_File_open(WORLD, in_home("x"), MPI_MODE_CREATE, MPI_INFO_NULL, &file));
-    RAISES(MPI_ERR_NOT_SAME, MPI_File_open(WORLD, "x", rank ? MPI_MODE_RDONLY : MPI_MODE_RDWR, MPI_INFO_NULL, &file));
-    RAISES(MPI_ERR_FILE_EXISTS, MPI_File_open(WORLD, "/dev/null", scratch | MPI_MODE_EXCL, MPI_INFO_NULL, &file));
+    RAISES(MPI_ERR_NOT_SAME,
+           MPI_File_open(WORLD, "x", rank ? MPI_MODE_RDONLY : MPI_MODE_RDWR, MPI_INFO_NULL, &file));
+    RAISES(MPI_ERR_FILE_EXISTS,
+           MPI_File_open(WORLD, "/dev/null", scratch | MPI_MODE_EXCL, MPI_INFO_NULL, &file));
     if (geteuid() != 0) {
-        RAISES(MPI_ERR_ACCESS, MPI_File_open(WORLD, "/etc/passwd", MPI_MODE_WRONLY, MPI_INFO_NULL, &file));
+        RAISES(MPI_ERR_ACCESS,
+               MPI_File_open(WORLD, "/etc/passwd", MPI_MODE_WRONLY, MPI_INFO_NULL, &file));
     }
 
     file = open_file("/dev/full", MPI_MODE_WRONLY);

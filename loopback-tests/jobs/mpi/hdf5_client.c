@@ -19,10 +19,13 @@ int main(int argc, char **argv) {
     H5Pset_dxpl_mpio(transfer, H5FD_MPIO_COLLECTIVE);
     const hid_t whole = H5Screate_simple(2, (hsize_t[]){ROWS, (hsize_t)COLUMNS * size}, NULL);
     const hid_t part = H5Screate_simple(2, (hsize_t[]){ROWS, COLUMNS}, NULL);
-    H5Sselect_hyperslab(whole, H5S_SELECT_SET, (hsize_t[]){0, rank}, (hsize_t[]){1, size}, (hsize_t[]){ROWS, COLUMNS}, NULL);
+    H5Sselect_hyperslab(whole, H5S_SELECT_SET, (hsize_t[]){0, rank}, (hsize_t[]){1, size},
+                        (hsize_t[]){ROWS, COLUMNS}, NULL);
 
-    const hid_t file = writing ? H5Fcreate(argv[2], H5F_ACC_TRUNC, H5P_DEFAULT, access) : H5Fopen(argv[2], H5F_ACC_RDONLY, access);
-    const hid_t matrix = writing ? H5Dcreate(file, "matrix", H5T_NATIVE_DOUBLE, whole, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT)
+    const hid_t file = writing ? H5Fcreate(argv[2], H5F_ACC_TRUNC, H5P_DEFAULT, access)
+                               : H5Fopen(argv[2], H5F_ACC_RDONLY, access);
+    const hid_t matrix = writing ? H5Dcreate(file, "matrix", H5T_NATIVE_DOUBLE, whole, H5P_DEFAULT,
+                                             H5P_DEFAULT, H5P_DEFAULT)
                                  : H5Dopen(file, "matrix", H5P_DEFAULT);
     int right = 1;
     for (int i = 0; writing && i < ROWS * COLUMNS; ++i) { own[i] = i * size + rank; }

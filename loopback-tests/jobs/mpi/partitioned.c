@@ -39,7 +39,8 @@ SCENARIO(partitioned, requests_match_in_the_order_they_were_made) {
     int first[] = {1, 0, 2, 3, 0, 4}, second[] = {5, 6}, got[4] = {0}, spread[3] = {0}, plain = 0;
     MPI_Psend_init_c(first, 2, 1, gapped, right, 0, WORLD, MPI_INFO_NULL, &requests[1]);
     MPI_Psend_init(second, 2, 1, MPI_INT, right, 0, WORLD, MPI_INFO_NULL, &requests[0]);
-    MPI_Sendrecv(&size, 1, MPI_INT, right, 0, &plain, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, IGNORE);
+    MPI_Sendrecv(&size, 1, MPI_INT, right, 0, &plain, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD,
+                 IGNORE);
     MPI_Precv_init_c(got, 1, 4, MPI_INT, left, 0, WORLD, MPI_INFO_NULL, &requests[3]);
     MPI_Precv_init(spread, 1, 1, gapped, left, 0, WORLD, MPI_INFO_NULL, &requests[2]);
     MPI_Startall(4, requests);

@@ -28,7 +28,9 @@ def build(compiler, folder):
 
 
 @pytest.mark.parametrize("transport", ["sm", "tcp"])
-@pytest.mark.parametrize(("benchmark", "at_least"), [("IMB-MPI1", 17), ("IMB-NBC", 12), ("IMB-RMA", 15)])
+@pytest.mark.parametrize(
+    ("benchmark", "at_least"), [("IMB-MPI1", 17), ("IMB-NBC", 12), ("IMB-RMA", 15)]
+)
 def test_intel_benchmarks_all_finish(benchmark, at_least, transport, tmp_path):
     (tmp_path / "sizes").write_text("0\n8\n4096\n262144\n")
     options = ["-msglen", tmp_path / "sizes", "-iter", 3, "-npmin", 3]

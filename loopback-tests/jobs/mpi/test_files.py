@@ -20,7 +20,9 @@ def spied(tmp_path):
 
 
 def writes(output):
-    return sorted(tuple(map(int, write)) for write in re.findall(r"(\d+) writes (\d+) at (\d+)", output))
+    return sorted(
+        tuple(map(int, write)) for write in re.findall(r"(\d+) writes (\d+) at (\d+)", output)
+    )
 
 
 def test_interleaved_pieces_become_few_aligned_writes(spied):
@@ -34,7 +36,9 @@ def test_blocks_are_written_by_their_owners(spied):
 
 
 def test_hints_force_and_forbid_aggregation(spied):
-    assert writes(spied("log", 3, 1, 5000, "romio_cb_write", "enable", "cb_nodes", 1)) == [(0, 15000, 0)]
+    assert writes(spied("log", 3, 1, 5000, "romio_cb_write", "enable", "cb_nodes", 1)) == [
+        (0, 15000, 0)
+    ]
     assert len(writes(spied("log", 3, 100, 1, "romio_cb_write", "disable"))) == 300
 
 
@@ -58,7 +62,10 @@ def test_an_aggregators_failure_reaches_every_rank(spied, fault, expected):
 
 @pytest.mark.parametrize(
     ("options", "expected"),
-    [("size=64k", "MPI_ERR_NO_SPACE .*/data: No space left"), ("ro", "MPI_ERR_READ_ONLY .*/data: Read-only")],
+    [
+        ("size=64k", "MPI_ERR_NO_SPACE .*/data: No space left"),
+        ("ro", "MPI_ERR_READ_ONLY .*/data: Read-only"),
+    ],
 )
 def test_a_full_or_read_only_file_system(tmp_path, options, expected):
     need_root()

@@ -31,7 +31,9 @@ def test_suites_pass_over_tcp(tmp_path):
     assert "passed" in result.stdout
 
 
-@pytest.mark.parametrize("name", [*PROGRESS, "a_target_need_not_call", "a_collective_write_ends_while_all_compute"])
+@pytest.mark.parametrize(
+    "name", [*PROGRESS, "a_target_need_not_call", "a_collective_write_ends_while_all_compute"]
+)
 @pytest.mark.parametrize("transport", ["sm", "tcp"])
 def test_messages_move_while_a_rank_computes(transport, name, tmp_path):
     """Each has a job of its own, so that it starts with no connection."""
@@ -46,7 +48,13 @@ def test_messages_move_while_a_rank_computes(transport, name, tmp_path):
 def test_windows_and_files_span_hosts(tmp_path):
     need_root()
     hosts = '"$0" -n 4 --oversubscribe --host "$RIG_HOSTS" --map-by node "$@"'
-    command = ["sh", "-c", f'WEFT_LAUNCH_AGENT="$RIG_RSH" {hosts}', "weftrun", program("jobs/mpi/scenarios")]
+    command = [
+        "sh",
+        "-c",
+        f'WEFT_LAUNCH_AGENT="$RIG_RSH" {hosts}',
+        "weftrun",
+        program("jobs/mpi/scenarios"),
+    ]
     suites = ["windows", "windows_on_weft", "files", "files_on_weft"]
     assert "passed" in run(*HOSTS, *command, *suites, env={"HOME": tmp_path}, timeout=200).stdout
 

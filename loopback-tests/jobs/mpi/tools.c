@@ -70,7 +70,8 @@ void check_settings(int initialized) {
     check_that_there_are_no_events();
 
     MPI_T_cvar_handle stats = setting("WEFT_STATS", MPI_COUNT);
-    GIVES(initialized ? MPI_T_ERR_CVAR_SET_NEVER : MPI_T_ERR_INVALID, MPI_T_cvar_write(stats, &(MPI_Count){7}));
+    GIVES(initialized ? MPI_T_ERR_CVAR_SET_NEVER : MPI_T_ERR_INVALID,
+          MPI_T_cvar_write(stats, &(MPI_Count){7}));
     if (!initialized) { WORKS(MPI_T_cvar_write(stats, &(MPI_Count){1})); }
     WORKS(MPI_T_cvar_read(stats, &value));
     CHECK(value == 1);

@@ -78,7 +78,8 @@ ON_EACH_WINDOW(windows, both_ends_take_derived_datatypes) {
     MPI_Win_fence(0, w->win);
     MPI_Put(sent, 2, gapped, right, at(w, right, 0), 1, column, w->win);
     MPI_Win_fence(0, w->win);
-    MPI_Get_accumulate(sent, 2, gapped, old, 2, gapped, right, at(w, right, 0), 1, column, MPI_PROD, w->win);
+    MPI_Get_accumulate(sent, 2, gapped, old, 2, gapped, right, at(w, right, 0), 1, column, MPI_PROD,
+                       w->win);
     MPI_Type_free(&gapped);
     MPI_Win_fence(0, w->win);
     MPI_Get(got, 4, MPI_INT, right, at(w, right, 0), 1, column, w->win);
@@ -128,12 +129,13 @@ ON_EACH_WINDOW(windows, requests_complete_accesses) {
     const int five = 5;
     MPI_Win_lock_all(0, w->win);
     MPI_Rput(&rank, 1, MPI_INT, right, at(w, right, 0), 1, MPI_INT, w->win, &requests[0]);
-    MPI_Raccumulate(&five, 1, MPI_INT, right, at(w, right, 1), 1, MPI_INT, MPI_REPLACE, w->win, &requests[1]);
+    MPI_Raccumulate(&five, 1, MPI_INT, right, at(w, right, 1), 1, MPI_INT, MPI_REPLACE, w->win,
+                    &requests[1]);
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     MPI_Win_flush_all(w->win);
     MPI_Rget(&got[0], 1, MPI_INT, right, at(w, right, 0), 1, MPI_INT, w->win, &requests[0]);
-    MPI_Rget_accumulate(NULL, 0, MPI_INT, &got[1], 1, MPI_INT, right, at(w, right, 1), 1, MPI_INT, MPI_NO_OP,
-                        w->win, &requests[1]);
+    MPI_Rget_accumulate(NULL, 0, MPI_INT, &got[1], 1, MPI_INT, right, at(w, right, 1), 1, MPI_INT,
+                        MPI_NO_OP, w->win, &requests[1]);
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     CHECK_INTS(got, rank, 5);
     MPI_Win_flush_local_all(w->win);
@@ -286,7 +288,8 @@ ON_EACH_WINDOW(windows, a_window_has_attributes_hints_a_name_and_a_handler) {
     static int one = 1;
     int key = 0, found = 0, length = 0, *value = NULL;
     MPI_Win_get_attr(w->win, MPI_WIN_CREATE_FLAVOR, &value, &found);
-    CHECK(found && *value == INTS(MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_ALLOCATE, MPI_WIN_FLAVOR_DYNAMIC)[w->flavor]);
+    CHECK(found && *value == INTS(MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_ALLOCATE,
+                                  MPI_WIN_FLAVOR_DYNAMIC)[w->flavor]);
     MPI_Win_get_attr(w->win, MPI_WIN_MODEL, &value, &found);
     CHECK(found && *value == MPI_WIN_UNIFIED);
     MPI_Win_get_attr(w->win, MPI_WIN_BASE, &value, &found);

@@ -67,7 +67,8 @@ apply_avx512(const weft_reducer * /*reducer*/, const void *left, const void *rig
 
 /// The widest instruction set for which a type's loops are worth compiling.
 template <class T>
-constexpr InstructionSet widest_for = sizeof(T) > 8 || std::is_same_v<T, Half> ? InstructionSet::baseline : InstructionSet::avx512;
+constexpr InstructionSet widest_for =
+    sizeof(T) > 8 || std::is_same_v<T, Half> ? InstructionSet::baseline : InstructionSet::avx512;
 
 class OpTable {
 public:
