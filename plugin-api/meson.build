@@ -6,11 +6,21 @@ plugin_headers = declare_dependency(include_directories: 'include')
 # libltdl binds lazily, so an undefined symbol would load and crash later.
 bind_now = ['-Wl,-z,now', '-Wl,-z,defs']
 
+# What is loaded into a program brings its own parts of libstdc++ and fmt, hidden. A shared copy would take
+# the place of a newer one that the program loads later. Sanitizers need to intercept the shared one.
+own_runtime = []
+if get_option('b_sanitize') == 'none'
+  own_runtime = ['-static-libstdc++', '-Wl,--exclude-libs,libstdc++.a:libown_fmt.a', '-Wl,--gc-sections']
+  fmt_headers = dependency('fmt', method: 'pkg-config').partial_dependency(compile_args: true)
+  own_fmt = static_library('own_fmt', 'own_fmt.cpp', cpp_args: '-fno-inline', dependencies: fmt_headers, pic: true)
+  meson.override_dependency('fmt', declare_dependency(link_with: own_fmt, dependencies: fmt_headers))
+endif
+
 meson.override_dependency(
   'weft-plugin-api',
   declare_dependency(
     dependencies: plugin_headers,
-    link_args: bind_now + ['-Wl,--version-script=' + meson.current_source_dir() / 'plugin.map'],
+    link_args: bind_now + own_runtime + ['-Wl,--version-script=' + meson.current_source_dir() / 'plugin.map'],
     variables: {'plugindir': plugin_subdir},
   ),
 )

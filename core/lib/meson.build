@@ -117,7 +117,11 @@ weft_core = static_library(
 # It is never unloaded: its thread, its exit handler and its plugins outlast any dlclose.
 libweft = shared_library(
   'weft',
-  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'libweft.map', '-Wl,-z,nodelete'],
+  link_args: [
+    own_runtime,
+    '-Wl,--version-script=' + meson.current_source_dir() / 'libweft.map',
+    '-Wl,-z,nodelete',
+  ],
   link_depends: 'libweft.map',
   link_whole: weft_core,
   dependencies: [weft_loader, threads],

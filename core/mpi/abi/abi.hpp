@@ -11,6 +11,8 @@
 #include "standard.hpp"
 #elif defined(WEFT_MPICH_ABI)
 #include "mpich.hpp"
+#elif defined(WEFT_OPENMPI_ABI)
+#include "openmpi.hpp"
 #else
 #error "The engine is compiled once for all ABIs, and cannot use mpi.h"
 #endif
@@ -24,5 +26,23 @@ template <class Handle> uintptr_t bits(Handle handle) {
 }
 
 template <class Handle> Handle from_bits(uintptr_t value) { return (Handle)value; }
+
+/// What a handle is in Fortran. Except for Open MPI's predefined ones, that is its own value.
+template <class Handle> int to_integer(Handle handle) {
+#ifdef WEFT_OPENMPI_ABI
+    const std::span<const Handle> known = predefined_handles<Handle>();
+    const auto found = std::ranges::find(known, handle);
+    if (found != known.end()) { return found - known.begin(); }
+#endif
+    return static_cast<int>(bits(handle));
+}
+
+template <class Handle> Handle from_integer(int value) {
+#ifdef WEFT_OPENMPI_ABI
+    const std::span<const Handle> known = predefined_handles<Handle>();
+    if (bits(value) < known.size()) { return known[value]; }
+#endif
+    return from_bits<Handle>(bits(value));
+}
 
 } // namespace weft::mpi

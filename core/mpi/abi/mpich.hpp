@@ -37,6 +37,7 @@ enum QMPI_Functions_enum : int;
 
 extern "C" {
 int MPIR_Dup_fn(MPI_Comm, int, void *, void *, void *, int *);
+#include "include/weft_mpi_extensions.h"
 #include "include/weft_mpi_functions.h"
 }
 #pragma GCC visibility pop
@@ -45,11 +46,12 @@ namespace weft::mpi {
 
 inline constexpr int abi_version = -1, abi_subversion = -1;
 
-inline uint8_t datatype_slot(MPI_Datatype handle) {
+inline constexpr const char *abi_name = "MPICH's ABI";
+
+inline uint8_t slot_of(int handle) {
     const unsigned value = handle;
     return value | (value >> 24 & 0x80);
 }
-inline unsigned op_slot(MPI_Op handle) { return static_cast<unsigned>(handle) % 32; }
 
 inline bool was_cancelled(const MPI_Status &status) { return status.count_hi_and_cancelled & 1; }
 

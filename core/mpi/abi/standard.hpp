@@ -13,9 +13,11 @@ namespace weft::mpi {
 /// What MPI_Abi_get_version gives.
 inline constexpr int abi_version = MPI_ABI_VERSION, abi_subversion = MPI_ABI_SUBVERSION;
 
-/// A number that no two predefined handles share: below 256 for datatypes, and 32 for operations.
-inline uint8_t datatype_slot(MPI_Datatype handle) { return reinterpret_cast<uintptr_t>(handle); }
-inline unsigned op_slot(MPI_Op handle) { return reinterpret_cast<uintptr_t>(handle) % 32; }
+inline constexpr const char *abi_name = "the standard ABI";
+
+/// A number that few predefined handles of a kind share.
+inline uint8_t slot_of(MPI_Datatype handle) { return reinterpret_cast<uintptr_t>(handle); }
+inline uint8_t slot_of(MPI_Op handle) { return reinterpret_cast<uintptr_t>(handle); }
 
 // The hidden part of a status: the size in bytes, and whether the request was cancelled.
 

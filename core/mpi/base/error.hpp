@@ -33,6 +33,7 @@ struct Error {
     int code;               ///< Always an error class, since programs compare codes with classes.
     Owner owner{};          ///< If it is not the one that the function's table gives.
     bool in_status = false; ///< The handler gets `code`, but the function returns MPI_ERR_IN_STATUS.
+    bool never_works = false;
 };
 
 /// What MPI_Error_string and the fatal handler tell of an error.
@@ -48,6 +49,9 @@ Cause &latest_cause();
 
 /// Records the cause for MPI_Error_string and the fatal handler, and throws.
 [[noreturn, gnu::cold, gnu::format(printf, 2, 3)]] void fail(int code, const char *format, ...);
+
+/// The same for a function that exists only so that programs load. The first call also warns.
+[[noreturn, gnu::cold]] void fail_always(int code, const char *reason);
 
 /// The same for an error of Weft's, with the cause that Weft gave.
 [[noreturn, gnu::cold]] void fail_native(weft_error error, Owner owner = {});

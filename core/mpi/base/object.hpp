@@ -99,6 +99,33 @@ private:
     std::atomic<int> handed_out_ = 0;
 };
 
+/// The predefined objects of a kind. Most are in the slot of their handle, and the rest follow it.
+template <class T> class Predefined {
+public:
+    T *add(T *object) {
+        uint8_t slot = slot_of(object->handle);
+        while (slots_[slot]) { ++slot; }
+        return slots_[slot] = object;
+    }
+
+    /// Any object of the kind, or null.
+    template <class Handle> T *find(Handle handle) const {
+        T *object = slots_[slot_of(handle)];
+        if (object && object->handle == handle) [[likely]] { return object; }
+        if ((object = T::Object::find(handle))) { return object; }
+        return search(handle);
+    }
+
+private:
+    template <class Handle> [[gnu::noinline]] T *search(Handle handle) const {
+        uint8_t slot = slot_of(handle);
+        while (slots_[slot] && slots_[slot]->handle != handle) { ++slot; }
+        return slots_[slot];
+    }
+
+    T *slots_[256] = {};
+};
+
 /// Says why `handle` is not `what`, such as "a group".
 [[noreturn, gnu::cold]] void fail_handle(int code, const char *what, uintptr_t handle, uintptr_t null);
 

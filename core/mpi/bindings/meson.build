@@ -1,2 +1,2 @@
 mpi_tables += files('functions.table')
-mpi_sources += files('abi_queries.cpp', 'conversion.cpp')
+mpi_sources += files('abi_queries.cpp', 'conversion.cpp', 'languages.cpp')

@@ -26,14 +26,11 @@ private:
     Bytes memory_;
 };
 
-template <class Function> void Op_create(Function *function, int commutative, Out<MPI_Op> handle) {
+template <class Count> void Op_create(void (*function)(void *, void *, Count *, MPI_Datatype *), int commutative, Out<MPI_Op> handle) {
     not_null(function, "user_fn");
     auto *op = new Op;
-    if constexpr (std::is_same_v<Function, MPI_User_function>) {
-        op->function = function;
-    } else {
-        op->function_c = function;
-    }
+    op->given = reinterpret_cast<void (*)()>(function);
+    op->function = [function](void *in, void *inout, Count count, MPI_Datatype type) { function(in, inout, &count, &type); };
     op->commutative = commutative;
     *handle = op->hand_out();
 }
@@ -55,7 +52,7 @@ void predefine_ops() {
     for (const MPI_Op handle :
          {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX, MPI_LAND, MPI_LOR, MPI_LXOR, MPI_BAND, MPI_BOR, MPI_BXOR,
           MPI_MINLOC, MPI_MAXLOC, MPI_REPLACE, MPI_NO_OP}) {
-        Op *op = Op::named[op_slot(handle)] = (new Op)->predefine(handle);
+        Op *op = Op::named.add((new Op)->predefine(handle));
         op->commutative = builtin < operator_count;
         if (builtin < operator_count) { op->builtin = builtin++; }
     }
@@ -88,16 +85,12 @@ Reduction::Reduction(Op &op, Datatype &type) : op_(&op), type_(&type) {
 
 void Reduction::apply(Address in, Address inout, int64_t count) const {
     while (count > 0) {
-        MPI_Datatype type = type_->handle;
-        MPI_Count part = op_->function ? std::min<int64_t>(count, INT_MAX) : count;
+        const int64_t part = std::min<int64_t>(count, INT_MAX);
         const int64_t step = part * type_->extent;
         auto *a = reinterpret_cast<void *>(in), *b = reinterpret_cast<void *>(inout);
         count -= part;
         if (op_->function) {
-            int length = part;
-            op_->function(a, b, &length, &type);
-        } else if (op_->function_c) {
-            op_->function_c(a, b, &part, &type);
+            op_->function(a, b, part, type_->handle);
         } else {
             weft_reduce_local(a, b, part, op_->direct(*type_));
         }

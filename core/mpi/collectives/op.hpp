@@ -6,18 +6,17 @@ namespace weft::mpi {
 
 struct Op : Object<Op, MPI_Op, Kind::op> {
     int builtin = -1; ///< A weft_operator, if it is one.
-    MPI_User_function *function = nullptr;
-    MPI_User_function_c *function_c = nullptr;
     bool commutative = true;
 
-    static inline constinit Op *named[32] = {};
+    /// The program's function, behind whatever its language needs.
+    std::function<void(void *in, void *inout, int count, MPI_Datatype type)> function;
+    void (*given)() = nullptr; ///< As the program gave it, for a binding that then asks to call it itself.
+
+    static inline constinit Predefined<Op> named;
 
     static Op &of(MPI_Op handle) {
-        Op *op = named[op_slot(handle)];
-        if (op && op->handle == handle) [[likely]] { return *op; }
-        if (!(op = find(handle))) [[unlikely]] {
-            fail_handle(MPI_ERR_OP, "an operation", bits(handle), bits(MPI_OP_NULL));
-        }
+        Op *op = named.find(handle);
+        if (!op) [[unlikely]] { fail_handle(MPI_ERR_OP, "an operation", bits(handle), bits(MPI_OP_NULL)); }
         return *op;
     }
 

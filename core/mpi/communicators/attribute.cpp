@@ -12,10 +12,19 @@ Key &Key::of(int handle, Kind object_kind) {
     return *key;
 }
 
-int copy_same_value(uintptr_t, int, void *value, void **copy, int *keep) {
-    *copy = value;
-    *keep = 1;
-    return MPI_SUCCESS;
+int key_in_c(int key, [[maybe_unused]] Form &form) {
+#ifdef WEFT_MPICH_ABI
+    if (key >> 26 == MPI_TAG_UB >> 26 && key % 2 == 0) {
+        form = Form::address;
+        return key - 1;
+    }
+#endif
+    return key;
+}
+
+void *predefined_in_fortran(int key, void *value) {
+    if (key == MPI_WIN_BASE) { return value; }
+    return from_bits<void *>(key == MPI_WIN_SIZE ? *static_cast<MPI_Aint *>(value) : *static_cast<int *>(value));
 }
 
 std::optional<Attribute> Attributes::find(const Key &key) const {
@@ -36,6 +45,9 @@ void Attributes::set(uintptr_t object, const Attribute &attribute) {
     remove(object, *attribute.key);
     const Lock lock(shared_state);
     const auto place = in_order_.insert(in_order_.end(), attribute);
+    place->narrow = static_cast<int>(bits(place->value));
+    place->seen_from_c = place->form == Form::pointer ? place->value
+                         : place->form == Form::integer ? static_cast<void *>(&place->narrow) : &place->value;
     const auto [entry, is_new] = by_key_.try_emplace(attribute.key, place);
     // Another thread may have set it meanwhile.
     if (!is_new) { in_order_.erase(std::exchange(entry->second, place)); }
@@ -44,7 +56,7 @@ void Attributes::set(uintptr_t object, const Attribute &attribute) {
 void Attributes::remove(uintptr_t object, const Key &key) {
     const std::optional<Attribute> old = find(key); // It keeps the key alive.
     if (!old) { return; }
-    if (key.on_delete) { check_callback(key.on_delete(object, key.handle, old->value), "delete"); }
+    if (key.on_delete) { check_callback(key.on_delete(object, *old), "delete"); }
     const Lock lock(shared_state);
     if (const auto entry = by_key_.extract(&key)) { in_order_.erase(entry.mapped()); }
 }
@@ -60,7 +72,7 @@ void Attributes::copy_to(uintptr_t object, Attributes &copies, uintptr_t copy) c
         if (!key.on_copy) { continue; }
         Attribute attribute = original;
         int keep = 1;
-        const int code = key.on_copy(object, key.handle, original.value, &attribute.value, &keep);
+        const int code = key.on_copy(object, attribute, &keep);
         if (code != MPI_SUCCESS) { copies.clear(copy); }
         check_callback(code, "copy");
         if (keep) { copies.set(copy, attribute); }

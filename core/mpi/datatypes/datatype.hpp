@@ -51,13 +51,9 @@ struct Datatype : Object<Datatype, MPI_Datatype, Kind::type> {
         if (size > 0 && layout->contiguous(2)) { direct_below = address_space / size; }
     }
 
-    static inline constinit Datatype *named[256] = {};
+    static inline constinit Predefined<Datatype> named;
 
-    static Datatype *find(MPI_Datatype handle) {
-        Datatype *type = named[datatype_slot(handle)];
-        if (type && type->handle == handle) [[likely]] { return type; }
-        return Object::find(handle);
-    }
+    static Datatype *find(MPI_Datatype handle) { return named.find(handle); }
 
     static Datatype &of(MPI_Datatype handle) {
         Datatype *type = find(handle);

@@ -21,7 +21,7 @@ Datatype &define(Named named, LayoutPtr layout) {
     type->commit();
     type->uniform = type;
     type->name = named.name;
-    return *(Datatype::named[datatype_slot(named.handle)] = type);
+    return *Datatype::named.add(type);
 }
 
 void allow(Datatype &type, unsigned operators, weft_type as) {
@@ -142,18 +142,21 @@ void define_floats() {
     floating<Quad>(NAMED(COMPLEX32), 2, WEFT_COMPLEX_FLOAT128);
 }
 
-/// Those that only some ABIs have.
+/// Those that MPI-5 does not have.
 void define_extras() {
 #ifdef MPIX_C_FLOAT16
     floating<uint16_t>({MPIX_C_FLOAT16, "MPIX_C_FLOAT16"}, 1, WEFT_FLOAT16);
 #endif
-#ifdef MPI_LB
+#ifdef WEFT_OPENMPI_ABI
+    floating<uint16_t>({MPIX_C_SHORT_FLOAT_COMPLEX, "MPIX_C_SHORT_FLOAT_COMPLEX"}, 2, WEFT_COMPLEX_FLOAT16);
+    define(NAMED(2COMPLEX), pair_layout(Datatype::of(MPI_COMPLEX), Datatype::of(MPI_COMPLEX)));
+    define(NAMED(2DOUBLE_COMPLEX), pair_layout(Datatype::of(MPI_DOUBLE_COMPLEX), Datatype::of(MPI_DOUBLE_COMPLEX)));
+#endif
     // MPI-1's markers.
     Layout lower, upper;
     lower.fixed_lb = upper.fixed_ub = true;
     define(NAMED(LB), std::make_shared<Layout>(lower));
     define(NAMED(UB), std::make_shared<Layout>(upper));
-#endif
 }
 #undef NAMED
 

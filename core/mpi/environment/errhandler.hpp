@@ -6,12 +6,14 @@
 #include "base/object.hpp"
 
 #include <functional>
+#include <list>
 
 namespace weft::mpi {
 
 struct Errhandler : Object<Errhandler, MPI_Errhandler, Kind::errhandler> {
     /// The program's function, behind whatever its language needs. Empty in the predefined handlers.
     std::function<void(uintptr_t object, int code)> function;
+    void (*given)() = nullptr; ///< As the program gave it, for a binding that then asks to call it itself.
     Kind serves{};
 
     static Errhandler &of(MPI_Errhandler handle);
@@ -19,6 +21,9 @@ struct Errhandler : Object<Errhandler, MPI_Errhandler, Kind::errhandler> {
     /// The same, for a handler that is to be set on an object of this kind.
     static Errhandler &of(MPI_Errhandler handle, Kind object_kind);
 };
+
+/// Those whose handles are not in the table.
+std::list<Errhandler *> &predefined_handlers();
 
 /// The handler in an object's `errhandler`, which is MPI_ERRORS_ARE_FATAL while that is null.
 Ref<Errhandler> handler_in(const Ref<Errhandler> &slot);
@@ -54,6 +59,7 @@ void create_errhandler(void (*function)(typename T::Handle *, int *, ...), Out<M
     not_null(function, "the handler's function");
     const Ref<Errhandler> handler = new Errhandler;
     handler->serves = T::kind;
+    handler->given = reinterpret_cast<void (*)()>(function);
     handler->function = [function](uintptr_t object, int code) {
         auto handle = from_bits<typename T::Handle>(object);
         function(&handle, &code);

@@ -5,7 +5,10 @@
 #include <cstdarg>
 #include <cstdio>
 #include <map>
+#include <set>
 #include <stdexcept>
+
+#include <dlfcn.h>
 
 namespace weft::mpi {
 namespace {
@@ -143,13 +146,42 @@ int class_of(weft_error error) {
     }
 }
 
+/// The other ABI whose predefined handles look like this, if there is one.
+const char *foreign_abi(uintptr_t handle) {
+    const char *abi = nullptr;
+    Dl_info object{};
+    if (handle >= 0x20 && handle < 0x300) {
+        abi = "the standard ABI";
+    } else if (dladdr(from_bits<void *>(handle), &object)) {
+        if (object.dli_sname && std::string_view(object.dli_sname).starts_with("ompi_")) { abi = "Open MPI's ABI"; }
+    } else if (const uint32_t low = handle; low < first_handle(Kind::comm) && (low & 0x03ff0000) == 0 && low >> 26 != 0) {
+        abi = "MPICH's ABI"; // The kind is in the highest six bits.
+    }
+    return abi && std::string_view(abi) != abi_name ? abi : nullptr;
+}
+
+/// A program that gets errors returned often drops them.
+void warn_once(const char *function) {
+    static auto &warned = *new std::set<const char *>;
+    const Lock lock(shared_state);
+    if (warned.insert(function).second) { fprintf(stderr, "weft: warning: %s cannot work: %s\n", function, latest.text); }
+}
+
 } // namespace
 
+std::list<Errhandler *> &predefined_handlers() {
+    static auto &handlers = *new std::list{
+#ifdef MPIR_ERRORS_THROW_EXCEPTIONS
+        // It returns, and MPICH's C++ classes then throw.
+        (new Errhandler)->predefine(MPIR_ERRORS_THROW_EXCEPTIONS),
+#endif
+        (new Errhandler)->predefine(MPI_ERRORS_ARE_FATAL), (new Errhandler)->predefine(MPI_ERRORS_ABORT),
+        (new Errhandler)->predefine(MPI_ERRORS_RETURN)};
+    return handlers;
+}
+
 Errhandler &Errhandler::of(MPI_Errhandler handle) {
-    static Errhandler *const predefined[] = {(new Errhandler)->predefine(MPI_ERRORS_ARE_FATAL),
-                                             (new Errhandler)->predefine(MPI_ERRORS_ABORT),
-                                             (new Errhandler)->predefine(MPI_ERRORS_RETURN)};
-    for (Errhandler *handler : predefined) {
+    for (Errhandler *handler : predefined_handlers()) {
         if (handler->handle == handle) { return *handler; }
     }
     if (Errhandler *handler = find(handle)) { return *handler; }
@@ -173,7 +205,7 @@ void call_handler(const Ref<Errhandler> &slot, uintptr_t object, int code) {
     const Ref<Errhandler> handler = handler_in(slot);
     if (handler->function) {
         handler->function(object, code);
-    } else if (handler->handle != MPI_ERRORS_RETURN) {
+    } else if (handler->handle == MPI_ERRORS_ARE_FATAL || handler->handle == MPI_ERRORS_ABORT) {
         weft_abort(code > 0 && code < 128 ? code : 1, error_text(code).c_str());
     }
 }
@@ -207,9 +239,18 @@ void fail(int code, const char *format, ...) {
     throw Error{code};
 }
 
+void fail_always(int code, const char *reason) {
+    record(code, reason);
+    throw Error{.code = code, .never_works = true};
+}
+
 void fail_handle(int code, const char *what, uintptr_t handle, uintptr_t null) {
     if (!world) { fail(MPI_ERR_OTHER, "it was called before MPI_Init or after MPI_Finalize"); }
     if (handle == null) { fail(code, "it needs %s, not the null handle", what); }
+    if (const char *abi = foreign_abi(handle)) {
+        fail(code, "handle %#zx is one of %s, but this library has %s; all parts of a program must be built for one",
+             static_cast<size_t>(handle), abi, abi_name);
+    }
     fail(code, "handle %#zx is not %s, or was freed", static_cast<size_t>(handle), what);
 }
 
@@ -238,6 +279,7 @@ Error current_error(const char *function) {
 
 int raise_current(const char *function, Owner owner) {
     const Error error = current_error(function);
+    if (error.never_works) { warn_once(function); }
     if (error.owner != Owner()) { owner = error.owner; }
     if (owner.raise) {
         owner.raise(owner.handle, error.code);

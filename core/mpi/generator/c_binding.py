@@ -1,6 +1,7 @@
 """The C binding: the declarations that mpi.h includes, and the library's entry points."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import PurePath
 
 from kinds import KINDS, Passing
@@ -93,10 +94,12 @@ def body(function: Function) -> str:
 
 def entry_point(function: Function) -> str:
     """PMPI_Name has the code, and MPI_Name is a weak alias that a tool can replace."""
-    text = (
-        f"{prototype(function, 'P')} {{\n{body(function)}\n}}\n"
-        f'[[gnu::weak, gnu::alias("P{function.name}")]]\n{prototype(function)};\n'
-    )
+    def alias(name: str) -> str:
+        return f'[[gnu::weak, gnu::alias("P{function.name}")]]\n{prototype(replace(function, name=name))};\n'
+
+    text = f"{prototype(function, 'P')} {{\n{body(function)}\n}}\n{alias(function.name)}"
+    if older := function.older_name:
+        text += f"#ifdef WEFT_OPENMPI_ABI\n{alias(older)}{alias(f'P{older}')}#endif\n"
     if "abi" not in function.options:
         return text
     abis = [f"defined(WEFT_{abi.upper()}_ABI)" for abi in function.options["abi"].split(",")]
@@ -113,21 +116,30 @@ def entry_points(functions: list[Function]) -> str:
     )
 
 
+def declarations(function: Function) -> str:
+    name, twin = function.name, f"{prototype(function, 'P')};\n"
+    if successor := function.options.get("successor"):
+        # A program may have defined the name as its successor's.
+        return f'#ifndef {name}\nWEFT_MPI_REMOVED("{successor}")\n{prototype(function)};\n{twin}#endif\n'
+    return f"{prototype(function)};\n{twin}"
+
+
 def header(guard: str, about: str, functions: list[Function]) -> str:
-    standard = [f for f in functions if "standard" in f.options.get("abi", "standard").split(",")]
-    lines = "".join(f"{prototype(f)};\n{prototype(f, 'P')};\n" for f in standard)
-    comment = f"/* Part of mpi.h: {about}\n * {GENERATED} */"
-    return f"{comment}\n#ifndef {guard}\n#define {guard}\n\n{lines}\n#endif\n"
+    lines = "".join(declarations(f) for f in functions if "abi" not in f.options)
+    return f"/* {about}\n * {GENERATED} */\n#ifndef {guard}\n#define {guard}\n\n{lines}\n#endif\n"
 
 
 def files(table: Table) -> dict[str, str]:
     """The text of each file, by its path in the build folder."""
-    functions = [f for f in table.functions if f.exists_in("c") and f.options.get("abi") != "none"]
+    functions = [f for f in table.functions if f.exists_in("c")]
+    public = [f for f in functions if "private" not in f.options]
+    private = [f for f in functions if "private" in f.options]
     by_source: dict[str, list[Function]] = defaultdict(list)
     for function in functions:
         by_source[function.source].append(function)
     return {
-        "include/weft_mpi_functions.h": header("WEFT_MPI_FUNCTIONS_H", "the functions.", functions),
+        "include/weft_mpi_functions.h": header("WEFT_MPI_FUNCTIONS_H", "Part of mpi.h: the functions.", public),
+        "fortran/private.h": header("WEFT_MPI_PRIVATE_H", "What only bindings call.", private),
     } | {
         str(PurePath(source).with_suffix(".inc")): entry_points(served)
         for source, served in by_source.items()

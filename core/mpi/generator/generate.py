@@ -5,6 +5,9 @@ import sys
 from pathlib import Path
 
 import c_binding
+import fortran_entries
+import fortran_interfaces
+from constants import read_constants
 from table import TableError, read_tables
 
 
@@ -18,13 +21,16 @@ def write_if_changed(path: Path, text: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where to write")
+    parser.add_argument("header", type=Path, help="mpi.h, which has the constants")
     parser.add_argument("tables", type=Path, nargs="+")
     arguments = parser.parse_args()
     try:
         table = read_tables(arguments.tables)
     except TableError as error:
         sys.exit(str(error))
-    for name, text in c_binding.files(table).items():
+    files = c_binding.files(table) | fortran_entries.files(table)
+    files |= fortran_interfaces.files(table, read_constants(arguments.header))
+    for name, text in files.items():
         write_if_changed(arguments.folder / name, text)
 
 

@@ -36,6 +36,7 @@ KINDS: dict[str, Kind] = {
     "displacement": Kind("int", "MPI_Aint"),
     "bytes": Kind("MPI_Aint", "MPI_Count"),
     "aint": Kind("MPI_Aint"),
+    "old_aint": Kind("MPI_Aint"),  # A plain integer in Fortran.
     "offset": Kind("MPI_Offset"),
     "large_count": Kind("MPI_Count"),
     "fint": Kind("MPI_Fint"),

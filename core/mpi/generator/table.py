@@ -9,7 +9,7 @@ from kinds import IMPLIED_LENGTHS, KINDS, Kind, Passing
 
 DIRECTIONS = {"out", "inout"}
 FLAGS = {"async", "root", "by_pointer", "only_c", "only_large"}
-OPTIONS = {"nonblocking", "persistent", "varargs", "no_f08", "only", "abi", "raises"}
+OPTIONS = {"nonblocking", "persistent", "varargs", "no_f08", "only", "abi", "raises", "private", "successor"}
 
 FUNCTION = re.compile(
     r"(?P<name>\w+)\((?P<parameters>[^()]*)\)"
@@ -49,7 +49,13 @@ class Function:
     large: bool = False  # It is a _c form.
 
     def exists_in(self, language: str) -> bool:
-        return self.options.get("only", language) == language
+        return self.options.get("only", "c" if "private" in self.options else language) == language
+
+    @property
+    def older_name(self) -> str | None:
+        """What Open MPI 4 calls a persistent collective."""
+        is_persistent = "persistent" in self.options and self.name.endswith("_init")
+        return self.name.replace("MPI_", "MPIX_") if is_persistent else None
 
 
 @dataclass
@@ -147,7 +153,8 @@ class Chapter:
             case ["source", file, *options]:
                 if not (self.folder / file).is_file():
                     raise TableError(f"there is no {file} in {self.folder.name}")
-                self.source, self.options = f"{self.folder.name}/{file}", read_options(options)
+                path = (self.folder / file).resolve()
+                self.source, self.options = f"{path.parent.name}/{path.name}", read_options(options)
             case ["callback", *words]:
                 plain, *large = forms = list(with_large_form(self.function(" ".join(words), {})))
                 self.table.callbacks += forms
@@ -155,6 +162,8 @@ class Chapter:
                 self.table.kinds[plain.name] = Kind(plain.name, large_type, Passing.PLAIN_POINTER)
             case _ if not self.source:
                 raise TableError("a function comes before the first `source`")
+            case ["unavailable", *names]:
+                self.add(self.function(f"{name}() = unavailable", self.options) for name in names)
             case _:
                 for form in with_requests(self.function(statement, self.options)):
                     self.add(with_large_form(mark_asynchronous(form)))

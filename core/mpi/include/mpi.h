@@ -345,6 +345,22 @@ typedef void MPI_T_event_free_cb_function(MPI_T_event_registration, MPI_T_cb_saf
 typedef void MPI_T_event_dropped_cb_function(MPI_Count, MPI_T_event_registration, int, MPI_T_cb_safety,
                                              void *);
 
+/* ---- Beyond the ABI: statuses of Fortran, and names that MPI-3 removed ---- */
+
+typedef MPI_Status MPI_F08_status;
+extern MPI_Fint *MPI_F_STATUS_IGNORE, *MPI_F_STATUSES_IGNORE;
+extern MPI_F08_status *MPI_F08_STATUS_IGNORE, *MPI_F08_STATUSES_IGNORE;
+
+typedef MPI_Comm_errhandler_function MPI_Handler_function;
+#ifndef MPI_LB
+#define MPI_LB ((MPI_Datatype)0x2fe)
+#endif
+#ifndef MPI_UB
+#define MPI_UB ((MPI_Datatype)0x2ff)
+#endif
+enum { MPI_COMBINER_HVECTOR_INTEGER = 191, MPI_COMBINER_HINDEXED_INTEGER, MPI_COMBINER_STRUCT_INTEGER };
+
+#include "weft_mpi_extensions.h"
 #include "weft_mpi_functions.h"
 
 #ifdef __cplusplus

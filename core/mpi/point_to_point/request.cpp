@@ -72,6 +72,7 @@ int Operation::report(const weft_status &result, MPI_Status *status, bool) {
 
 weft_request *Operation::launch(weft_status &result) {
     failure_.reset();
+    tell(Event::started);
     weft_request *first = start(result);
     if (!first || steps() == Steps::none) { return first; }
     const unsigned flags = steps() == Steps::in_background ? WEFT_BACKGROUND : 0;
@@ -92,6 +93,7 @@ weft_request *Operation::step(void *operation, weft_status *result) noexcept {
 }
 
 int Operation::outcome(const weft_status &result, MPI_Status *status, bool last) {
+    tell(Event::completed);
     const int code = report(result, status, last);
     if (!failure_) { return code; }
     latest_cause() = *failure_;

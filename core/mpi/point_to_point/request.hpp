@@ -1,8 +1,10 @@
 #pragma once
 
+#include "base/bindings.hpp"
 #include "base/object.hpp"
 #include "status.hpp"
 
+#include <functional>
 #include <memory>
 
 namespace weft::mpi {
@@ -19,7 +21,7 @@ class Operation {
 public:
     Operation() = default;
     Operation(const Operation &) = delete;
-    virtual ~Operation() = default;
+    virtual ~Operation() { tell(Event::freed); }
 
     /// Returns what to wait for, or null if it is already complete with `result`.
     virtual weft_request *start(weft_status &result) = 0;
@@ -46,7 +48,13 @@ public:
     /// As `report`, with the error that a step threw, if one did.
     int outcome(const weft_status &result, MPI_Status *status, bool last);
 
+    std::vector<std::function<void(Event)>> observers;
+
 private:
+    void tell(Event event) const {
+        for (const auto &observer : observers) { observer(event); }
+    }
+
     static weft_request *step(void *operation, weft_status *result) noexcept;
 
     std::unique_ptr<Cause> failure_;

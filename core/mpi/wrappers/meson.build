@@ -4,7 +4,7 @@ to_prefix = '..'
 foreach _ : (libdir / 'weft').split('/')
   to_prefix = to_prefix / '..'
 endforeach
-foreach name, tool : {
+mpi_names = {
   'mpicc': 'weftcc',
   'mpicxx': 'weftc++',
   'mpic++': 'weftc++',
@@ -13,6 +13,10 @@ foreach name, tool : {
   'mpiexec': 'weftrun',
   'mpirun': 'weftrun',
 }
+if gfortran.found()
+  mpi_names += {'mpifort': 'weftfort', 'mpif90': 'weftfort', 'mpif77': 'weftfort'}
+endif
+foreach name, tool : mpi_names
   install_symlink(name, pointing_to: to_prefix / bindir / tool, install_dir: mpi_bindir)
   layout += {mpi_bindir / name: to_prefix / bindir / tool}
 endforeach

@@ -100,7 +100,7 @@ def test_each_c_header_stands_alone_in_strict_c_and_cpp(header, language):
 
 
 def test_libweft_exports_exactly_the_functions_of_its_header():
-    header = re.sub(r"/\*.*?\*/", "", (PUBLIC / "weft/weft.h").read_text(), flags=re.DOTALL)
+    header = run("cc", "-E", "-P", PUBLIC / "weft/weft.h").stdout
     exported = {name.split("@")[0] for name in symbols(LIBWEFT, "--defined-only")}
     versions = {name for name in exported if name.startswith("WEFT_")}
     assert exported - versions == set(re.findall(r"\b(weft_\w+)\(", header))
