@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 #include <utility>
 
 namespace weft::run {
@@ -24,6 +25,8 @@ std::string join(const Words &words, std::string_view separator) {
     }
     return text;
 }
+
+bool lists(std::string_view words, std::string_view word) { return std::ranges::count(split(words, " "), word) > 0; }
 
 std::string lower(std::string_view text) {
     std::string result(text);
@@ -77,6 +80,28 @@ std::vector<int> parse_ranges(std::string_view text, int limit) {
         }
     }
     return numbers;
+}
+
+std::vector<int> parse_list(std::string_view text, int limit) {
+    std::set<int> numbers;
+    for (const std::string_view range : split(text, ", ")) {
+        const size_t dash = range.find('-');
+        const auto first = to_number(range.substr(0, dash)), last = to_number(range.substr(dash + 1));
+        if (!first || !last || *first > *last || *last >= limit) {
+            refuse("{} is not a number below {}, or a range of them", quote(range), limit);
+        }
+        for (int64_t number = *first; number <= *last; ++number) { numbers.insert(static_cast<int>(number)); }
+    }
+    if (numbers.empty()) { refuse("expected numbers, found {}", quote(text)); }
+    return {numbers.begin(), numbers.end()};
+}
+
+std::string for_shell(const std::string &word) {
+    const auto plain = [](unsigned char c) { return std::isalnum(c) || std::string_view("/._-+").find(c) != std::string_view::npos; };
+    if (std::ranges::all_of(word, plain)) { return word; }
+    std::string quoted = "'";
+    for (const char c : word) { quoted += c == '\'' ? "'\\''" : std::string(1, c); }
+    return quoted + '\'';
 }
 
 std::string value_of(const Environment &environment, const std::string &name) {

@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/trim.hpp"
+
 namespace weft::run {
 
 using Words = std::vector<std::string>;
@@ -28,6 +30,10 @@ template <class... Args> [[noreturn]] void refuse(fmt::format_string<Args...> fo
 /// The pieces between any of `separators`, without the empty ones.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 std::string join(const Words &words, std::string_view separator);
+
+/// Whether `word` is one of `words`, which spaces separate.
+bool lists(std::string_view words, std::string_view word);
+
 std::string lower(std::string_view text);
 
 /// In quotes, with invisible bytes escaped, and cut short if long.
@@ -44,6 +50,12 @@ int64_t number(std::string_view text, std::string_view what, int64_t least, int6
 /// Ascending numbers as "0-3,7", and back. Reading skips whatever is malformed or not below `limit`.
 std::string format_ranges(const std::vector<int> &numbers);
 std::vector<int> parse_ranges(std::string_view text, int limit);
+
+/// The same notation as a user types it, in any order. Refuses all else.
+std::vector<int> parse_list(std::string_view text, int limit);
+
+/// For a shell. It quotes only where it must, so that a plain path also suits a command that uses none.
+std::string for_shell(const std::string &word);
 
 /// Empty if the variable is not set.
 std::string value_of(const Environment &environment, const std::string &name);

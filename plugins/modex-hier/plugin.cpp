@@ -1,5 +1,10 @@
 // A modex that needs no PMI. Ranks gather to a leader on each host, the leaders form a tree under
 // rank 0, and the result fans out the same way.
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <weft/kit/launch.hpp>
 #include <weft/kit/modex.hpp>
 
 #include "tree.hpp"
@@ -46,6 +51,15 @@ public:
     void fence() { tree_.start_fence(); }
     bool progress() { return tree_.progress(); }
     const std::string *get(uint32_t rank, const char *key) { return tree_.get(rank, key); }
+
+    /// srun lets the other tasks run on, and those that compute would not hear of it from the tree.
+    void abort(int /*status*/, const char * /*message*/) const {
+        if (!tree_.place().job.starts_with("slurm-")) { return; }
+        std::string program = "scancel", step = kit::variable("SLURM_JOB_ID") + '.' + kit::variable("SLURM_STEP_ID");
+        const std::array<char *, 3> argv = {program.data(), step.data(), nullptr};
+        pid_t pid = 0;
+        if (posix_spawnp(&pid, argv[0], nullptr, nullptr, argv.data(), environ) == 0) { waitpid(pid, nullptr, 0); }
+    }
 
     static void spawn(const weft_spawn_request & /*request*/) {
         throw std::runtime_error("a job that uses the hier modex cannot spawn; start it with weftrun, "

@@ -1,5 +1,8 @@
 #include "rendezvous.hpp"
 
+#include <pwd.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 #include <weft/kit/launch.hpp>
@@ -32,11 +35,18 @@ bool under_another_launcher() {
            differs("PMI_SIZE", "SLURM_STEP_NUM_TASKS") || differs("PMI_RANK", "SLURM_PROCID");
 }
 
+/// Slurm's --export=NONE leaves no HOME.
+std::string home_directory() {
+    if (std::string home = kit::variable("HOME"); !home.empty()) { return home; }
+    const passwd *user = getpwuid(getuid());
+    return user != nullptr ? user->pw_dir : "";
+}
+
 } // namespace
 
 Rendezvous::Rendezvous(const weft_host &host, const Options &options)
     : host_(host), secret_(options.key), secret_given_(!options.key.empty()),
-      directory_(options.directory.empty() ? kit::variable("HOME") : options.directory) {
+      directory_(options.directory.empty() ? home_directory() : options.directory) {
     kit::Launch::decline_if_inherited();
     if (options.rank.empty() && options.size.empty()) {
         take_place_from_slurm(host.requested != 0);

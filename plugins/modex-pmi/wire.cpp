@@ -175,7 +175,8 @@ std::string spawn_command(const weft_spawn_request &request, uint32_t index) {
     if (program.directory != nullptr) { hints.emplace_back("wdir", program.directory); }
     if (program.hosts != nullptr) {
         const std::string_view hosts = program.hosts;
-        hints.emplace_back(hosts.find(',') == hosts.npos ? "host" : "hosts", hosts);
+        const char *key = hosts.find(',') == hosts.npos ? "host" : "hosts";
+        hints.emplace_back(hosts.starts_with('/') ? "hostfile" : key, hosts);
     }
     add("info_num", hints.size());
     for (size_t i = 0; i < hints.size(); ++i) {

@@ -57,7 +57,10 @@ private:
             program.directory = given.directory;
             app.cwd = program.directory.data();
         }
-        if (given.hosts != nullptr) {
+        if (given.hosts != nullptr && given.hosts[0] == '/') {
+            program.hosts = given.hosts;
+            program.where = text(PMIX_HOSTFILE, program.hosts);
+        } else if (given.hosts != nullptr) {
             program.hosts = with_all_slots(given.hosts);
             program.where = text(PMIX_HOST, program.hosts);
             app.info = &program.where;

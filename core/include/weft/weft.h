@@ -375,7 +375,7 @@ weft_error weft_exscan(weft_comm *comm, const void *send, void *receive, uint64_
 typedef struct weft_program {
     const char *const *argv; /* The program and its arguments, ended by NULL. */
     int ranks;
-    const char *hosts;     /* Separated by commas, or NULL for any free slot. */
+    const char *hosts;     /* Names with commas between, a hostfile's absolute path, or NULL for any. */
     const char *directory; /* Or NULL for the root's. */
 } weft_program;
 

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cassert>
 #include <csignal>
 #include <memory>
@@ -11,9 +12,11 @@
 #include "agent/descendants.hpp"
 #include "agent/environment.hpp"
 #include "agent/executable.hpp"
+#include "agent/store_cache.hpp"
 #include "io/process.hpp"
 #include "io/stream.hpp"
 #include "plan/survey.hpp"
+#include "reach/branches.hpp"
 
 namespace weft::run {
 namespace {
@@ -39,12 +42,12 @@ kit::Fd take_over(int standard, const kit::Fd &null) {
 
 class Agent {
 public:
-    explicit Agent(const Environment &host_environment) : host_environment_(host_environment) {
+    Agent(const Environment &host_environment, Started started) : host_environment_(host_environment), started_(started) {
         to_launcher_.write(greeting);
     }
 
     void run() {
-        while (!abandoned_ && !(finishing_ && (processes_.empty() || !patience_.is_set()))) {
+        while (!abandoned_ && !(finishing_ && (processes_.empty() || !patience_.is_set()) && branches_.have_ended())) {
             loop_.turn();
             for (const uint32_t id : std::exchange(changed_, {})) {
                 if (const Process *process = find(id); process && process->is_over()) {
@@ -62,6 +65,7 @@ private:
     struct Process {
         pid_t pid = 0; ///< 0 once it is reaped.
         std::optional<Stream> in, out, err, pmi, control;
+        std::shared_ptr<CachedClient> client; ///< Null unless the store is cached.
 
         void drain() {
             for (auto *stream : {&out, &err, &pmi, &control}) { (*stream)->drain(); }
@@ -75,12 +79,74 @@ private:
     }
 
     void send(Kind kind, uint32_t id, std::string payload = {}) {
-        to_launcher_.write(Message{kind, id, std::move(payload)}.encode());
+        pass_up({kind, id, std::move(payload)});
+    }
+
+    void pass_up(const Message &message) {
+        cache_.observe(message);
+        to_launcher_.write(message.encode());
+    }
+
+    void on_message_from_below(const Message &message) {
+        if (message.kind != Kind::fetch) { return pass_up(message); }
+        const std::string request = message.words(1)[0];
+        cache_.get(request, [this, request, host = message.host](const std::string &reply) {
+            branches_.send({Kind::fetched, 0, pack({request, reply}), host});
+        });
     }
 
     void receive(std::string_view bytes) {
         abandoned_ = bytes.empty();
-        for (const Message &message : decoder_.add(bytes)) { obey(message); }
+        if (!heard_) {
+            const size_t start = bytes.find(go_ahead);
+            heard_ = start != bytes.npos;
+            bytes = heard_ ? bytes.substr(start + 1) : "";
+        }
+        for (const Message &message : decoder_.add(bytes)) {
+            cache_.observe(message);
+            if (message.host != Message::next_host) { branches_.send(message); }
+            if (message.host == Message::next_host || message.host == Message::all_hosts) { take(message); }
+        }
+    }
+
+    /// Ranks start a few at a time, so that the signal that ends a job need not wait for thousands.
+    void take(const Message &message) {
+        if (message.kind == Kind::program || message.kind == Kind::start) {
+            unstarted_.push_back(message);
+            if (!next_starts_.is_set()) { start_later(); }
+            return;
+        }
+        if (message.kind == Kind::signal && message.process == 0 && ends_job(signal_in(message))) { drop_starts(); }
+        const bool needs_all = message.kind == Kind::signal || message.kind == Kind::inspect;
+        while (!unstarted_.empty() && (needs_all || message.process >= first_unstarted())) { start_next(); }
+        obey(message);
+    }
+
+    static int signal_in(const Message &message) { return static_cast<int>(number(message.words(1)[0], "a signal", 1, SIGRTMAX)); }
+    static bool ends_job(int signal) { return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGKILL; }
+
+    [[nodiscard]] uint32_t first_unstarted() const {
+        const auto start = std::ranges::find(unstarted_, Kind::start, &Message::kind);
+        return start != unstarted_.end() ? start->process : UINT32_MAX;
+    }
+
+    void start_next() {
+        obey(unstarted_.front());
+        unstarted_.pop_front();
+    }
+
+    void start_later() {
+        next_starts_.set({}, [this] {
+            constexpr int few = 32;
+            for (int i = 0; i < few && !unstarted_.empty(); ++i) { start_next(); }
+            if (!unstarted_.empty()) { start_later(); }
+        });
+    }
+
+    void drop_starts() {
+        for (const Message &message : std::exchange(unstarted_, {})) {
+            if (message.kind == Kind::start) { send(Kind::not_started, message.process, pack({"1", "the job is ending"})); }
+        }
     }
 
     void obey(const Message &message) {
@@ -93,17 +159,21 @@ private:
             executable_.clear();
             break;
         case Kind::start: start(message.process, Start::decode(message.words())); break;
-        case Kind::signal:
-            signal(message.process, number(message.words(1)[0], "a signal", 1, SIGRTMAX));
+        case Kind::signal: signal(message.process, signal_in(message)); break;
+        case Kind::reach:
+            caches_ = true;
+            branches_.grow(Branching::decode(message.words()), rank_environment(host_environment_, launcher_environment_, {}), launcher_environment_);
             break;
+        case Kind::fetched: cache_.on_fetched(message.words(2)[0], message.words(2)[1]); break;
         case Kind::input:
             if (process && process->in) { pass_on(*process->in, message.payload); }
             break;
         case Kind::pmi:
+            if (process && process->client) { process->client->on_replies(message.payload); }
+            if (process) { pass_on(*process->pmi, message.payload); }
+            break;
         case Kind::control:
-            if (process) {
-                pass_on(message.kind == Kind::pmi ? *process->pmi : *process->control, message.payload);
-            }
+            if (process) { pass_on(*process->control, message.payload); }
             break;
         case Kind::credit: add_credit(number(message.words(1)[0], "credit", 0, INT32_MAX)); break;
         case Kind::inspect: inspect(); break;
@@ -122,6 +192,7 @@ private:
         try {
             const Child child = start_rank(id, rank);
             send(Kind::started, id, pack({std::to_string(child.pid), format_ranges(child.cpus)}));
+            if (id == 1 && !program_.replace_mpi && value_of(rank.variables, "PMI_SIZE") != "1") { watch_for_open_mpi(child.pid, 0ms); }
         } catch (const CannotStart &error) {
             send(Kind::not_started, id, pack({std::to_string(error.status), error.what()}));
         } catch (const std::system_error &error) {
@@ -134,10 +205,25 @@ private:
         }
     }
 
+    /// It speaks no PMI-1, and Python loads it late, so only a look at the first rank can tell.
+    void watch_for_open_mpi(pid_t pid, std::chrono::milliseconds age) {
+        const auto pause = age < 2s ? 10ms : 200ms;
+        next_look_.set(pause, [this, pid, age = age + pause] {
+            if (!ids_.contains(pid) || age > 2min) { return; }
+            if (has_open_mpi(pid)) { return send(Kind::foreign, 0); }
+            watch_for_open_mpi(pid, age);
+        });
+    }
+
     Child start_rank(uint32_t id, const Start &rank) {
         if (executable_.empty()) {
             environment_ = rank_environment(host_environment_, launcher_environment_, program_);
             executable_ = find_executable(program_, value_of(environment_, "PATH"));
+            arguments_ = arguments_for(program_, executable_);
+            if (is_bare_script(executable_)) {
+                arguments_[0] = std::exchange(executable_, "/bin/sh");
+                arguments_.insert(arguments_.begin(), "sh");
+            }
         }
         Environment environment = rank.variables;
         environment["PMI_FD"] = std::to_string(pmi_number_.get());
@@ -151,7 +237,7 @@ private:
         Pipe control = Pipe::both_ways();
         Child child =
             start_process({.path = executable_,
-                           .argv = arguments_for(program_, executable_),
+                           .argv = arguments_,
                            .environment = assignments(environment),
                            .descriptors = {{in.theirs ? in.theirs.get() : null_.get(), STDIN_FILENO},
                                            {out.theirs.get(), STDOUT_FILENO},
@@ -160,6 +246,7 @@ private:
                                            {control.theirs.get(), control_number_.get()}},
                            .directory = program_.directory,
                            .cpus = rank.cpus,
+ .must_bind = rank.must_bind,
                            .is_rank = true});
 
         Process &process = processes_[id];
@@ -167,8 +254,8 @@ private:
         ids_[child.pid] = id;
         relay_output(process.out, std::move(out.ours), Kind::out, id);
         relay_output(process.err, std::move(err.ours), Kind::err, id);
-        relay(process.pmi, std::move(pmi.ours), Kind::pmi, id);
-        relay(process.control, std::move(control.ours), Kind::control, id);
+        relay_pmi(process, std::move(pmi.ours), id);
+        process.control.emplace(loop_, std::move(control.ours), [this, id](std::string_view bytes) { send(Kind::control, id, std::string(bytes)); });
         if (in.ours) {
             process.in.emplace(loop_, std::move(in.ours));
             process.in->on_flushed([this, id] { send(Kind::input_taken, id); });
@@ -176,9 +263,13 @@ private:
         return child;
     }
 
-    void relay(std::optional<Stream> &stream, kit::Fd fd, Kind kind, uint32_t id) {
-        stream.emplace(loop_, std::move(fd), [this, kind, id](std::string_view bytes) {
-            send(kind, id, std::string(bytes));
+    void relay_pmi(Process &process, kit::Fd fd, uint32_t id) {
+        if (caches_) {
+            process.client = std::make_shared<CachedClient>(cache_, [&process](std::string_view reply) { pass_on(*process.pmi, reply); });
+        }
+        process.pmi.emplace(loop_, std::move(fd), [this, &process, id](std::string_view bytes) {
+            next_look_.cancel();
+            if (!process.client || !process.client->take(bytes)) { send(Kind::pmi, id, std::string(bytes)); }
         });
     }
 
@@ -226,6 +317,7 @@ private:
 
     void finish() {
         finishing_ = true;
+        branches_.finish();
         // A slow reader must not cost the output that a paused terminal or a `tee` still holds.
         add_credit(static_cast<int64_t>(unread_limit));
         patience_.set(time_for_strays, [] {});
@@ -235,7 +327,10 @@ private:
         if (info.ssi_signo == SIGCHLD) {
             reap(static_cast<pid_t>(info.ssi_pid)); // It ended first, and may be why others did.
             while (reap(-1)) {}
-        } else if (info.ssi_signo != SIGUSR1 && info.ssi_signo != SIGQUIT) {
+        } else if (info.ssi_signo == SIGUSR1 || info.ssi_signo == SIGUSR2) {
+            // Whoever signals an agent so has signalled all the job's processes here.
+            if (started_ == Started::in_step) { send(Kind::signalled, 0, pack({std::to_string(info.ssi_signo)})); }
+        } else if (info.ssi_signo != SIGQUIT) {
             signal(0, info.ssi_signo);
         }
     }
@@ -250,19 +345,23 @@ private:
             process.drain();
             send(Kind::exited, rank.mapped(), pack({std::to_string(status)}));
             changed_.push_back(rank.mapped());
+        } else if (pid > 0) {
+            branches_.on_exit(pid, status);
         }
         return pid > 0;
     }
 
     const Environment &host_environment_;
+    Started started_;
     Environment launcher_environment_;
     Program program_;
     Environment environment_; ///< The program's, worked out at its first start.
     std::string executable_;  ///< Likewise.
+    Words arguments_;
 
     EventLoop loop_;
     Signals signals_{loop_,
-                     {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGQUIT},
+                     {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGQUIT},
                      [this](const auto &info) { on_signal(info); }};
     kit::Fd null_{kit::check(open("/dev/null", O_RDWR | O_CLOEXEC), "/dev/null")};
     // Held so that every rank can have its sockets under the same two low numbers.
@@ -272,6 +371,14 @@ private:
     Stream from_launcher_{loop_, take_over(STDIN_FILENO, null_),
                           [this](std::string_view bytes) { receive(bytes); }};
     Decoder decoder_;
+    bool heard_ = false; ///< The launcher has said to go ahead.
+
+    Branches branches_{loop_, [this](const Message &message) { on_message_from_below(message); }};
+    StoreCache cache_{[this](const std::string &request) { send(Kind::fetch, 0, pack({request})); }};
+    bool caches_ = false;
+
+    std::deque<Message> unstarted_;
+    Timer next_starts_{loop_}, next_look_{loop_};
 
     std::map<uint32_t, Process> processes_;
     std::map<pid_t, uint32_t> ids_; ///< Of those not yet reaped.
@@ -285,13 +392,13 @@ private:
 
 } // namespace
 
-int run_agent(const Environment &host_environment) {
+int run_agent(const Environment &host_environment, Started started) {
     prctl(PR_SET_NAME, "weft-agent"); // So that `killall -9 weftrun` spares those who clean up.
     setsid();
     adopt_orphans();
     int status = 0;
     try {
-        Agent(host_environment).run();
+        Agent(host_environment, started).run();
     } catch (const std::exception &error) {
         fmt::print(stderr, "weftrun agent: {}\n", error.what());
         status = 1;

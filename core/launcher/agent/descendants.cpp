@@ -3,10 +3,12 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <thread>
 
 #include "text.hpp"
@@ -51,6 +53,15 @@ void kill_descendants() {
         }
         std::this_thread::sleep_for(2ms);
     }
+}
+
+bool has_open_mpi(pid_t pid) {
+    std::string maps;
+    std::getline(std::ifstream(fmt::format("/proc/{}/maps", pid)), maps, '\0');
+    const auto has = [&](std::string_view file) { return maps.find(file) != std::string::npos; };
+    if (has("/libopen-pal.so.") && has("/libmpi.so.") && !has("/libweft.so.")) { return true; }
+    std::ifstream children(fmt::format("/proc/{0}/task/{0}/children", pid));
+    return std::any_of(std::istream_iterator<pid_t>(children), std::istream_iterator<pid_t>(), has_open_mpi);
 }
 
 std::map<pid_t, std::string_view> group_states() {

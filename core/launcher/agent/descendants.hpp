@@ -14,6 +14,9 @@ void adopt_orphans();
 /// Kills and reaps every descendant.
 void kill_descendants();
 
+/// Whether the process, or one below it, has loaded the real Open MPI.
+bool has_open_mpi(pid_t pid);
+
 /// For each process group: "stopped" if a member is, else "running" if a member is, else "sleeping".
 std::map<pid_t, std::string_view> group_states();
 

@@ -6,7 +6,7 @@ namespace weft::run {
 namespace {
 
 bool describes_a_host(std::string_view name) {
-    constexpr std::string_view names[] = {"HOST", "HOSTNAME", "DISPLAY", "KRB5CCNAME"};
+    constexpr std::string_view names[] = {"HOST", "HOSTNAME", "DISPLAY", "KRB5CCNAME", "GPU_DEVICE_ORDINAL", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE"};
     constexpr std::string_view prefixes[] = {"SSH_", "XDG_", "HWLOC_", "SLURMD_"};
     return std::find(std::begin(names), std::end(names), name) != std::end(names) ||
            std::any_of(std::begin(prefixes), std::end(prefixes),
@@ -32,6 +32,12 @@ Environment rank_environment(const Environment &host, const Environment &launche
         if (!describes_a_host(name) || !host.contains(name)) { environment[name] = value; }
     }
     std::erase_if(environment, [](const auto &variable) { return misleads_a_rank(variable.first); });
+    if (program.only_exports) {
+        std::erase_if(environment, [](const auto &variable) {
+            const std::string &name = variable.first;
+            return !describes_a_host(name) && !name.starts_with("WEFT_") && !lists("HOME LD_LIBRARY_PATH LOGNAME PATH TMPDIR USER", name);
+        });
+    }
     environment["PWD"] = program.directory;
     for (const auto &[name, value] : program.exports) { environment[name] = value; }
     return environment;

@@ -41,14 +41,13 @@ Words needed_libraries(const std::string &path) {
     return libraries;
 }
 
-/// The replacing module refuses these too, even behind a script, but it does so in every rank.
-void refuse_open_mpi(const std::string &path, const std::string &name) {
+/// The replacing module refuses these too, even behind a script, but only once ranks have started.
+void refuse_other_abis(const std::string &path, const std::string &name) {
     for (const std::string &library : needed_libraries(path)) {
-        if (library != "libmpi.so.40") { continue; }
-        throw CannotStart(
-            1, fmt::format(
-                   "{} is built for Open MPI, whose ABI Weft does not have; rebuild it with weftcc",
-                   name));
+        const bool is_mpi = lists("libmpi libmpich libmpi_abi", library.substr(0, library.find(".so.")));
+        if (is_mpi && !lists("libmpi.so.12 libmpich.so.12 libmpi.so.40 libmpi_abi.so.1", library)) {
+            throw CannotStart(1, fmt::format("{} needs {}, whose ABI Weft does not have; rebuild it with weftcc", name, library));
+        }
     }
 }
 
@@ -77,7 +76,7 @@ std::string find_executable(const Program &program, std::string_view search_path
         const fs::file_status status = fs::status(path, error);
         exists = exists || fs::exists(status);
         if (!fs::is_regular_file(status) || access(path.c_str(), X_OK) != 0) { continue; }
-        if (program.replace_mpi) { refuse_open_mpi(path, name); }
+        if (program.replace_mpi) { refuse_other_abis(path, name); }
         return path;
     }
     if (exists) {
@@ -86,6 +85,13 @@ std::string find_executable(const Program &program, std::string_view search_path
     }
     throw CannotStart(CannotStart::not_found, fmt::format("the program {} was not found{}", quote(name),
                                                           bare ? " in PATH" : ""));
+}
+
+bool is_bare_script(const std::string &executable) {
+    std::string start(256, '\0');
+    std::ifstream file(executable, std::ios::binary);
+    start.resize(file.read(start.data(), std::ssize(start)).gcount());
+    return file.is_open() && !start.starts_with("#!") && start.find('\0') == std::string::npos;
 }
 
 Words arguments_for(const Program &program, const std::string &executable) {

@@ -18,6 +18,9 @@ struct CannotStart : std::runtime_error {
 /// Links are kept, since a program may depend on its name, as Python does in a virtual environment.
 std::string find_executable(const Program &program, std::string_view search_path);
 
+/// Text with no #! line, which a shell would run itself.
+bool is_bare_script(const std::string &executable);
+
 /// The program's arguments. Its name gives way to `executable` if that was found where the job was
 /// asked for, and the rank runs elsewhere: programs look for their own files by that name.
 Words arguments_for(const Program &program, const std::string &executable);

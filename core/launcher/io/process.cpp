@@ -43,7 +43,8 @@ struct Launch {
         if (command.is_rank) { prctl(PR_SET_PDEATHSIG, SIGKILL); }
         for (const auto &[ours, number] : command.descriptors) { step("dup2", dup2(ours, number)); }
         if (!command.directory.empty()) { step("chdir", chdir(command.directory.c_str())); }
-        if (!command.cpus.empty()) { step("binding", sched_setaffinity(0, CpuSet::bytes, cpus.get())); }
+        const int bound = command.cpus.empty() ? 0 : sched_setaffinity(0, CpuSet::bytes, cpus.get());
+        if (command.must_bind) { step("binding", bound); }
         sched_getaffinity(0, CpuSet::bytes, cpus.get());
         if (former_descriptor_limit) { setrlimit(RLIMIT_NOFILE, &*former_descriptor_limit); }
 

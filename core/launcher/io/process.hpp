@@ -14,6 +14,7 @@ struct Command {
     std::vector<std::pair<int, int>> descriptors; ///< Ours, and the number that each gets in the child.
     std::string directory{};
     std::vector<int> cpus{};
+    bool must_bind = false;
     /// A rank gets a process group and dies with us. Any other command gets a session, which shields
     /// it from the terminal's signals.
     bool is_rank = false;

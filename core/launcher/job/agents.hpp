@@ -4,25 +4,22 @@
 
 #include "install.hpp"
 #include "job/jobs.hpp"
-#include "job/link.hpp"
 #include "plan/request.hpp"
+#include "reach/branches.hpp"
+#include "reach/step.hpp"
 
 namespace weft::run {
 
 class Agents {
 public:
-    /// Each gets the host first. They mean what a Link's do.
-    struct Handlers {
-        std::function<void(uint32_t, const Message &)> message;
-        std::function<void(uint32_t, const std::string &)> remark;
-        std::function<void(uint32_t, const std::string &)> lost;
-    };
-
-    Agents(EventLoop &loop, const Options &options, const Request &request,
-           const Environment &environment, const Install &install, Handlers handlers);
+    Agents(EventLoop &loop, const Options &options, const Request &request, const Environment &environment,
+           const Install &install, Link::Receiver receiver);
 
     /// Starts the agents that these hosts lack. All that a job needs come in one call.
     void start(const std::vector<uint32_t> &hosts);
+
+    /// Whether its agent is a task of srun, and so may have other CPUs than this process.
+    [[nodiscard]] bool needs_step(uint32_t host) const;
 
     void send(uint32_t host, Kind kind, uint32_t process = 0, std::string payload = {});
     void send(const Rank &rank, Kind kind, std::string payload);
@@ -41,20 +38,31 @@ public:
     void finish();
     void cut_off(const std::string &cause);
 
-    [[nodiscard]] bool is_lost(uint32_t host) const;
+    [[nodiscard]] bool is_lost(uint32_t host) const { return lost_.contains(host); }
     [[nodiscard]] bool have_ended() const;
 
 private:
-    void start_one(uint32_t host);
+    [[nodiscard]] Words command_for(const Host &host) const;
+    void start_steps(std::vector<uint32_t> hosts);
+    void receive(Message message);
+    bool retry_directly(uint32_t host);
 
     EventLoop &loop_;
     const Options &options_;
     const Request &request_;
     const Environment &environment_;
     const Install &install_;
-    Handlers handlers_;
-    std::map<uint32_t, Link> links_; ///< By host.
-    std::set<uint32_t> owed_credit_;
+    Link::Receiver receiver_;
+    size_t fanout_;
+
+    std::list<Step> steps_;
+    Branches branches_;
+    std::set<uint32_t> started_, lost_;
+    std::vector<uint32_t> forked_;
+    std::optional<uint32_t> speaks_for_steps_;            ///< The host whose signals count for all of them.
+    std::map<uint32_t, std::vector<Message>> unanswered_; ///< What was sent to hosts behind others.
+    std::map<uint32_t, int64_t> owed_credit_;
+    bool finishing_ = false;
 };
 
 } // namespace weft::run

@@ -1,11 +1,13 @@
 #include "job/console.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 
 #include <array>
 #include <cassert>
 #include <climits>
+#include <filesystem>
 #include <utility>
 
 namespace weft::run {
@@ -26,6 +28,34 @@ void Output::set_tag(uint32_t process, const std::string &tag) {
     sources_[{process, STDERR_FILENO}].tag = tag;
 }
 
+void Output::set_file(uint32_t process, int fd, const std::string &path, bool also_shown) {
+    Source &source = sources_[{process, fd}];
+    source.file = path;
+    source.shown = also_shown;
+    if (!files_.insert(path).second) { return; }
+    std::error_code shows_later;
+    std::filesystem::create_directories(std::filesystem::path(path).parent_path(), shows_later);
+    append(path, {}, O_CREAT | O_TRUNC);
+}
+
+// A large job has more files than descriptors, so none stays open.
+void Output::append(const std::string &path, std::string_view text, int flags) {
+    const kit::Fd file(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | flags, 0666));
+    ssize_t taken = file ? 0 : -1;
+    while (taken >= 0 && !text.empty()) {
+        if ((taken = ::write(file.get(), text.data(), text.size())) > 0) { text.remove_prefix(taken); }
+    }
+    if (taken < 0 && error_ == 0) {
+        error_ = errno;
+        failed_file_ = path;
+    }
+}
+
+void Output::pass_on(Writer writer, const Source &source, std::string_view text) {
+    if (!source.file.empty() && !text.empty()) { append(source.file, text, 0); }
+    if (source.shown) { emit({writer.process, source.merged ? STDOUT_FILENO : writer.fd}, source.tag, text); }
+}
+
 void Output::write(uint32_t process, int fd, std::string_view bytes) {
     const Writer writer{process, fd};
     Source &source = sources_[writer];
@@ -35,7 +65,7 @@ void Output::write(uint32_t process, int fd, std::string_view bytes) {
     if (bytes.empty() || process == interactive_ || source.partial.size() - ready > longest_line) {
         ready = source.partial.size();
     }
-    emit(writer, source.tag, std::string_view(source.partial).substr(0, ready));
+    pass_on(writer, source, std::string_view(source.partial).substr(0, ready));
     source.partial.erase(0, ready);
     if (bytes.empty()) { sources_.erase(writer); }
 }
@@ -50,7 +80,7 @@ void Output::release() {
 
 void Output::flush_all() {
     for (const auto &[writer, source] : std::exchange(sources_, {})) {
-        emit(writer, source.tag, source.partial);
+        pass_on(writer, source, source.partial);
     }
 }
 

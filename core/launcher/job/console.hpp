@@ -20,6 +20,10 @@ public:
     /// Gives a process's lines a prefix, until its streams end.
     void set_tag(uint32_t process, const std::string &tag);
 
+    /// Writes a stream to a file, which is emptied first unless another stream has it too.
+    void set_file(uint32_t process, int fd, const std::string &path, bool also_shown);
+    void merge_errors(uint32_t process) { sources_[{process, STDERR_FILENO}].merged = true; }
+
     /// Passes on a process's unfinished lines at once, since they may be prompts.
     void set_interactive(uint32_t process) { interactive_ = process; }
 
@@ -45,6 +49,9 @@ public:
     /// The errno with which a write failed, or 0. What follows such a write is dropped.
     [[nodiscard]] int error() const { return error_; }
 
+    /// The file that could not be written, if that is the error.
+    [[nodiscard]] const std::string &failed_file() const { return failed_file_; }
+
 private:
     struct Writer {
         uint32_t process; ///< 0 for weftrun itself.
@@ -54,6 +61,9 @@ private:
     struct Source {
         std::string tag;
         std::string partial;
+        std::string file;
+        bool shown = true;
+        bool merged = false; ///< With standard output.
     };
     /// Standard output and error share one if they are the same file, or their lines would mix.
     struct Sink {
@@ -69,6 +79,8 @@ private:
         std::string text;
     };
 
+    void pass_on(Writer writer, const Source &source, std::string_view text);
+    void append(const std::string &path, std::string_view text, int flags);
     void emit(Writer writer, std::string_view tag, std::string_view text);
     void send(Sink &sink);
 
@@ -79,6 +91,8 @@ private:
     std::vector<Held> held_;
     uint32_t interactive_ = 0;
     size_t queued_ = 0;
+    std::set<std::string> files_;
+    std::string failed_file_;
     int error_ = 0;
 };
 

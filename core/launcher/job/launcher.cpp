@@ -45,13 +45,7 @@ Launcher::Launcher(const Options &options, Request request, const Environment &e
                      agents_.send(*first, Kind::input, std::move(bytes));
                  }
              }),
-      agents_(loop_, options, request_, environment, install,
-              {.message = std::bind_front(&Launcher::on_message, this),
-               .remark =
-                   [this](uint32_t host, const std::string &line) {
-                       output_.say(fmt::format("{}: {}", request_.hosts[host].name, line));
-                   },
-               .lost = std::bind_front(&Launcher::on_host_lost, this)}),
+      agents_(loop_, options, request_, environment, install, std::bind_front(&Launcher::on_message, this)),
       starter_(options, request_, environment, install, jobs_, agents_, pmi_, output_) {}
 
 int Launcher::run() {
@@ -62,7 +56,7 @@ int Launcher::run() {
     if (!outcome_.is_ending()) {
         try {
             starter_.start_first_job();
-            input_.request();
+            if (options_.has_input) { input_.request(); }
         } catch (const Refusal &refusal) { outcome_.end_job(1, refusal.what(), SIGTERM); }
     }
     while (jobs_.alive() > 0) { turn(); }
@@ -71,10 +65,7 @@ int Launcher::run() {
 
 void Launcher::survey_hosts() {
     std::vector<uint32_t> hosts = request_.hosts_to_survey();
-    // Under Slurm, the agent's step may have other CPUs than we have.
-    if (request_.scheduler != Scheduler::slurm) {
-        std::erase_if(hosts, [&](uint32_t host) { return request_.hosts[host].topology != nullptr; });
-    }
+    std::erase_if(hosts, [&](uint32_t host) { return request_.hosts[host].topology && !agents_.needs_step(host); });
     agents_.start(hosts);
     for (const uint32_t host : hosts) {
         agents_.send(host, Kind::survey);
@@ -97,7 +88,7 @@ void Launcher::check_output() {
     if (const int error = output_.error(); error == EPIPE) {
         outcome_.end_job(128 + SIGPIPE, "", SIGTERM);
     } else if (error != 0) {
-        outcome_.end_job(1, fmt::format("cannot write the job's output: {}", strerror(error)), SIGTERM);
+        outcome_.end_job(1, fmt::format("cannot write {}: {}", output_.failed_file().empty() ? "the job's output" : output_.failed_file(), strerror(error)), SIGTERM);
     }
 }
 
@@ -190,11 +181,26 @@ void Launcher::on_host_lost(uint32_t host, const std::string &why) {
     }
 }
 
-void Launcher::on_message(uint32_t host, const Message &message) {
+void Launcher::on_topology(uint32_t host, Topology topology) {
+    unsurveyed_.erase(host);
+    try {
+        request_.set_topology(host, std::make_shared<Topology>(std::move(topology)));
+    } catch (const Refusal &refusal) { outcome_.end_job(1, refusal.what(), SIGTERM); }
+}
+
+void Launcher::on_message(const Message &message) {
+    const uint32_t host = message.host;
     switch (message.kind) {
-    case Kind::topology:
-        request_.hosts[host].topology = std::make_shared<Topology>(Topology::decode(message.words()));
-        unsurveyed_.erase(host);
+    case Kind::topology: on_topology(host, Topology::decode(message.words())); break;
+    case Kind::remark: output_.say(fmt::format("{}: {}", request_.hosts[host].name, message.payload)); break;
+    case Kind::lost: on_host_lost(host, message.payload); break;
+    case Kind::fetch: {
+        const std::string request = message.words(1)[0];
+        agents_.send(host, Kind::fetched, 0, pack({request, pmi_.look_up(request)}));
+        break;
+    }
+    case Kind::foreign:
+        output_.say("warning: the program has loaded Open MPI, which makes each rank a job of its own here; add --replace-mpi to run it on Weft");
         break;
     case Kind::out: output_.write(message.process, STDOUT_FILENO, message.payload); break;
     case Kind::err: output_.write(message.process, STDERR_FILENO, message.payload); break;

@@ -24,7 +24,8 @@ private:
     void on_signal(int number);
     void on_timeout();
     void on_host_lost(uint32_t host, const std::string &why);
-    void on_message(uint32_t host, const Message &message);
+    void on_topology(uint32_t host, Topology topology);
+    void on_message(const Message &message);
     void on_rank_message(Rank &rank, const Message &message);
     void on_socket(Rank &rank, const Message &message);
     void on_control(Rank &rank, const std::string &line);

@@ -45,6 +45,16 @@ std::string ranks_to_hosts(const PmiJob &job) {
     return fmt::format("put_ranks2hosts {} {}\n{}", list.size() + 2, ranks.size(), list);
 }
 
+/// The shortest start of `hosts` that the rest repeats.
+std::vector<int> first_round(const std::vector<int> &hosts) {
+    std::vector<size_t> border(hosts.size()); // The longest proper start that also ends at each place.
+    for (size_t i = 1, length = 0; i < hosts.size(); border[i++] = length) {
+        while (length > 0 && hosts[i] != hosts[length]) { length = border[length - 1]; }
+        length += hosts[i] == hosts[length] ? 1 : 0;
+    }
+    return {hosts.begin(), hosts.end() - static_cast<ptrdiff_t>(border.back())};
+}
+
 /// The pairs KIND_key_0, KIND_val_0 and so on.
 Environment numbered_pairs(const Environment &block, std::string_view kind) {
     Environment pairs;
@@ -63,7 +73,8 @@ SpawnRequest parse_spawn(const std::vector<Environment> &blocks) {
                         .ranks =
                             number(value_of(block, "nprocs"), "the number of processes", 1, max_ranks),
                         .hosts = value_of(info, info.contains("hosts") ? "hosts" : "host"),
-                        .directory = value_of(info, "wdir")};
+                        .directory = value_of(info, "wdir"),
+                        .hostfile = value_of(info, "hostfile")};
         if (context.argv[0].empty()) { refuse("no program was named"); }
         // Most clients count arguments from 1.
         for (size_t i = block.contains("arg0") ? 0 : 1; block.contains(fmt::format("arg{}", i)); ++i) {
@@ -101,9 +112,10 @@ std::string process_mapping(const std::vector<int> &host_of_rank) {
 }
 
 void PmiServer::add_job(PmiJob job, uint32_t first, const std::vector<int> &programs) {
-    if (std::string mapping = process_mapping(job.host_of_rank); mapping.size() <= longest_mapping) {
-        job.store["PMI_process_mapping"] = std::move(mapping);
-    }
+    std::string mapping = process_mapping(job.host_of_rank);
+    // Clients repeat a mapping that is shorter than the job.
+    if (mapping.size() > longest_mapping) { mapping = process_mapping(first_round(job.host_of_rank)); }
+    if (mapping.size() <= longest_mapping) { job.store["PMI_process_mapping"] = std::move(mapping); }
     assert(!groups_.contains(job.name) && programs.size() == job.host_of_rank.size());
     Group &group = groups_[job.name];
     static_cast<PmiJob &>(group) = std::move(job);
@@ -132,7 +144,7 @@ std::string PmiServer::answer(uint32_t id, Client &client, std::string_view line
     const std::string_view command = fields["cmd"];
     Group &group = *client.group;
 
-    if (command == "put" || command == "get") { return answer_store(client, command, fields); }
+    if (command == "put" || command == "get") { return answer_store(&client, command, fields); }
     if (command == "publish_name" || command == "unpublish_name" || command == "lookup_name") {
         return answer_names(command, fields);
     }
@@ -177,7 +189,10 @@ std::string PmiServer::answer(uint32_t id, Client &client, std::string_view line
     return {};
 }
 
-std::string PmiServer::answer_store(Client &client, std::string_view command, const Fields &fields) {
+std::string PmiServer::look_up(std::string_view request) { return answer_store(nullptr, "get", parse_request(request)); }
+
+/// Only a put needs a client.
+std::string PmiServer::answer_store(const Client *client, std::string_view command, const Fields &fields) {
     const std::string reply = fmt::format("{}_result", command);
     const std::string key(fields.with_spaces("key"));
     const auto group = groups_.find(fields["kvsname"]);
@@ -189,7 +204,7 @@ std::string PmiServer::answer_store(Client &client, std::string_view command, co
         return found == store.end() ? failure(reply, "key not found")
                                     : "cmd=get_result rc=0 msg=success value=" + found->second;
     }
-    if (&group->second != client.group) { return failure(reply, "kvsname of another job"); }
+    if (&group->second != client->group) { return failure(reply, "kvsname of another job"); }
     if (key.empty()) { return failure(reply, "no key"); }
     store[key] = fields.with_spaces("value");
     return "cmd=put_result rc=0 msg=success";

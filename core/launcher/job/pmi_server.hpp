@@ -4,7 +4,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "options.hpp"
+#include "options/options.hpp"
 
 namespace weft::run {
 
@@ -51,6 +51,9 @@ public:
     /// Refuses a request past the limits.
     void receive(uint32_t client, std::string_view bytes);
 
+    /// The reply to a request to get a key, which an agent will keep for others.
+    std::string look_up(std::string_view request);
+
     /// Weft reads `msg=` to the end of the line. Other clients stop at a space, and get underscores.
     void allow_spaces(uint32_t client, bool allowed) { clients_.at(client).reads_spaces = allowed; }
 
@@ -78,7 +81,7 @@ private:
     };
 
     std::string answer(uint32_t id, Client &client, std::string_view line);
-    std::string answer_store(Client &client, std::string_view command, const Fields &fields);
+    std::string answer_store(const Client *client, std::string_view command, const Fields &fields);
     std::string answer_names(std::string_view command, const Fields &fields);
     void add_to_spawn(uint32_t id, Client &client, std::string_view line);
     void settle_barrier(Group &group);

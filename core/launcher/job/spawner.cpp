@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <csignal>
 
+#include "plan/this_host.hpp"
+#include "plan/user_files.hpp"
+
 namespace weft::run {
 namespace {
 
@@ -36,18 +39,23 @@ bool Spawner::try_to_start(const Waiting &spawn, const Rank &spawner) {
     std::vector<Demand> demands;
     for (Context context : spawn.request.contexts) {
         context.exports = parent.exports;
+        context.only_exports = parent.only_exports;
         job.programs.push_back(starter_.make_program(context, parent.directory));
-        demands.push_back({.ranks = context.ranks, .hosts = hosts_named(context.hosts, spawner)});
+        demands.push_back({.ranks = context.ranks, .hosts = hosts_named(context, spawner)});
     }
     const auto places = place_children(demands, Clock::now() < spawn.deadline);
     if (places) { starter_.start(std::move(job), *places, spawn.request.preput); }
     return places.has_value();
 }
 
-HostList Spawner::hosts_named(const std::string &list, const Rank &spawner) const {
-    HostList hosts;
-    if (list.empty()) { return hosts; }
-    for (Host host : parse_host_list(list, BareName::all_cores)) {
+HostList Spawner::hosts_named(const Context &context, const Rank &spawner) const {
+    HostList named, hosts;
+    if (!context.hosts.empty()) {
+        named = parse_host_list(context.hosts, BareName::all_cores);
+    } else if (!context.hostfile.empty()) {
+        named = parse_hostfile(read_user_file(context.hostfile), context.hostfile, BareName::all_cores);
+    }
+    for (Host host : named) {
         if (!request_.hosts.find(host.name)) {
             const bool here =
                 host.name == "localhost" || (!request_.policy.hosts_given && is_this_host(host.name));

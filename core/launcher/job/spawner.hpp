@@ -36,7 +36,7 @@ private:
     };
 
     bool try_to_start(const Waiting &spawn, const Rank &spawner);
-    [[nodiscard]] HostList hosts_named(const std::string &list, const Rank &spawner) const;
+    [[nodiscard]] HostList hosts_named(const Context &context, const Rank &spawner) const;
     [[nodiscard]] HostList free_slots() const;
     [[nodiscard]] std::optional<std::vector<Place>> place_children(const std::vector<Demand> &demands,
                                                                    bool may_wait) const;

@@ -8,6 +8,8 @@
 #include <filesystem>
 #include <utility>
 
+#include "plan/dry_run.hpp"
+
 namespace weft::run {
 namespace {
 
@@ -25,10 +27,22 @@ std::string working_directory() {
     return path.get();
 }
 
+void limit_ranks(int64_t ranks, size_t hosts) {
+    constexpr int64_t most_on_a_host = 16'384;
+    if (ranks > most_on_a_host * static_cast<int64_t>(hosts)) {
+        refuse("{} on {} are more than the limit of {} on each", count_of(ranks, "rank"), count_of(static_cast<int64_t>(hosts), "host"), most_on_a_host);
+    }
+}
+
 } // namespace
 
 void Starter::start_first_job() {
-    const std::vector<Place> places = place(request_.hosts, request_.demands, request_.policy);
+    for (const Demand &demand : request_.demands) { limit_ranks(demand.ranks.value_or(0), request_.hosts.size()); }
+    const std::vector<Place> places = request_.places();
+    if (const std::string shortage = request_.shortage_in(places); !shortage.empty()) { output_.say("warning: " + shortage); }
+    if (options_.display_map) {
+        output_.write(0, STDOUT_FILENO, plan_as_table(options_, request_, places));
+    }
     const std::string origin = working_directory();
     Job job;
     for (Context context : options_.contexts) {
@@ -39,6 +53,7 @@ void Starter::start_first_job() {
 }
 
 void Starter::start(Job draft, const std::vector<Place> &places, Environment preput) {
+    limit_ranks(std::ssize(places), request_.hosts.size());
     const Job &job = jobs_.add(std::move(draft), places);
     register_with_pmi(job, std::move(preput));
     start_ranks(job);
@@ -54,7 +69,8 @@ Program Starter::make_program(const Context &context, const std::string &origin)
                     .directory = origin,
                     .origin = origin,
                     .replace_mpi = options_.replace_mpi,
-                    .exports = context.exports};
+                    .exports = context.exports,
+ .only_exports = context.only_exports || options_.only_exports};
     if (!context.directory.empty()) {
         program.directory = std::filesystem::path(origin) / context.directory;
     }
@@ -69,11 +85,16 @@ Program Starter::make_program(const Context &context, const std::string &origin)
     return program;
 }
 
+int64_t Starter::universe_of(const Job &job) const {
+    int64_t slots = 0;
+    for (const Host &host : request_.hosts) { slots += slots_of(host, request_.policy); }
+    return std::clamp<int64_t>(slots, std::ssize(job.ranks), max_ranks);
+}
+
 void Starter::register_with_pmi(const Job &job, Environment preput) {
     PmiJob facts{
         .name = "weft-" + random_name(), .hosts = {}, .host_of_rank = {}, .store = std::move(preput)};
-    for (const Host &host : request_.hosts) { facts.universe += slots_of(host, request_.policy); }
-    facts.universe = std::clamp<int64_t>(facts.universe, std::ssize(job.ranks), max_ranks);
+    facts.universe = universe_of(job);
 
     std::map<uint32_t, int> host_numbers;
     std::vector<int> programs;
@@ -87,7 +108,7 @@ void Starter::register_with_pmi(const Job &job, Environment preput) {
 }
 
 Environment Starter::job_variables(const Job &job, size_t hosts) const {
-    Environment variables = {{"PMI_SIZE", std::to_string(job.ranks.size())}};
+    Environment variables = {{"PMI_SIZE", std::to_string(job.ranks.size())}, {"OMPI_COMM_WORLD_SIZE", std::to_string(job.ranks.size())}, {"OMPI_UNIVERSE_SIZE", std::to_string(universe_of(job))}};
     if (job.spawner != 0) {
         variables.emplace("PMI_SPAWNED", "1");
     } else if (lower(trim(setting(job.programs[0], "WEFT_MODEX"))) == "hier") {
@@ -112,6 +133,8 @@ void Starter::start_ranks(const Job &job) {
     }
     agents_.start(hosts);
 
+    const Policy &policy = request_.policy;
+    const bool binding_is_asked = !policy.may_stay_unbound && (policy.binding == Binding::object || !policy.cpu_set.empty() || !policy.rankfile.empty());
     const bool on_terminal = isatty(STDOUT_FILENO) != 0;
     const Environment shared_variables = job_variables(job, hosts.size());
     for (const Rank &rank : job.ranks) {
@@ -122,12 +145,17 @@ void Starter::start_ranks(const Job &job) {
         }
         const bool bind = !at.cpus.empty() && request_.hosts[at.host].topology->real;
         Start start{.cpus = bind ? at.cpus : std::vector<int>(),
-                    .has_input = rank.id == Jobs::first_id,
+                    .has_input = rank.id == Jobs::first_id && options_.has_input,
                     .on_terminal = on_terminal,
-                    .variables = shared_variables};
-        start.variables["PMI_RANK"] = std::to_string(rank.number);
-        start.variables["MPI_LOCALRANKID"] = std::to_string(host.started++);
-        start.variables["MPI_LOCALNRANKS"] = std::to_string(host.ranks);
+                    .variables = shared_variables,
+                    .must_bind = binding_is_asked};
+        // Scripts choose a GPU or a file by these, under one launcher's names or the other's.
+        const auto set = [&](int value, std::initializer_list<const char *> names) {
+            for (const char *name : names) { start.variables[name] = std::to_string(value); }
+        };
+        set(rank.number, {"PMI_RANK", "OMPI_COMM_WORLD_RANK"});
+        set(host.started++, {"MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK"});
+        set(host.ranks, {"MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE"});
         if (shared_variables.contains("WEFT_MODEX_HIER_SIZE")) {
             start.variables["WEFT_MODEX_HIER_RANK"] = std::to_string(rank.number);
         }
@@ -136,8 +164,40 @@ void Starter::start_ranks(const Job &job) {
     }
 }
 
+std::string Starter::expand(std::string_view pattern, const Rank &rank) const {
+    std::string text;
+    for (size_t at = 0; at < pattern.size(); ++at) {
+        switch (pattern[at] == '%' && at + 1 < pattern.size() ? pattern[++at] : '%') {
+        case 'r': text += std::to_string(rank.number); break;
+        case 'h': text += jobs_.host_name(rank); break;
+        case 'g': text += std::to_string(rank.job->number); break;
+        case 'p': text += std::to_string(rank.place.host); break;
+        case '%': text += pattern[at]; break;
+        default: text += pattern.substr(at - 1, 2);
+        }
+    }
+    return text;
+}
+
+void Starter::direct_to_files(const Rank &rank) {
+    const OutputOptions &wanted = options_.output;
+    if (wanted.merges_errors) { output_.merge_errors(rank.id); }
+    if (!wanted.out_pattern.empty()) { output_.set_file(rank.id, STDOUT_FILENO, expand(wanted.out_pattern, rank), false); }
+    if (!wanted.err_pattern.empty()) { output_.set_file(rank.id, STDERR_FILENO, expand(wanted.err_pattern, rank), false); }
+    if (wanted.folder.empty()) { return; }
+    // As Open MPI 4 names them.
+    const std::string job = wanted.folder_has_jobs ? fmt::format("{}/", rank.job->number + 1) : "";
+    const size_t digits = std::to_string(rank.job->ranks.size()).size();
+    const std::string folder = fmt::format("{}/{}rank.{:0{}}/", wanted.folder, job, rank.number, digits);
+    output_.set_file(rank.id, STDOUT_FILENO, folder + "stdout", !wanted.folder_only);
+    output_.set_file(rank.id, STDERR_FILENO, folder + (wanted.merges_errors ? "stdout" : "stderr"), !wanted.folder_only);
+}
+
 void Starter::direct_output(const Rank &rank) {
-    if (options_.tag_output) {
+    direct_to_files(rank);
+    if (!options_.output.tag_pattern.empty()) {
+        output_.set_tag(rank.id, expand(options_.output.tag_pattern, rank));
+    } else if (options_.tag_output) {
         const int job = rank.job->number;
         output_.set_tag(rank.id, job == 0 ? fmt::format("[{}] ", rank.number)
                                           : fmt::format("[{}.{}] ", job, rank.number));

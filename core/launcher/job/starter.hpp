@@ -28,9 +28,12 @@ public:
 
 private:
     [[nodiscard]] std::string setting(const Program &program, const std::string &name) const;
+    [[nodiscard]] int64_t universe_of(const Job &job) const;
     void register_with_pmi(const Job &job, Environment preput);
     [[nodiscard]] Environment job_variables(const Job &job, size_t hosts) const;
     void start_ranks(const Job &job);
+    [[nodiscard]] std::string expand(std::string_view pattern, const Rank &rank) const;
+    void direct_to_files(const Rank &rank);
     void direct_output(const Rank &rank);
     void report_binding(const Rank &rank, std::string_view real_cpus);
 

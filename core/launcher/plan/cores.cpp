@@ -11,7 +11,7 @@ Cores::Cores(const Topology *topology, const Policy &policy)
         objects_.emplace_back();
         return;
     }
-    const Level unit = std::min(policy.object, Level::core);
+    const Level unit = policy.use_threads ? Level::hwthread : std::min(policy.object, Level::core);
     for (const Cpu &cpu : topology->cpus) {
         if (!cpu.granted) { continue; }
         if (cores_.empty() || cores_.back().threads[0]->in(unit) != cpu.in(unit)) {

@@ -1,11 +1,10 @@
 #include "plan/hosts.hpp"
 
 #include <arpa/inet.h>
-#include <fcntl.h>
 
 #include <algorithm>
-#include <cstring>
-#include <weft/kit/fd.hpp>
+
+#include "plan/user_files.hpp"
 
 namespace weft::run {
 namespace {
@@ -125,7 +124,7 @@ HostList parse_host_list(std::string_view list, BareName bare) {
 HostList parse_hostfile(std::string_view text, std::string_view path, BareName bare) {
     HostList hosts;
     size_t mentions = 0;
-    for_each_line(text, path, [&](const std::vector<std::string_view> &words) {
+    for_each_line(text, path, [&](const std::vector<std::string_view> &words, int) {
         // Outside a range, a comma would make "a,2" two hosts.
         if (words[0].substr(0, words[0].find('[')).find(',') != std::string_view::npos) {
             refuse("{} has a comma; write one host a line, as \"name slots=N\"", quote(words[0]));
@@ -155,38 +154,6 @@ HostList select_hosts(const HostList &granted, const HostList &wanted, std::stri
         selected.add(host);
     }
     return selected;
-}
-
-std::string read_host_file(const std::string &path) {
-    constexpr size_t limit_mib = 64;
-    const kit::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    std::string text;
-    std::array<char, 16384> block{};
-    for (;;) {
-        const ssize_t got = file ? read(file.get(), block.data(), block.size()) : -1;
-        if (got < 0) { refuse("cannot read {}: {}", path, strerror(errno)); }
-        if (got == 0) { return text; }
-        text.append(block.data(), got);
-        if (text.size() > limit_mib << 20) {
-            refuse("{} is over the limit of {} MiB", path, limit_mib);
-        }
-    }
-}
-
-void for_each_line(std::string_view text, std::string_view path,
-                   const std::function<void(const std::vector<std::string_view> &)> &parse) {
-    if (text.find('\0') != text.npos) { refuse("{} is UTF-16 or not text; save it as UTF-8", path); }
-    for (int line_number = 1; !text.empty(); ++line_number) {
-        std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-        text.remove_prefix(line.size());
-        text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(1, text.size()));
-        // On any line, because files get joined with cat.
-        if (line.starts_with("\xEF\xBB\xBF")) { line.remove_prefix(3); }
-        try {
-            const auto words = split(line.substr(0, line.find('#')), " \t\f\v");
-            if (!words.empty()) { parse(words); }
-        } catch (const Refusal &refusal) { refuse("{}:{}: {}", path, line_number, refusal.what()); }
-    }
 }
 
 } // namespace weft::run

@@ -1,7 +1,6 @@
 // Lists of hosts and their slots, from hostfiles and from the command line.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <unordered_map>
 
@@ -16,6 +15,7 @@ struct Host {
     std::optional<int> slots{}; ///< None: one for each core.
     std::optional<int> max_slots{};
     std::shared_ptr<const Topology> topology{}; ///< Null until it is known.
+    int component = -1; ///< Of a heterogeneous Slurm job.
 };
 
 /// Hosts in order of first appearance. Names compare without letter case.
@@ -51,12 +51,5 @@ HostList parse_hostfile(std::string_view text, std::string_view path, BareName b
 
 /// The hosts of `wanted`, with no more slots than `granted` gives them. `whole` names `granted`.
 HostList select_hosts(const HostList &granted, const HostList &wanted, std::string_view whole);
-
-/// Refuses a file that is missing, or too large to be a list of hosts.
-std::string read_host_file(const std::string &path);
-
-/// Calls `parse` with the words of each line that has any, and adds file and line to its refusals.
-void for_each_line(std::string_view text, std::string_view path,
-                   const std::function<void(const std::vector<std::string_view> &)> &parse);
 
 } // namespace weft::run

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 #include <tuple>
+#include <utility>
 
 #include "plan/cores.hpp"
 
@@ -25,6 +26,13 @@ struct Load {
 struct Share {
     uint32_t host;
     int free;
+    int coreless = 0; ///< Further slots, for which the host has no cores. They are used last.
+
+    int keep_back(int most) {
+        coreless = std::max(0, free - most);
+        free -= coreless;
+        return coreless;
+    }
 };
 
 /// A rank that is mapped, and not yet numbered or bound.
@@ -70,14 +78,25 @@ public:
         ++program_;
     }
 
-    [[nodiscard]] std::vector<Place> bind() const {
+    std::vector<Place> bind() {
+        std::vector<std::optional<Policy>> fits(loads_.size());
+        for (size_t host = 0; host < loads_.size(); ++host) {
+            if ((fits[host] = fit_threads(loads_[host]))) { loads_[host].cores = Cores(hosts_[host].topology.get(), *fits[host]); }
+        }
+        for (Seat &seat : seats_) {
+            if (fits[seat.host]) { seat.cores = loads_[seat.host].cores.take(seat.object); }
+        }
+
         std::vector<Place> places;
         places.reserve(seats_.size());
         for (const Seat &seat : seats_) {
             const Cores &cores = loads_[seat.host].cores;
-            const auto level = binding(cores);
-            places.push_back(
-                {seat.host, seat.program, level ? cores.mask(seat.cores, *level) : std::vector<int>()});
+            const auto level = binding(cores, fits[seat.host] ? *fits[seat.host] : policy_);
+            const bool wants_own = policy_.cores_asked || (policy_.binding == Binding::object && policy_.bind_to == Level::core);
+            places.push_back({.host = seat.host,
+                              .program = seat.program,
+                              .cpus = level ? cores.mask(seat.cores, *level) : std::vector<int>(),
+                              .lacks_cores = wants_own && cores.shared()});
         }
         return places;
     }
@@ -144,11 +163,13 @@ private:
     void map_to_slots(const Demand &demand, int64_t later) {
         int64_t free = 0;
         int64_t headroom = 0;
-        for (const Share &share : shares_) {
+        int64_t coreless = 0;
+        for (Share &share : shares_) {
             free += share.free;
+            coreless += share.keep_back(slots_with_cores(loads_[share.host]));
             headroom += loads_[share.host].headroom();
         }
-        want(demand.ranks ? *demand.ranks : std::max<int64_t>(1, free - later));
+        want(demand.ranks ? *demand.ranks : std::max<int64_t>(1, free - coreless - later));
 
         const int64_t before = demand.hosts.empty() ? std::ssize(seats_) : 0;
         const std::string ranks = count_of(before + wanted_ + later, "rank");
@@ -160,14 +181,22 @@ private:
             refuse("no room for {} within max_slots, {} in all", ranks, before + headroom);
         }
 
-        if (policy_.span) {
-            go_round_objects();
-        } else {
-            for (Share &share : shares_) {
-                while (wanted_ > 0 && share.free > 0) { seat_on_next_object(share); }
-            }
-        }
+        fill_slots();
+        for (Share &share : shares_) { share.free += std::exchange(share.coreless, 0); }
+        fill_slots();
         oversubscribe();
+    }
+
+    [[nodiscard]] int slots_with_cores(const Load &load) const {
+        if (!policy_.cores_asked || !load.host->topology) { return max_ranks; }
+        return std::max(0, load.host->topology->units(policy_.use_threads) / *policy_.cores_per_rank - load.ranks);
+    }
+
+    void fill_slots() {
+        if (policy_.span) { return go_round_objects(); }
+        for (Share &share : shares_) {
+            while (wanted_ > 0 && share.free > 0) { seat_on_next_object(share); }
+        }
     }
 
     /// Calls `visit` for each share in turn, again and again, for as long as it is `open`.
@@ -245,21 +274,39 @@ private:
                   [&](const Seat &a, const Seat &b) { return key(a) < key(b); });
     }
 
-    [[nodiscard]] std::optional<Level> binding(const Cores &cores) const {
-        if (policy_.binding == Binding::object) { return policy_.bind_to; }
-        if (policy_.binding == Binding::none) { return std::nullopt; }
+    /// How to deal out a host's cores again, now that its ranks are counted: so that each has one for each
+    /// of its threads, or of the scheduler's CPUs. Either may be hardware threads.
+    [[nodiscard]] std::optional<Policy> fit_threads(const Load &load) const {
+        const int granted = policy_.cores_per_rank.value_or(1);
+        const bool by_default = policy_.binding == Binding::automatic && (policy_.object == Level::node || policy_.object <= Level::core);
+        const int wanted = std::max(granted, by_default ? policy_.threads : 1);
+        if (!load.host->topology || policy_.cores_asked || wanted == 1) { return {}; }
+        Policy fit = policy_;
+        for (const int each : {wanted, granted > 1 ? granted : wanted}) {
+            fit.cores_per_rank = each;
+            for (const bool threads : {policy_.use_threads, true}) {
+                fit.use_threads = threads;
+                if (int64_t{load.ranks} * each <= load.host->topology->units(threads)) { return fit; }
+            }
+        }
+        return fit;
+    }
 
-        const bool several_cores = policy_.cores_per_rank > 1;
-        if (policy_.object != Level::node && !several_cores) {
+    [[nodiscard]] std::optional<Level> binding(const Cores &cores, const Policy &fit) const {
+        if (policy_.binding == Binding::object) { return policy_.bind_to; }
+        // A rank stays inside a set of cores that was named.
+        const auto unbound = policy_.cpu_set.empty() ? std::nullopt : std::optional(Level::node);
+        if (policy_.binding == Binding::none) { return unbound; }
+
+        if (policy_.object != Level::node && fit.cores_per_rank <= 1) {
             const bool overfull = !policy_.hosts_given && policy_.per_object == 0 && cores.shared();
-            return overfull ? std::nullopt : std::optional(policy_.object);
+            return overfull ? unbound : policy_.object;
         }
         // The kernel balances ranks that outnumber cores better than a fixed choice can. And two small
         // jobs on a workstation must not pile onto its first cores.
-        if (cores.shared() || !(policy_.hosts_given || several_cores || cores.all_taken())) {
-            return std::nullopt;
-        }
-        return std::min(policy_.object, Level::core);
+        const bool is_asked = policy_.cores_per_rank > 1 || policy_.object != Level::node;
+        if (cores.shared() || !(policy_.hosts_given || is_asked || cores.all_taken())) { return unbound; }
+        return fit.use_threads ? Level::hwthread : std::min(policy_.object, Level::core);
     }
 
     const HostList &hosts_;
@@ -282,7 +329,7 @@ int slots_of(const Host &host, const Policy &policy) {
     }
     const int slots = host.slots
                           ? *host.slots
-                          : std::max(1, host.topology->cores() / policy.cores_per_rank.value_or(1));
+                          : std::max(1, host.topology->units(policy.use_threads) / policy.cores_per_rank.value_or(1));
     return std::min(slots, host.max_slots.value_or(max_ranks));
 }
 

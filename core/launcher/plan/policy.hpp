@@ -14,16 +14,29 @@ struct Policy {
     bool span = false;  ///< Go round the objects of all hosts, not of one host at a time.
     int per_object = 0; ///< The N of ppr:N:OBJECT, or 0.
     std::optional<int> cores_per_rank{};
+    bool cores_asked = false; ///< `cores_per_rank` is the user's, and not the scheduler's.
+    int threads = 1;          ///< That each rank is expected to run.
+    bool use_threads = false; ///< Each hardware thread counts as a core.
+    std::vector<int> cpu_set{};
+    int per_node = 0;         ///< Once concluded, only beside a mapping by objects.
+    int default_per_node = 0;
+    bool sequential = false;
+    std::string rankfile{};
+    bool no_local = false;
     std::optional<Ranking> ranking{};
     Binding binding = Binding::automatic;
     Level bind_to = Level::core;
+    bool may_stay_unbound = false; ///< Where the binding that was asked for is denied.
+    bool overload_allowed = false;
     bool oversubscribe = false;
     bool hosts_given = true; ///< False on a workstation: no list of hosts and no scheduler.
 
     void set_mapping(std::string_view text);
-    void set_per_node(int ranks);
     void set_ranking(std::string_view text);
     void set_binding(std::string_view text);
+
+    /// After all options, since -N may come before or after --map-by.
+    void conclude();
 
     [[nodiscard]] Ranking effective_ranking() const;
 
@@ -31,6 +44,9 @@ struct Policy {
     [[nodiscard]] bool counts_objects() const {
         return object != Level::node && (span || per_object > 0);
     }
+
+private:
+    void set_mapping_modifier(std::string_view modifier);
 };
 
 } // namespace weft::run

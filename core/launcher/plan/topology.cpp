@@ -1,16 +1,19 @@
 #include "plan/topology.hpp"
 
 #include <algorithm>
-#include <set>
 
 namespace weft::run {
 
-int Topology::cores() const {
-    std::set<int> granted;
+std::vector<std::vector<const Cpu *>> Topology::objects(Level level) const {
+    std::vector<std::vector<const Cpu *>> found;
+    std::map<int, size_t> places;
     for (const Cpu &cpu : cpus) {
-        if (cpu.granted) { granted.insert(cpu.in(Level::core)); }
+        if (!cpu.granted) { continue; }
+        const auto [place, is_new] = places.try_emplace(cpu.in(level), found.size());
+        if (is_new) { found.emplace_back(); }
+        found[place->second].push_back(&cpu);
     }
-    return static_cast<int>(granted.size());
+    return found;
 }
 
 std::string Topology::draw(const std::vector<int> &mask) const {

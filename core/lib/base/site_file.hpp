@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/lines.hpp"
 #include "base/trim.hpp"
 
 namespace weft {
@@ -23,10 +24,11 @@ inline std::map<std::string, Assignment> read_site_file(const std::string &prefi
     const std::string path = prefix + "/etc/weft.conf";
     std::map<std::string, Assignment> assignments;
     std::ifstream file(path);
-    std::string text;
-    for (int number = 1; std::getline(file, text); ++number) {
-        std::string_view line = text;
-        if (line.starts_with("\xEF\xBB\xBF")) { line.remove_prefix(3); }
+    const std::string contents{std::istreambuf_iterator<char>(file), {}};
+    if (contents.find('\0') != std::string::npos) { throw std::runtime_error(path + " is UTF-16 or not text; save it as UTF-8"); }
+    std::string_view text = contents;
+    for (int number = 1; !text.empty(); ++number) {
+        std::string_view line = take_line(text);
         line = trim(line.substr(0, line.find('#')));
         if (line.starts_with("export ")) { line.remove_prefix(7); }
         if (line.empty()) { continue; }

@@ -13,13 +13,13 @@ void Keyval_set_proxy(int handle, void *copy_proxy, void *delete_proxy) {
     if (!key) { return; } // It could not be made, which has been reported.
     const auto given = key->given;
     if (given.on_copy) {
-        auto *proxy = reinterpret_cast<int (*)(void (*)(), int, int, void *, Form, void *, void **, int *)>(copy_proxy);
+        auto *proxy = reinterpret_cast<int (*)(void (*)(), int, int, void *, ValueForm, void *, void **, int *)>(copy_proxy);
         key->on_copy = [=](uintptr_t object, Attribute &copy, int *keep) {
             return proxy(given.on_copy, given.integer_of(object), handle, given.state, copy.form, copy.value, &copy.value, keep);
         };
     }
     if (given.on_delete) {
-        auto *proxy = reinterpret_cast<int (*)(void (*)(), int, int, Form, void *, void *)>(delete_proxy);
+        auto *proxy = reinterpret_cast<int (*)(void (*)(), int, int, ValueForm, void *, void *)>(delete_proxy);
         key->on_delete = [=](uintptr_t object, const Attribute &attribute) {
             return proxy(given.on_delete, given.integer_of(object), handle, attribute.form, attribute.value, given.state);
         };

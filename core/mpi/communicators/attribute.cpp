@@ -12,10 +12,10 @@ Key &Key::of(int handle, Kind object_kind) {
     return *key;
 }
 
-int key_in_c(int key, [[maybe_unused]] Form &form) {
+int key_in_c(int key, [[maybe_unused]] ValueForm &form) {
 #ifdef WEFT_MPICH_ABI
     if (key >> 26 == MPI_TAG_UB >> 26 && key % 2 == 0) {
-        form = Form::address;
+        form = ValueForm::address;
         return key - 1;
     }
 #endif
@@ -46,8 +46,8 @@ void Attributes::set(uintptr_t object, const Attribute &attribute) {
     const Lock lock(shared_state);
     const auto place = in_order_.insert(in_order_.end(), attribute);
     place->narrow = static_cast<int>(bits(place->value));
-    place->seen_from_c = place->form == Form::pointer ? place->value
-                         : place->form == Form::integer ? static_cast<void *>(&place->narrow) : &place->value;
+    place->seen_from_c = place->form == ValueForm::pointer ? place->value
+                         : place->form == ValueForm::integer ? static_cast<void *>(&place->narrow) : &place->value;
     const auto [entry, is_new] = by_key_.try_emplace(attribute.key, place);
     // Another thread may have set it meanwhile.
     if (!is_new) { in_order_.erase(std::exchange(entry->second, place)); }

@@ -37,7 +37,7 @@ struct Key : Object<Key, int, Kind::key> {
 struct Attribute {
     Ref<Key> key;
     void *value = nullptr;
-    Form form = Form::pointer;
+    ValueForm form = ValueForm::pointer;
 
     void *seen_from_c = nullptr; ///< C gets a pointer to a number that Fortran set.
     int narrow = 0;
@@ -106,11 +106,11 @@ template <class T> void free_key(Out<int> handle) {
 }
 
 template <class T> void set_attribute(typename T::Handle handle, int key, void *value, int form = 0) {
-    T::of(handle).attributes.set(bits(handle), {&Key::of(key, T::kind), value, Form{form}});
+    T::of(handle).attributes.set(bits(handle), {&Key::of(key, T::kind), value, ValueForm{form}});
 }
 
 /// The key for C, if `key` is a predefined one of Fortran's that differs from it. Then `form` is Fortran's.
-int key_in_c(int key, Form &form);
+int key_in_c(int key, ValueForm &form);
 
 /// Fortran gets the number that C gets a pointer to.
 void *predefined_in_fortran(int key, void *value);
@@ -119,7 +119,7 @@ template <class T>
 void get_attribute(typename T::Handle handle, int key, void *result, Out<int> found, int wanted = 0) {
     const T &object = T::of(handle);
     not_null(result, "attribute_val");
-    Form form{wanted};
+    ValueForm form{wanted};
     key = key_in_c(key, form);
     std::optional<void *> value;
     bool predefined = false;
@@ -127,9 +127,9 @@ void get_attribute(typename T::Handle handle, int key, void *result, Out<int> fo
         predefined = object.predefined_attribute(key, value);
     }
     if (predefined) {
-        if (value && form != Form::pointer) { value = predefined_in_fortran(key, *value); }
+        if (value && form != ValueForm::pointer) { value = predefined_in_fortran(key, *value); }
     } else if (const auto own = object.attributes.find(Key::of(key, T::kind))) {
-        value = form == Form::pointer ? own->seen_from_c : own->value;
+        value = form == ValueForm::pointer ? own->seen_from_c : own->value;
     }
     *found = value.has_value();
     if (value) { *static_cast<void **>(result) = *value; }

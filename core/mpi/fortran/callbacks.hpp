@@ -56,12 +56,12 @@ template <class T> int create_errhandler(Procedure *procedure, MPI_Errhandler *h
 
 // `Value` is MPI_Aint, or int in the oldest functions.
 
-template <class Value> constexpr int form_of = static_cast<int>(std::is_same_v<Value, int> ? Form::integer : Form::address);
+template <class Value> constexpr int form_of = static_cast<int>(std::is_same_v<Value, int> ? ValueForm::integer : ValueForm::address);
 
 template <class Value> void *as_pointer(Value value) { return from_bits<void *>(intptr_t{value}); }
 
 template <class Value>
-int copy_proxy(Procedure *procedure, int object, int key, void *kept_state, Form, void *value, void **copy, int *keep) {
+int copy_proxy(Procedure *procedure, int object, int key, void *kept_state, ValueForm, void *value, void **copy, int *keep) {
     auto state = static_cast<Value>(bits(kept_state)), in = static_cast<Value>(bits(value)), out = in;
     int code = MPI_SUCCESS;
     call(procedure, &object, &key, &state, &in, &out, keep, &code);
@@ -69,7 +69,7 @@ int copy_proxy(Procedure *procedure, int object, int key, void *kept_state, Form
     return code;
 }
 
-template <class Value> int delete_proxy(Procedure *procedure, int object, int key, Form, void *value, void *kept_state) {
+template <class Value> int delete_proxy(Procedure *procedure, int object, int key, ValueForm, void *value, void *kept_state) {
     auto state = static_cast<Value>(bits(kept_state)), in = static_cast<Value>(bits(value));
     int code = MPI_SUCCESS;
     call(procedure, &object, &key, &in, &state, &code);

@@ -9,11 +9,11 @@
 namespace weft::mpi {
 namespace {
 
-using Kept = Representation::Form;
+using Form = Representation::Form;
 
 std::list<Representation> &representations() {
     static auto &all = *new std::list<Representation>{
-        {"native", Kept::native}, {"internal", Kept::native}, {"external32", Kept::external32}};
+        {"native", Form::native}, {"internal", Form::native}, {"external32", Form::external32}};
     return all;
 }
 
@@ -39,7 +39,7 @@ void Register_datarep(const char *name, Function *read, Function *write,
     const Lock lock(shared_state);
     if (find_representation(name)) { fail(MPI_ERR_DUP_DATAREP, "datarep \"%s\" exists already", name); }
     representations().push_back(
-        {name, Kept::registered, conversion_by(read, state), conversion_by(write, state),
+        {name, Form::registered, conversion_by(read, state), conversion_by(write, state),
          [=](MPI_Datatype type, MPI_Aint *size) { return extent(type, size, state); }});
 }
 
@@ -53,12 +53,12 @@ const Representation &Representation::named(const char *name) {
 }
 
 Ref<Datatype> Representation::stored(Datatype &type) const {
-    if (form == Kept::native || type.size == 0) { return &type; }
+    if (form == Form::native || type.size == 0) { return &type; }
     if (!type.contents.types.empty()) {
         return remake(type.contents, [&](Datatype &old) { return stored(old); });
     }
     MPI_Aint size = type.layout->external_size;
-    if (form == Kept::registered && (extent(type.handle, &size) != MPI_SUCCESS || size <= 0)) {
+    if (form == Form::registered && (extent(type.handle, &size) != MPI_SUCCESS || size <= 0)) {
         fail(MPI_ERR_CONVERSION, "the extent function of \"%s\" failed for %s", name.c_str(),
              type.name.c_str());
     }
@@ -67,7 +67,7 @@ Ref<Datatype> Representation::stored(Datatype &type) const {
 
 Converter::Converter(const Representation &representation, const Buffer &buffer)
     : representation_(representation), buffer_(buffer) {
-    if (representation.form == Kept::native || buffer.size == 0) { return; }
+    if (representation.form == Form::native || buffer.size == 0) { return; }
     const Datatype *element = buffer.type->uniform;
     unit_ = element && element->layout->parts.empty() ? element : buffer.type;
     unit_size = unit_->size;
@@ -90,7 +90,7 @@ void Converter::call(const Representation::Conversion &conversion, int64_t first
 void Converter::store(int64_t first, int64_t count, char *stored) const {
     const Layout &layout = *buffer_.type->layout;
     if (representation_.write) { return call(representation_.write, first, count, stored); }
-    if (representation_.form != Kept::external32) {
+    if (representation_.form != Form::external32) {
         if (stored_size != unit_size) {
             fail(MPI_ERR_CONVERSION, "the sizes differ, but nothing converts them");
         }
@@ -107,7 +107,7 @@ void Converter::store(int64_t first, int64_t count, char *stored) const {
 void Converter::load(int64_t first, int64_t count, char *stored) const {
     const Layout &layout = *buffer_.type->layout;
     if (representation_.read) { return call(representation_.read, first, count, stored); }
-    if (representation_.form != Kept::external32) {
+    if (representation_.form != Form::external32) {
         if (stored_size != unit_size) {
             fail(MPI_ERR_CONVERSION, "the sizes differ, but nothing converts them");
         }

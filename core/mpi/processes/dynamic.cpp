@@ -31,9 +31,21 @@ std::string locate_command(const std::string &command, const char *path) {
     return command;
 }
 
+/// As weft_program takes them.
+std::string hosts_in(const Hints &hints) {
+    for (const char *key : {"host", "hosts", "add-host"}) {
+        if (const char *list = hints.get(key)) { return list; }
+    }
+    for (const char *key : {"hostfile", "add-hostfile"}) {
+        std::error_code no_folder;
+        if (const char *file = hints.get(key)) { return std::filesystem::absolute(file, no_folder); }
+    }
+    return {};
+}
+
 struct Command {
     Hints hints;
-    std::string file;
+    std::string file, hosts;
     std::vector<const char *> argv;
 };
 
@@ -46,17 +58,18 @@ void Comm_spawn_multiple(int count, const char *const *files, char **const *argv
     std::vector<weft_program> programs;
     int total = 0;
     for (size_t i = 0; i < commands.size(); ++i) {
-        auto &[hints, file, argv] = commands[i];
+        auto &[hints, file, hosts, argv] = commands[i];
         hints = Hints::of(not_null(infos, "array_of_info")[i]);
         file = locate_command(not_null(not_null(files, "array_of_commands")[i], "command"),
                               hints.get("path"));
+        hosts = hosts_in(hints);
         argv.push_back(file.c_str());
         for (char **word = argvs ? argvs[i] : nullptr; word && *word; ++word) { argv.push_back(*word); }
         argv.push_back(nullptr);
         total += not_negative(not_null(ranks, "array_of_maxprocs")[i], "maxprocs");
         programs.push_back({.argv = argv.data(),
                             .ranks = ranks[i],
-                            .hosts = hints.get("host"),
+                            .hosts = hosts.empty() ? nullptr : hosts.c_str(),
                             .directory = hints.get("wdir")});
     }
     weft_comm *made = nullptr;

@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <filesystem>
 #include <map>
+#include <pwd.h>
+#include <unistd.h>
 
 namespace weft::mpi {
 namespace {
@@ -19,6 +21,7 @@ std::map<fs::path, fs::path> &own_links() {
 
 fs::path link_of(const std::string &service) {
     const char *home = getenv("HOME");
+    if (const passwd *user = home ? nullptr : getpwuid(getuid())) { home = user->pw_dir; }
     if (!home) { throw std::system_error(ENOENT, std::generic_category(), "HOME is not set"); }
     std::string name = "port-";
     for (const char c : service) { name += c == '/' ? "%2F" : c == '%' ? "%25" : std::string(1, c); }

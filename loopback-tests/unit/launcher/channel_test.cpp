@@ -33,7 +33,7 @@ TEST(Channel, StrayBytesAreRefused) {
     EXPECT_THROW(Decoder().add("Last login: yesterday\n"), Refusal);
     std::string bytes = Message{Kind::out, 1, "text"}.encode();
     EXPECT_THROW(Decoder().add(bytes.insert(bytes.size() - 1, "\r")), Refusal);
-    EXPECT_THROW(Program::decode({"/", "/", "0", "2", "only one"}), Refusal);
+    EXPECT_THROW(Program::decode({"/", "/", "0", "0", "2", "only one"}), Refusal);
 }
 
 } // namespace
