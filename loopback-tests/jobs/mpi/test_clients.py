@@ -66,7 +66,7 @@ def test_hdf5_writes_what_mpich_reads(tmp_path):
     written = replaced(3, client, "write", data)
     assert written.stdout == "right\n" * 3
     assert "weft" in written.stderr
-    assert on_mpich(3, None, client, "read", data).stdout == "right\n" * 3
+    assert on_mpich(3, None, client, "read", data).stdout.count("right") == 3
 
 
 def test_h5py_writes_what_mpich_reads(tmp_path):

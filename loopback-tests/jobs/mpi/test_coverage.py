@@ -19,7 +19,8 @@ def imported_functions():
 def test_each_function_is_called_by_a_test():
     """A function and its _c form have the same code, so either counts for both."""
     table = read_tables(sorted(SOURCE.glob("core/mpi/*/functions.table")))
-    in_c = [f for f in table.functions if f.exists_in("c") and f.options.get("abi") != "none"]
-    implemented = {f.name for f in in_c if not f.large}
+    in_c = [f for f in table.functions if f.exists_in("c") and not {"abi", "private"} & f.options.keys()]
+    implemented = {f.name.removesuffix("_c") for f in in_c}
     assert len(implemented) > 300
-    assert sorted(implemented - {name.removesuffix("_c") for name in imported_functions()}) == []
+    called = {name.removeprefix("P").removesuffix("_c") for name in imported_functions()}
+    assert sorted(implemented - called) == []

@@ -167,7 +167,7 @@ TEST(Builtin, MinlocAndMaxlocBreakTiesByTheLowerIndex) {
 
 TEST(Builtin, OperatorOrTypeOutOfRangeIsUndefined) {
     EXPECT_EQ(builtin_op(weft_operator(WEFT_MAXLOC + 1), WEFT_INT32), nullptr);
-    EXPECT_EQ(builtin_op(WEFT_SUM, weft_type(WEFT_DOUBLE_DOUBLE + 1)), nullptr);
+    EXPECT_EQ(builtin_op(WEFT_SUM, weft_type(WEFT_COMPLEX_FLOAT128 + 1)), nullptr);
 }
 
 TEST(UserOp, KeepsItsOperandsInOrderWhereverTheResultGoes) {

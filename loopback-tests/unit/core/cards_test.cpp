@@ -80,7 +80,7 @@ TEST(Cards, AnotherWireVersionIsNamed) {
         decode_card(bytes);
         FAIL() << "it was accepted";
     } catch (const Error &error) {
-        EXPECT_STREQ(error.what(), "its Weft has wire version 7, and this one has 1");
+        EXPECT_EQ(error.what(), "its Weft has wire version 7, and this one has " + std::to_string(wire_version));
     }
 }
 
