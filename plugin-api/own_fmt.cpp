@@ -1,5 +1,6 @@
 // The compiled part of fmt, for a static library: distributions have only a shared one, and with its
-// header-only mode every source would compile all this. Nothing here is inlined, so all that it uses is kept.
+// header-only mode every source would compile all this. Nothing here is inlined, so all that it uses is
+// kept.
 #define FMT_HEADER_ONLY
 #include <fmt/format.h>
 

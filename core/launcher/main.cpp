@@ -28,7 +28,9 @@ int run(const Words &arguments) {
     raise_descriptor_limit();
     const Environment environment = current_environment();
     if (arguments == Words{"--agent"}) { return run_agent(environment, Started::alone); }
-    if (arguments == Words{"--agent-in-step"}) { return run_task(environment, [&] { return run_agent(environment, Started::in_step); }); }
+    if (arguments == Words{"--agent-in-step"}) {
+        return run_task(environment, [&] { return run_agent(environment, Started::in_step); });
+    }
 
     Options options = parse_options(arguments, environment);
     if (options.help) { return print(usage()); }
@@ -45,8 +47,7 @@ int run(const Words &arguments) {
         options.launch_agent = trim(install.setting(environment, "WEFT_LAUNCH_AGENT"));
     }
     if (options.replace_mpi && access(install.mpi_replacer().c_str(), R_OK) != 0) {
-        refuse("--replace-mpi: {} is missing; build all of Weft",
-               install.mpi_replacer());
+        refuse("--replace-mpi: {} is missing; build all of Weft", install.mpi_replacer());
     }
     return Launcher(options, std::move(request), environment, install).run();
 }

@@ -26,7 +26,9 @@ std::string join(const Words &words, std::string_view separator) {
     return text;
 }
 
-bool lists(std::string_view words, std::string_view word) { return std::ranges::count(split(words, " "), word) > 0; }
+bool lists(std::string_view words, std::string_view word) {
+    return std::ranges::count(split(words, " "), word) > 0;
+}
 
 std::string lower(std::string_view text) {
     std::string result(text);
@@ -90,14 +92,18 @@ std::vector<int> parse_list(std::string_view text, int limit) {
         if (!first || !last || *first > *last || *last >= limit) {
             refuse("{} is not a number below {}, or a range of them", quote(range), limit);
         }
-        for (int64_t number = *first; number <= *last; ++number) { numbers.insert(static_cast<int>(number)); }
+        for (int64_t number = *first; number <= *last; ++number) {
+            numbers.insert(static_cast<int>(number));
+        }
     }
     if (numbers.empty()) { refuse("expected numbers, found {}", quote(text)); }
     return {numbers.begin(), numbers.end()};
 }
 
 std::string for_shell(const std::string &word) {
-    const auto plain = [](unsigned char c) { return std::isalnum(c) || std::string_view("/._-+").find(c) != std::string_view::npos; };
+    const auto plain = [](unsigned char c) {
+        return std::isalnum(c) || std::string_view("/._-+").find(c) != std::string_view::npos;
+    };
     if (std::ranges::all_of(word, plain)) { return word; }
     std::string quoted = "'";
     for (const char c : word) { quoted += c == '\'' ? "'\\''" : std::string(1, c); }

@@ -28,7 +28,10 @@ std::vector<OptionalPart> parts_not_built(const Survey &survey) {
          .name = "mpich",
          .packages = {"libmpich-dev"},
          .file = "weft/mpich/libmpi.so.12"},
-        {.kind = "mpi", .name = "openmpi", .packages = {"libopenmpi-dev"}, .file = "weft/openmpi/libmpi.so.40"},
+        {.kind = "mpi",
+         .name = "openmpi",
+         .packages = {"libopenmpi-dev"},
+         .file = "weft/openmpi/libmpi.so.40"},
         {.kind = "mpi", .name = "fortran", .packages = {"gfortran"}, .file = "libweft_fortran.so.1"},
     };
     std::erase_if(parts, [&](const OptionalPart &part) { return is_present(part, survey); });

@@ -55,10 +55,13 @@ public:
     /// srun lets the other tasks run on, and those that compute would not hear of it from the tree.
     void abort(int /*status*/, const char * /*message*/) const {
         if (!tree_.place().job.starts_with("slurm-")) { return; }
-        std::string program = "scancel", step = kit::variable("SLURM_JOB_ID") + '.' + kit::variable("SLURM_STEP_ID");
+        std::string program = "scancel",
+                    step = kit::variable("SLURM_JOB_ID") + '.' + kit::variable("SLURM_STEP_ID");
         const std::array<char *, 3> argv = {program.data(), step.data(), nullptr};
         pid_t pid = 0;
-        if (posix_spawnp(&pid, argv[0], nullptr, nullptr, argv.data(), environ) == 0) { waitpid(pid, nullptr, 0); }
+        if (posix_spawnp(&pid, argv[0], nullptr, nullptr, argv.data(), environ) == 0) {
+            waitpid(pid, nullptr, 0);
+        }
     }
 
     static void spawn(const weft_spawn_request & /*request*/) {

@@ -42,12 +42,14 @@ kit::Fd take_over(int standard, const kit::Fd &null) {
 
 class Agent {
 public:
-    Agent(const Environment &host_environment, Started started) : host_environment_(host_environment), started_(started) {
+    Agent(const Environment &host_environment, Started started)
+        : host_environment_(host_environment), started_(started) {
         to_launcher_.write(greeting);
     }
 
     void run() {
-        while (!abandoned_ && !(finishing_ && (processes_.empty() || !patience_.is_set()) && branches_.have_ended())) {
+        while (!abandoned_ &&
+               !(finishing_ && (processes_.empty() || !patience_.is_set()) && branches_.have_ended())) {
             loop_.turn();
             for (const uint32_t id : std::exchange(changed_, {})) {
                 if (const Process *process = find(id); process && process->is_over()) {
@@ -105,7 +107,9 @@ private:
         for (const Message &message : decoder_.add(bytes)) {
             cache_.observe(message);
             if (message.host != Message::next_host) { branches_.send(message); }
-            if (message.host == Message::next_host || message.host == Message::all_hosts) { take(message); }
+            if (message.host == Message::next_host || message.host == Message::all_hosts) {
+                take(message);
+            }
         }
     }
 
@@ -116,14 +120,22 @@ private:
             if (!next_starts_.is_set()) { start_later(); }
             return;
         }
-        if (message.kind == Kind::signal && message.process == 0 && ends_job(signal_in(message))) { drop_starts(); }
+        if (message.kind == Kind::signal && message.process == 0 && ends_job(signal_in(message))) {
+            drop_starts();
+        }
         const bool needs_all = message.kind == Kind::signal || message.kind == Kind::inspect;
-        while (!unstarted_.empty() && (needs_all || message.process >= first_unstarted())) { start_next(); }
+        while (!unstarted_.empty() && (needs_all || message.process >= first_unstarted())) {
+            start_next();
+        }
         obey(message);
     }
 
-    static int signal_in(const Message &message) { return static_cast<int>(number(message.words(1)[0], "a signal", 1, SIGRTMAX)); }
-    static bool ends_job(int signal) { return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGKILL; }
+    static int signal_in(const Message &message) {
+        return static_cast<int>(number(message.words(1)[0], "a signal", 1, SIGRTMAX));
+    }
+    static bool ends_job(int signal) {
+        return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGKILL;
+    }
 
     [[nodiscard]] uint32_t first_unstarted() const {
         const auto start = std::ranges::find(unstarted_, Kind::start, &Message::kind);
@@ -145,7 +157,9 @@ private:
 
     void drop_starts() {
         for (const Message &message : std::exchange(unstarted_, {})) {
-            if (message.kind == Kind::start) { send(Kind::not_started, message.process, pack({"1", "the job is ending"})); }
+            if (message.kind == Kind::start) {
+                send(Kind::not_started, message.process, pack({"1", "the job is ending"}));
+            }
         }
     }
 
@@ -162,7 +176,9 @@ private:
         case Kind::signal: signal(message.process, signal_in(message)); break;
         case Kind::reach:
             caches_ = true;
-            branches_.grow(Branching::decode(message.words()), rank_environment(host_environment_, launcher_environment_, {}), launcher_environment_);
+            branches_.grow(Branching::decode(message.words()),
+                           rank_environment(host_environment_, launcher_environment_, {}),
+                           launcher_environment_);
             break;
         case Kind::fetched: cache_.on_fetched(message.words(2)[0], message.words(2)[1]); break;
         case Kind::input:
@@ -192,7 +208,9 @@ private:
         try {
             const Child child = start_rank(id, rank);
             send(Kind::started, id, pack({std::to_string(child.pid), format_ranges(child.cpus)}));
-            if (id == 1 && !program_.replace_mpi && value_of(rank.variables, "PMI_SIZE") != "1") { watch_for_open_mpi(child.pid, 0ms); }
+            if (id == 1 && !program_.replace_mpi && value_of(rank.variables, "PMI_SIZE") != "1") {
+                watch_for_open_mpi(child.pid, 0ms);
+            }
         } catch (const CannotStart &error) {
             send(Kind::not_started, id, pack({std::to_string(error.status), error.what()}));
         } catch (const std::system_error &error) {
@@ -246,7 +264,7 @@ private:
                                            {control.theirs.get(), control_number_.get()}},
                            .directory = program_.directory,
                            .cpus = rank.cpus,
- .must_bind = rank.must_bind,
+                           .must_bind = rank.must_bind,
                            .is_rank = true});
 
         Process &process = processes_[id];
@@ -255,7 +273,9 @@ private:
         relay_output(process.out, std::move(out.ours), Kind::out, id);
         relay_output(process.err, std::move(err.ours), Kind::err, id);
         relay_pmi(process, std::move(pmi.ours), id);
-        process.control.emplace(loop_, std::move(control.ours), [this, id](std::string_view bytes) { send(Kind::control, id, std::string(bytes)); });
+        process.control.emplace(loop_, std::move(control.ours), [this, id](std::string_view bytes) {
+            send(Kind::control, id, std::string(bytes));
+        });
         if (in.ours) {
             process.in.emplace(loop_, std::move(in.ours));
             process.in->on_flushed([this, id] { send(Kind::input_taken, id); });
@@ -265,11 +285,14 @@ private:
 
     void relay_pmi(Process &process, kit::Fd fd, uint32_t id) {
         if (caches_) {
-            process.client = std::make_shared<CachedClient>(cache_, [&process](std::string_view reply) { pass_on(*process.pmi, reply); });
+            process.client = std::make_shared<CachedClient>(
+                cache_, [&process](std::string_view reply) { pass_on(*process.pmi, reply); });
         }
         process.pmi.emplace(loop_, std::move(fd), [this, &process, id](std::string_view bytes) {
             next_look_.cancel();
-            if (!process.client || !process.client->take(bytes)) { send(Kind::pmi, id, std::string(bytes)); }
+            if (!process.client || !process.client->take(bytes)) {
+                send(Kind::pmi, id, std::string(bytes));
+            }
         });
     }
 
@@ -329,7 +352,9 @@ private:
             while (reap(-1)) {}
         } else if (info.ssi_signo == SIGUSR1 || info.ssi_signo == SIGUSR2) {
             // Whoever signals an agent so has signalled all the job's processes here.
-            if (started_ == Started::in_step) { send(Kind::signalled, 0, pack({std::to_string(info.ssi_signo)})); }
+            if (started_ == Started::in_step) {
+                send(Kind::signalled, 0, pack({std::to_string(info.ssi_signo)}));
+            }
         } else if (info.ssi_signo != SIGQUIT) {
             signal(0, info.ssi_signo);
         }

@@ -1,5 +1,5 @@
-// The agent starts one host's ranks and relays their bytes, and those of the hosts behind it. It makes no decision but one: when the
-// launcher has gone, nothing that it started stays alive.
+// The agent starts one host's ranks and relays their bytes, and those of the hosts behind it. It makes
+// no decision but one: when the launcher has gone, nothing that it started stays alive.
 #pragma once
 
 #include "text.hpp"

@@ -61,7 +61,8 @@ bool has_open_mpi(pid_t pid) {
     const auto has = [&](std::string_view file) { return maps.find(file) != std::string::npos; };
     if (has("/libopen-pal.so.") && has("/libmpi.so.") && !has("/libweft.so.")) { return true; }
     std::ifstream children(fmt::format("/proc/{0}/task/{0}/children", pid));
-    return std::any_of(std::istream_iterator<pid_t>(children), std::istream_iterator<pid_t>(), has_open_mpi);
+    return std::any_of(std::istream_iterator<pid_t>(children), std::istream_iterator<pid_t>(),
+                       has_open_mpi);
 }
 
 std::map<pid_t, std::string_view> group_states() {

@@ -6,7 +6,13 @@ namespace weft::run {
 namespace {
 
 bool describes_a_host(std::string_view name) {
-    constexpr std::string_view names[] = {"HOST", "HOSTNAME", "DISPLAY", "KRB5CCNAME", "GPU_DEVICE_ORDINAL", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE"};
+    constexpr std::string_view names[] = {"HOST",
+                                          "HOSTNAME",
+                                          "DISPLAY",
+                                          "KRB5CCNAME",
+                                          "GPU_DEVICE_ORDINAL",
+                                          "SLURM_STEP_GPUS",
+                                          "SLURM_GPUS_ON_NODE"};
     constexpr std::string_view prefixes[] = {"SSH_", "XDG_", "HWLOC_", "SLURMD_"};
     return std::find(std::begin(names), std::end(names), name) != std::end(names) ||
            std::any_of(std::begin(prefixes), std::end(prefixes),
@@ -35,7 +41,8 @@ Environment rank_environment(const Environment &host, const Environment &launche
     if (program.only_exports) {
         std::erase_if(environment, [](const auto &variable) {
             const std::string &name = variable.first;
-            return !describes_a_host(name) && !name.starts_with("WEFT_") && !lists("HOME LD_LIBRARY_PATH LOGNAME PATH TMPDIR USER", name);
+            return !describes_a_host(name) && !name.starts_with("WEFT_") &&
+                   !lists("HOME LD_LIBRARY_PATH LOGNAME PATH TMPDIR USER", name);
         });
     }
     environment["PWD"] = program.directory;

@@ -44,9 +44,12 @@ Words needed_libraries(const std::string &path) {
 /// The replacing module refuses these too, even behind a script, but only once ranks have started.
 void refuse_other_abis(const std::string &path, const std::string &name) {
     for (const std::string &library : needed_libraries(path)) {
-        const bool is_mpi = lists("libmpi libmpich libmpi_abi", library.substr(0, library.find(".so.")));
+        const bool is_mpi =
+            lists("libmpi libmpich libmpi_abi", library.substr(0, library.find(".so.")));
         if (is_mpi && !lists("libmpi.so.12 libmpich.so.12 libmpi.so.40 libmpi_abi.so.1", library)) {
-            throw CannotStart(1, fmt::format("{} needs {}, whose ABI Weft does not have; rebuild it with weftcc", name, library));
+            throw CannotStart(
+                1, fmt::format("{} needs {}, whose ABI Weft does not have; rebuild it with weftcc",
+                               name, library));
         }
     }
 }

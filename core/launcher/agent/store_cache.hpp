@@ -1,4 +1,5 @@
-// In a large job, each agent keeps what has been got from PMI's store, for its ranks and the hosts behind it.
+// In a large job, each agent keeps what has been got from PMI's store, for its ranks and the hosts
+// behind it.
 #pragma once
 
 #include <deque>
@@ -32,7 +33,8 @@ private:
 /// Gives one rank's requests to the cache where that keeps the replies in their order.
 class CachedClient : public std::enable_shared_from_this<CachedClient> {
 public:
-    CachedClient(StoreCache &cache, std::function<void(std::string_view)> reply) : cache_(cache), reply_(std::move(reply)) {}
+    CachedClient(StoreCache &cache, std::function<void(std::string_view)> reply)
+        : cache_(cache), reply_(std::move(reply)) {}
 
     /// False if they have to go to the launcher.
     bool take(std::string_view requests);

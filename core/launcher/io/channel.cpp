@@ -1,5 +1,5 @@
-// On the wire, a message is its kind, host, process and length, its payload, and a newline: some launch commands
-// hold output back until a line is complete.
+// On the wire, a message is its kind, host, process and length, its payload, and a newline: some launch
+// commands hold output back until a line is complete.
 #include "io/channel.hpp"
 
 #include <endian.h>
@@ -38,7 +38,8 @@ Words Message::words(size_t least) const {
 }
 
 std::string Message::encode() const {
-    const WireHeader header{kind, htole32(host), htole32(process), htole32(static_cast<uint32_t>(payload.size()))};
+    const WireHeader header{kind, htole32(host), htole32(process),
+                            htole32(static_cast<uint32_t>(payload.size()))};
     std::string bytes(reinterpret_cast<const char *>(&header), sizeof header);
     bytes.reserve(sizeof header + payload.size() + 1);
     return std::move(bytes) + payload + '\n';
@@ -61,7 +62,7 @@ std::vector<Message> Decoder::add(std::string_view bytes) {
         messages.push_back({.kind = header.kind,
                             .process = le32toh(header.process),
                             .payload = std::string(rest.substr(sizeof header, length)),
- .host = le32toh(header.host)});
+                            .host = le32toh(header.host)});
         rest.remove_prefix(end + 1);
     }
     partial_.erase(0, partial_.size() - rest.size());
@@ -69,7 +70,8 @@ std::vector<Message> Decoder::add(std::string_view bytes) {
 }
 
 Words Program::encode() const {
-    Words words = {directory, origin, replace_mpi ? "1" : "0", only_exports ? "1" : "0", std::to_string(argv.size())};
+    Words words = {directory, origin, replace_mpi ? "1" : "0", only_exports ? "1" : "0",
+                   std::to_string(argv.size())};
     words.insert(words.end(), argv.begin(), argv.end());
     for (std::string &assignment : assignments(exports)) { words.push_back(std::move(assignment)); }
     return words;
@@ -84,12 +86,14 @@ Program Program::decode(const Words &words) {
             .directory = words[0],
             .origin = words[1],
             .replace_mpi = words[2] == "1",
-            .exports = parse_environment(Words(exports, words.end())), .only_exports = words[3] == "1"};
+            .exports = parse_environment(Words(exports, words.end())),
+            .only_exports = words[3] == "1"};
 }
 
 Words Start::encode() const {
     Words words = assignments(variables);
-    words.insert(words.begin(), {format_ranges(cpus), has_input ? "1" : "0", on_terminal ? "1" : "0", must_bind ? "1" : "0"});
+    words.insert(words.begin(), {format_ranges(cpus), has_input ? "1" : "0", on_terminal ? "1" : "0",
+                                 must_bind ? "1" : "0"});
     return words;
 }
 
@@ -99,7 +103,8 @@ Start Start::decode(const Words &words) {
     return {.cpus = parse_ranges(words[0], max_cpus),
             .has_input = words[1] == "1",
             .on_terminal = words[2] == "1",
-            .variables = parse_environment(Words(words.begin() + fixed, words.end())), .must_bind = words[3] == "1"};
+            .variables = parse_environment(Words(words.begin() + fixed, words.end())),
+            .must_bind = words[3] == "1"};
 }
 
 } // namespace weft::run

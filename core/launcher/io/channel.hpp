@@ -9,7 +9,8 @@ namespace weft::run {
 inline constexpr std::string_view greeting_start = "weftrun agent, protocol ";
 inline constexpr std::string_view greeting = "weftrun agent, protocol 2\n";
 
-/// Until that comes, an agent is sent only empty lines, for a login script that reads. Then this, and messages.
+/// Until that comes, an agent is sent only empty lines, for a login script that reads. Then this, and
+/// messages.
 inline constexpr char go_ahead = '!';
 
 /// Output that an agent may send before the launcher has passed it on.
@@ -45,8 +46,8 @@ enum class Kind : uint8_t {
     foreign,   ///< The process has loaded Open MPI.
     remark,    ///< A line from the standard error of the command that runs the host's agent.
     lost,      ///< Why the host is out of reach. It comes once, and never after `finish`.
-    state,  ///< Words: "stopped", "running" or "sleeping".
-    exited, ///< Words: the status from waitpid. All that the process wrote comes before this.
+    state,     ///< Words: "stopped", "running" or "sleeping".
+    exited,    ///< Words: the status from waitpid. All that the process wrote comes before this.
 };
 
 struct Message {

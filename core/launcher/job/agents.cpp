@@ -19,14 +19,18 @@ size_t fanout_in(const std::string &setting) {
 
 } // namespace
 
-Agents::Agents(EventLoop &loop, const Options &options, const Request &request, const Environment &environment,
-               const Install &install, Link::Receiver receiver)
+Agents::Agents(EventLoop &loop, const Options &options, const Request &request,
+               const Environment &environment, const Install &install, Link::Receiver receiver)
     : loop_(loop), options_(options), request_(request), environment_(environment), install_(install),
-      receiver_(std::move(receiver)), fanout_(fanout_in(install.setting(environment, "WEFT_LAUNCH_FANOUT"))),
+      receiver_(std::move(receiver)),
+      fanout_(fanout_in(install.setting(environment, "WEFT_LAUNCH_FANOUT"))),
       branches_(loop, std::bind_front(&Agents::receive, this)) {}
 
 bool Agents::needs_step(uint32_t index) const {
-    if (request_.scheduler != Scheduler::slurm || options_.way != Way::automatic || !options_.launch_agent.empty()) { return false; }
+    if (request_.scheduler != Scheduler::slurm || options_.way != Way::automatic ||
+        !options_.launch_agent.empty()) {
+        return false;
+    }
     const Host &host = request_.hosts[index];
     const bool on_node = host.name == value_of(environment_, "SLURMD_NODENAME");
     // salloc's shell holds none of the job's GPUs, even on one of its hosts.
@@ -38,9 +42,11 @@ Words Agents::command_for(const Host &host) const {
     const std::string login = host.user.empty() ? host.name : host.user + '@' + host.name;
     const std::string self = for_shell(install_.self());
     if (options_.launch_agent.empty()) {
-        return {"ssh", "-Tx", "-oBatchMode=yes", "-oConnectTimeout=30", "-oServerAliveInterval=30", login, self, "--agent"};
+        return {"ssh", "-Tx", "-oBatchMode=yes", "-oConnectTimeout=30", "-oServerAliveInterval=30",
+                login, self,  "--agent"};
     }
-    return {"/bin/sh", "-c", fmt::format("exec {} \"$@\"", options_.launch_agent), "sh", login, self, "--agent"};
+    return {"/bin/sh", "-c",     fmt::format("exec {} \"$@\"", options_.launch_agent), "sh", login,
+            self,      "--agent"};
 }
 
 void Agents::start(const std::vector<uint32_t> &hosts) {
@@ -52,8 +58,11 @@ void Agents::start(const std::vector<uint32_t> &hosts) {
         if (needs_step(index)) {
             in_steps.push_back(index);
         } else if (options_.way == Way::fork || (is_this_host(host.name) && host.user.empty())) {
-            // It is a process of its own even here, since someone must clean up if the launcher is killed.
-            branches_.add(index, "the agent", by_fork(loop_, [this] { return run_agent(environment_, Started::alone); }), options_.launch_seconds);
+            // It is a process of its own even here, since someone must clean up if the launcher is
+            // killed.
+            branches_.add(index, "the agent",
+                          by_fork(loop_, [this] { return run_agent(environment_, Started::alone); }),
+                          options_.launch_seconds);
             forked_.push_back(index);
         } else {
             branching.targets.push_back({index, command_for(host)});
@@ -63,7 +72,9 @@ void Agents::start(const std::vector<uint32_t> &hosts) {
 
     // A job that goes on after a loss must not lose the hosts behind the lost one too.
     if (branching.targets.size() <= fanout_ || options_.keep_going) {
-        for (const auto &target : branching.targets) { branches_.add(target, options_.launch_seconds, environment_, environment_); }
+        for (const auto &target : branching.targets) {
+            branches_.add(target, options_.launch_seconds, environment_, environment_);
+        }
         return;
     }
     branches_.grow(branching, environment_, environment_);
@@ -72,7 +83,8 @@ void Agents::start(const std::vector<uint32_t> &hosts) {
     }
 }
 
-/// Every task of a step reads what is sent to any, so a step has no more hosts than the fanout if it can.
+/// Every task of a step reads what is sent to any, so a step has no more hosts than the fanout if it
+/// can.
 void Agents::start_steps(std::vector<uint32_t> hosts) {
     const bool caches = hosts.size() > fanout_;
     std::ranges::stable_sort(hosts, {}, [&](uint32_t host) { return request_.hosts[host].component; });
@@ -80,7 +92,9 @@ void Agents::start_steps(std::vector<uint32_t> hosts) {
         const int component = request_.hosts[hosts[first]].component;
         const size_t most = counts_gpus_for_whole_job(environment_, component) ? hosts.size() : fanout_;
         std::vector<const Host *> members;
-        for (size_t i = first; i < hosts.size() && members.size() < most && request_.hosts[hosts[i]].component == component; ++i) {
+        for (size_t i = first; i < hosts.size() && members.size() < most &&
+                               request_.hosts[hosts[i]].component == component;
+             ++i) {
             members.push_back(&request_.hosts[hosts[i]]);
         }
         Step &step = steps_.emplace_back(loop_, members, environment_, install_.self());
@@ -89,7 +103,10 @@ void Agents::start_steps(std::vector<uint32_t> hosts) {
             const uint32_t host = hosts[first++];
             branches_.add(host, "srun", step.to(member->name), options_.launch_seconds);
             send(host, Kind::environment, 0, pack(assignments(environment_)));
-            if (caches) { send(host, Kind::reach, 0, pack(Branching{.launch_seconds = options_.launch_seconds}.encode())); }
+            if (caches) {
+                send(host, Kind::reach, 0,
+                     pack(Branching{.launch_seconds = options_.launch_seconds}.encode()));
+            }
         }
     }
 }
@@ -98,7 +115,8 @@ void Agents::start_steps(std::vector<uint32_t> hosts) {
 bool Agents::retry_directly(uint32_t host) {
     const auto sent = unanswered_.extract(host);
     if (!sent || finishing_) { return false; }
-    branches_.add({host, command_for(request_.hosts[host])}, options_.launch_seconds, environment_, environment_);
+    branches_.add({host, command_for(request_.hosts[host])}, options_.launch_seconds, environment_,
+                  environment_);
     for (const Message &message : sent.mapped()) { branches_.send(message); }
     return true;
 }
@@ -123,7 +141,9 @@ void Agents::receive(Message message) {
 void Agents::send(uint32_t host, Kind kind, uint32_t process, std::string payload) {
     assert(started_.contains(host));
     Message message{kind, process, std::move(payload), host};
-    if (const auto kept = unanswered_.find(host); kept != unanswered_.end()) { kept->second.push_back(message); }
+    if (const auto kept = unanswered_.find(host); kept != unanswered_.end()) {
+        kept->second.push_back(message);
+    }
     branches_.send(std::move(message));
 }
 
@@ -131,7 +151,9 @@ void Agents::send(const Rank &rank, Kind kind, std::string payload) {
     send(rank.place.host, kind, rank.id, std::move(payload));
 }
 
-void Agents::send_to_all(Kind kind, const std::string &payload) { branches_.send({kind, 0, payload, Message::all_hosts}); }
+void Agents::send_to_all(Kind kind, const std::string &payload) {
+    branches_.send({kind, 0, payload, Message::all_hosts});
+}
 
 void Agents::signal(const Rank &rank, int number) {
     send(rank, Kind::signal, pack({std::to_string(number)}));
@@ -140,7 +162,9 @@ void Agents::signal(const Rank &rank, int number) {
 void Agents::signal_all(int number) { send_to_all(Kind::signal, pack({std::to_string(number)})); }
 
 void Agents::renew_credit() {
-    for (const auto &[host, bytes] : std::exchange(owed_credit_, {})) { send(host, Kind::credit, 0, pack({std::to_string(bytes)})); }
+    for (const auto &[host, bytes] : std::exchange(owed_credit_, {})) {
+        send(host, Kind::credit, 0, pack({std::to_string(bytes)}));
+    }
 }
 
 void Agents::reap() {
@@ -161,6 +185,8 @@ void Agents::cut_off(const std::string &cause) {
     branches_.cut_off(cause);
 }
 
-bool Agents::have_ended() const { return branches_.have_ended() && std::ranges::all_of(steps_, &Step::has_ended); }
+bool Agents::have_ended() const {
+    return branches_.have_ended() && std::ranges::all_of(steps_, &Step::has_ended);
+}
 
 } // namespace weft::run

@@ -12,8 +12,8 @@ namespace weft::run {
 
 class Agents {
 public:
-    Agents(EventLoop &loop, const Options &options, const Request &request, const Environment &environment,
-           const Install &install, Link::Receiver receiver);
+    Agents(EventLoop &loop, const Options &options, const Request &request,
+           const Environment &environment, const Install &install, Link::Receiver receiver);
 
     /// Starts the agents that these hosts lack. All that a job needs come in one call.
     void start(const std::vector<uint32_t> &hosts);
@@ -59,7 +59,7 @@ private:
     Branches branches_;
     std::set<uint32_t> started_, lost_;
     std::vector<uint32_t> forked_;
-    std::optional<uint32_t> speaks_for_steps_;            ///< The host whose signals count for all of them.
+    std::optional<uint32_t> speaks_for_steps_; ///< The host whose signals count for all of them.
     std::map<uint32_t, std::vector<Message>> unanswered_; ///< What was sent to hosts behind others.
     std::map<uint32_t, int64_t> owed_credit_;
     bool finishing_ = false;

@@ -53,7 +53,9 @@ void Output::append(const std::string &path, std::string_view text, int flags) {
 
 void Output::pass_on(Writer writer, const Source &source, std::string_view text) {
     if (!source.file.empty() && !text.empty()) { append(source.file, text, 0); }
-    if (source.shown) { emit({writer.process, source.merged ? STDOUT_FILENO : writer.fd}, source.tag, text); }
+    if (source.shown) {
+        emit({writer.process, source.merged ? STDOUT_FILENO : writer.fd}, source.tag, text);
+    }
 }
 
 void Output::write(uint32_t process, int fd, std::string_view bytes) {

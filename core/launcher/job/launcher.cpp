@@ -45,7 +45,8 @@ Launcher::Launcher(const Options &options, Request request, const Environment &e
                      agents_.send(*first, Kind::input, std::move(bytes));
                  }
              }),
-      agents_(loop_, options, request_, environment, install, std::bind_front(&Launcher::on_message, this)),
+      agents_(loop_, options, request_, environment, install,
+              std::bind_front(&Launcher::on_message, this)),
       starter_(options, request_, environment, install, jobs_, agents_, pmi_, output_) {}
 
 int Launcher::run() {
@@ -65,7 +66,9 @@ int Launcher::run() {
 
 void Launcher::survey_hosts() {
     std::vector<uint32_t> hosts = request_.hosts_to_survey();
-    std::erase_if(hosts, [&](uint32_t host) { return request_.hosts[host].topology && !agents_.needs_step(host); });
+    std::erase_if(hosts, [&](uint32_t host) {
+        return request_.hosts[host].topology && !agents_.needs_step(host);
+    });
     agents_.start(hosts);
     for (const uint32_t host : hosts) {
         agents_.send(host, Kind::survey);
@@ -88,7 +91,12 @@ void Launcher::check_output() {
     if (const int error = output_.error(); error == EPIPE) {
         outcome_.end_job(128 + SIGPIPE, "", SIGTERM);
     } else if (error != 0) {
-        outcome_.end_job(1, fmt::format("cannot write {}: {}", output_.failed_file().empty() ? "the job's output" : output_.failed_file(), strerror(error)), SIGTERM);
+        outcome_.end_job(
+            1,
+            fmt::format("cannot write {}: {}",
+                        output_.failed_file().empty() ? "the job's output" : output_.failed_file(),
+                        strerror(error)),
+            SIGTERM);
     }
 }
 
@@ -192,7 +200,9 @@ void Launcher::on_message(const Message &message) {
     const uint32_t host = message.host;
     switch (message.kind) {
     case Kind::topology: on_topology(host, Topology::decode(message.words())); break;
-    case Kind::remark: output_.say(fmt::format("{}: {}", request_.hosts[host].name, message.payload)); break;
+    case Kind::remark:
+        output_.say(fmt::format("{}: {}", request_.hosts[host].name, message.payload));
+        break;
     case Kind::lost: on_host_lost(host, message.payload); break;
     case Kind::fetch: {
         const std::string request = message.words(1)[0];
@@ -200,7 +210,8 @@ void Launcher::on_message(const Message &message) {
         break;
     }
     case Kind::foreign:
-        output_.say("warning: the program has loaded Open MPI, which makes each rank a job of its own here; add --replace-mpi to run it on Weft");
+        output_.say("warning: the program has loaded Open MPI, which makes each rank a job of its own "
+                    "here; add --replace-mpi to run it on Weft");
         break;
     case Kind::out: output_.write(message.process, STDOUT_FILENO, message.payload); break;
     case Kind::err: output_.write(message.process, STDERR_FILENO, message.payload); break;

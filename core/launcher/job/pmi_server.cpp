@@ -189,10 +189,13 @@ std::string PmiServer::answer(uint32_t id, Client &client, std::string_view line
     return {};
 }
 
-std::string PmiServer::look_up(std::string_view request) { return answer_store(nullptr, "get", parse_request(request)); }
+std::string PmiServer::look_up(std::string_view request) {
+    return answer_store(nullptr, "get", parse_request(request));
+}
 
 /// Only a put needs a client.
-std::string PmiServer::answer_store(const Client *client, std::string_view command, const Fields &fields) {
+std::string PmiServer::answer_store(const Client *client, std::string_view command,
+                                    const Fields &fields) {
     const std::string reply = fmt::format("{}_result", command);
     const std::string key(fields.with_spaces("key"));
     const auto group = groups_.find(fields["kvsname"]);

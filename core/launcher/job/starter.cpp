@@ -30,16 +30,21 @@ std::string working_directory() {
 void limit_ranks(int64_t ranks, size_t hosts) {
     constexpr int64_t most_on_a_host = 16'384;
     if (ranks > most_on_a_host * static_cast<int64_t>(hosts)) {
-        refuse("{} on {} are more than the limit of {} on each", count_of(ranks, "rank"), count_of(static_cast<int64_t>(hosts), "host"), most_on_a_host);
+        refuse("{} on {} are more than the limit of {} on each", count_of(ranks, "rank"),
+               count_of(static_cast<int64_t>(hosts), "host"), most_on_a_host);
     }
 }
 
 } // namespace
 
 void Starter::start_first_job() {
-    for (const Demand &demand : request_.demands) { limit_ranks(demand.ranks.value_or(0), request_.hosts.size()); }
+    for (const Demand &demand : request_.demands) {
+        limit_ranks(demand.ranks.value_or(0), request_.hosts.size());
+    }
     const std::vector<Place> places = request_.places();
-    if (const std::string shortage = request_.shortage_in(places); !shortage.empty()) { output_.say("warning: " + shortage); }
+    if (const std::string shortage = request_.shortage_in(places); !shortage.empty()) {
+        output_.say("warning: " + shortage);
+    }
     if (options_.display_map) {
         output_.write(0, STDOUT_FILENO, plan_as_table(options_, request_, places));
     }
@@ -70,7 +75,7 @@ Program Starter::make_program(const Context &context, const std::string &origin)
                     .origin = origin,
                     .replace_mpi = options_.replace_mpi,
                     .exports = context.exports,
- .only_exports = context.only_exports || options_.only_exports};
+                    .only_exports = context.only_exports || options_.only_exports};
     if (!context.directory.empty()) {
         program.directory = std::filesystem::path(origin) / context.directory;
     }
@@ -108,7 +113,9 @@ void Starter::register_with_pmi(const Job &job, Environment preput) {
 }
 
 Environment Starter::job_variables(const Job &job, size_t hosts) const {
-    Environment variables = {{"PMI_SIZE", std::to_string(job.ranks.size())}, {"OMPI_COMM_WORLD_SIZE", std::to_string(job.ranks.size())}, {"OMPI_UNIVERSE_SIZE", std::to_string(universe_of(job))}};
+    Environment variables = {{"PMI_SIZE", std::to_string(job.ranks.size())},
+                             {"OMPI_COMM_WORLD_SIZE", std::to_string(job.ranks.size())},
+                             {"OMPI_UNIVERSE_SIZE", std::to_string(universe_of(job))}};
     if (job.spawner != 0) {
         variables.emplace("PMI_SPAWNED", "1");
     } else if (lower(trim(setting(job.programs[0], "WEFT_MODEX"))) == "hier") {
@@ -134,7 +141,9 @@ void Starter::start_ranks(const Job &job) {
     agents_.start(hosts);
 
     const Policy &policy = request_.policy;
-    const bool binding_is_asked = !policy.may_stay_unbound && (policy.binding == Binding::object || !policy.cpu_set.empty() || !policy.rankfile.empty());
+    const bool binding_is_asked =
+        !policy.may_stay_unbound &&
+        (policy.binding == Binding::object || !policy.cpu_set.empty() || !policy.rankfile.empty());
     const bool on_terminal = isatty(STDOUT_FILENO) != 0;
     const Environment shared_variables = job_variables(job, hosts.size());
     for (const Rank &rank : job.ranks) {
@@ -154,7 +163,8 @@ void Starter::start_ranks(const Job &job) {
             for (const char *name : names) { start.variables[name] = std::to_string(value); }
         };
         set(rank.number, {"PMI_RANK", "OMPI_COMM_WORLD_RANK"});
-        set(host.started++, {"MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK"});
+        set(host.started++,
+            {"MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK"});
         set(host.ranks, {"MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE"});
         if (shared_variables.contains("WEFT_MODEX_HIER_SIZE")) {
             start.variables["WEFT_MODEX_HIER_RANK"] = std::to_string(rank.number);
@@ -182,15 +192,21 @@ std::string Starter::expand(std::string_view pattern, const Rank &rank) const {
 void Starter::direct_to_files(const Rank &rank) {
     const OutputOptions &wanted = options_.output;
     if (wanted.merges_errors) { output_.merge_errors(rank.id); }
-    if (!wanted.out_pattern.empty()) { output_.set_file(rank.id, STDOUT_FILENO, expand(wanted.out_pattern, rank), false); }
-    if (!wanted.err_pattern.empty()) { output_.set_file(rank.id, STDERR_FILENO, expand(wanted.err_pattern, rank), false); }
+    if (!wanted.out_pattern.empty()) {
+        output_.set_file(rank.id, STDOUT_FILENO, expand(wanted.out_pattern, rank), false);
+    }
+    if (!wanted.err_pattern.empty()) {
+        output_.set_file(rank.id, STDERR_FILENO, expand(wanted.err_pattern, rank), false);
+    }
     if (wanted.folder.empty()) { return; }
     // As Open MPI 4 names them.
     const std::string job = wanted.folder_has_jobs ? fmt::format("{}/", rank.job->number + 1) : "";
     const size_t digits = std::to_string(rank.job->ranks.size()).size();
-    const std::string folder = fmt::format("{}/{}rank.{:0{}}/", wanted.folder, job, rank.number, digits);
+    const std::string folder =
+        fmt::format("{}/{}rank.{:0{}}/", wanted.folder, job, rank.number, digits);
     output_.set_file(rank.id, STDOUT_FILENO, folder + "stdout", !wanted.folder_only);
-    output_.set_file(rank.id, STDERR_FILENO, folder + (wanted.merges_errors ? "stdout" : "stderr"), !wanted.folder_only);
+    output_.set_file(rank.id, STDERR_FILENO, folder + (wanted.merges_errors ? "stdout" : "stderr"),
+                     !wanted.folder_only);
 }
 
 void Starter::direct_output(const Rank &rank) {

@@ -97,7 +97,8 @@ constexpr ForeignVariable foreign_variables[] = {
 bool is_false(std::string_view value) { return lists("0 false no off disable disabled", lower(value)); }
 
 const ForeignOption *find_foreign_option(std::string_view name) {
-    const auto *found = std::ranges::find_if(foreign_options, [&](const auto &option) { return lists(option.names, name); });
+    const auto *found = std::ranges::find_if(
+        foreign_options, [&](const auto &option) { return lists(option.names, name); });
     return found != std::end(foreign_options) ? found : nullptr;
 }
 
@@ -115,10 +116,14 @@ void apply_foreign_variables(Options &options, const Environment &environment) {
                 if (variable.form.empty()) { refuse("{}", variable.warning); }
                 apply_form(options, environment, variable.form, value);
             }
-        } catch (const Refusal &refusal) { options.warnings.push_back(fmt::format("{} is ignored: {}", name, refusal.what())); }
+        } catch (const Refusal &refusal) {
+            options.warnings.push_back(fmt::format("{} is ignored: {}", name, refusal.what()));
+        }
     }
     // Weft's own variables count for more.
-    std::erase_if(options.exports, [&](const auto &entry) { return entry.first.starts_with("WEFT_") && environment.contains(entry.first); });
+    std::erase_if(options.exports, [&](const auto &entry) {
+        return entry.first.starts_with("WEFT_") && environment.contains(entry.first);
+    });
 }
 
 } // namespace weft::run

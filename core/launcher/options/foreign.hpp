@@ -1,4 +1,5 @@
-// The options and variables of Open MPI's mpirun, Hydra and Intel's mpiexec. docs/job-scripts.md lists them.
+// The options and variables of Open MPI's mpirun, Hydra and Intel's mpiexec. docs/job-scripts.md lists
+// them.
 #pragma once
 
 #include "options/options.hpp"
@@ -20,10 +21,13 @@ const ForeignOption *find_foreign_option(std::string_view name);
 void apply_foreign_variables(Options &options, const Environment &environment);
 
 /// One of Open MPI's parameters, from --mca.
-void apply_mca(Options &options, const Environment &environment, std::string_view name, std::string_view value);
+void apply_mca(Options &options, const Environment &environment, std::string_view name,
+               std::string_view value);
 
-/// The same, from a variable. A site sets these for all of its MPIs, so most are passed over in silence.
-void apply_mca_variable(Options &options, const Environment &environment, std::string_view name, std::string_view value);
+/// The same, from a variable. A site sets these for all of its MPIs, so most are passed over in
+/// silence.
+void apply_mca_variable(Options &options, const Environment &environment, std::string_view name,
+                        std::string_view value);
 
 bool is_false(std::string_view value);
 

@@ -17,8 +17,8 @@ constexpr Synonym components[] = {
     {"vader", "sm"}, {"ofi", "libfabric"}, {"han", "hier"}, {"hierarch", "hier"}};
 
 /// Scripts name these to steer Open MPI. Weft would refuse them as unknown.
-constexpr std::string_view foreign_components =
-    "accelerator adapt cuda fca ftagree hcoll libnbc ml monitoring portals4 smcuda sync ucc uct ugni usnic";
+constexpr std::string_view foreign_components = "accelerator adapt cuda fca ftagree hcoll libnbc ml "
+                                                "monitoring portals4 smcuda sync ucc uct ugni usnic";
 
 // clang-format off
 /// Parameters that stand for options. One without a value is for a parameter that is true.
@@ -60,7 +60,8 @@ std::string plugin_list(std::string_view list) {
 }
 
 /// Whether it is one that the launcher itself follows.
-bool apply_to_launcher(Options &options, const Environment &environment, const std::string &key, std::string_view value) {
+bool apply_to_launcher(Options &options, const Environment &environment, const std::string &key,
+                       std::string_view value) {
     for (const auto &[keys, form] : option_forms) {
         if (!lists(keys, key)) { continue; }
         if (form.ends_with("{}") || !is_false(value)) { apply_form(options, environment, form, value); }
@@ -73,7 +74,9 @@ bool apply_to_launcher(Options &options, const Environment &environment, const s
     } else if (lists("btl_tcp_port_range_v4 btl_tcp_port_range_v6", key)) {
         options.port_count = static_cast<int>(number(value, key, 1, UINT16_MAX));
     } else if (key == "mca_base_env_list") {
-        for (const std::string_view variable : split(value, ";")) { apply_form(options, environment, "-x {}", variable); }
+        for (const std::string_view variable : split(value, ";")) {
+            apply_form(options, environment, "-x {}", variable);
+        }
     } else {
         return false;
     }
@@ -82,18 +85,21 @@ bool apply_to_launcher(Options &options, const Environment &environment, const s
 
 } // namespace
 
-void apply_mca_variable(Options &options, const Environment &environment, std::string_view name, std::string_view value) {
+void apply_mca_variable(Options &options, const Environment &environment, std::string_view name,
+                        std::string_view value) {
     const std::string key = lower(name);
     if (apply_to_launcher(options, environment, key, value)) { return; }
     // With another pml, Open MPI does not use the btls, and the list may lack what a job needs.
     const std::string pml = value_of(environment, "OMPI_MCA_pml");
     const bool uses_btls = pml.empty() || pml == "ob1" || pml.starts_with('^');
-    if (lists("btl_tcp_if_include btl_tcp_if_exclude", key) || (key == "btl" && uses_btls) || (key == "coll" && value.starts_with('^'))) {
+    if (lists("btl_tcp_if_include btl_tcp_if_exclude", key) || (key == "btl" && uses_btls) ||
+        (key == "coll" && value.starts_with('^'))) {
         apply_mca(options, environment, key, value);
     }
 }
 
-void apply_mca(Options &options, const Environment &environment, std::string_view name, std::string_view value) {
+void apply_mca(Options &options, const Environment &environment, std::string_view name,
+               std::string_view value) {
     const std::string key = lower(name);
     if (apply_to_launcher(options, environment, key, value)) { return; }
 

@@ -18,18 +18,23 @@ using Given = std::map<const Option *, Words>;
 void take_values(Words &values, std::string_view wanted, Argument &next, Argument end) {
     if (wanted == "[FILE]") {
         const std::string word = next == end ? "" : lower(*next);
-        if (values.empty() && (word.ends_with(".json") || word.ends_with(".html"))) { values.push_back(*next++); }
+        if (values.empty() && (word.ends_with(".json") || word.ends_with(".html"))) {
+            values.push_back(*next++);
+        }
         return;
     }
     const size_t count = split(wanted, " ").size();
     while (values.size() < count && next != end) {
         values.push_back(*next++);
         // Hydra also takes NAME=VALUE.
-        if (const size_t equals = values[0].find('='); wanted == "NAME VALUE" && values.size() == 1 && equals != std::string::npos) {
+        if (const size_t equals = values[0].find('=');
+            wanted == "NAME VALUE" && values.size() == 1 && equals != std::string::npos) {
             values = {values[0].substr(0, equals), values[0].substr(equals + 1)};
         }
     }
-    if (values.size() != count || (count > 0 && values[0].empty())) { refuse("takes {}", count == 0 ? "no value" : wanted); }
+    if (values.size() != count || (count > 0 && values[0].empty())) {
+        refuse("takes {}", count == 0 ? "no value" : wanted);
+    }
 }
 
 void parse_option(Use use, Argument &next, Argument end, Given &earlier);
@@ -37,7 +42,9 @@ void parse_option(Use use, Argument &next, Argument end, Given &earlier);
 void apply_words(Options &options, const Environment &environment, const Words &words) {
     Context context;
     Given none;
-    for (auto next = words.begin(); next != words.end();) { parse_option({options, context, environment, {}}, next, words.end(), none); }
+    for (auto next = words.begin(); next != words.end();) {
+        parse_option({options, context, environment, {}}, next, words.end(), none);
+    }
 }
 
 Words fill_in(std::string_view form, const Words &values) {
@@ -57,18 +64,25 @@ void parse_option(Use use, Argument &next, Argument end, Given &earlier) {
     const std::string_view name = word.substr(0, word.find('='));
     const std::string_view bare = name.substr(name.starts_with("--") ? 2 : 1);
     const auto own = own_options();
-    const auto option = std::ranges::find_if(own, [&](const Option &o) { return o.apply && lists(o.names, bare); });
+    const auto option =
+        std::ranges::find_if(own, [&](const Option &o) { return o.apply && lists(o.names, bare); });
     const ForeignOption *foreign = option == own.end() ? find_foreign_option(bare) : nullptr;
-    if (option == own.end() && !foreign) { refuse("unknown option {}; see weftrun --help", quote(name)); }
-    if (foreign && foreign->fate == ForeignOption::refused) { refuse("{} is not supported; {}", name, foreign->text); }
+    if (option == own.end() && !foreign) {
+        refuse("unknown option {}; see weftrun --help", quote(name));
+    }
+    if (foreign && foreign->fate == ForeignOption::refused) {
+        refuse("{} is not supported; {}", name, foreign->text);
+    }
 
     if (name != word) { use.values.emplace_back(word.substr(name.size() + 1)); }
     try {
         constexpr std::string_view counted[] = {"", "VALUE", "NAME VALUE"};
         take_values(use.values, foreign ? counted[foreign->values] : option->values, next, end);
     } catch (const Refusal &refusal) { refuse("{} {}", name, refusal.what()); }
-    if (!foreign && option->single && earlier.try_emplace(&*option, use.values).first->second != use.values) {
-        refuse("{} is for the whole job, and is given as both {} and {}", name, quote(earlier[&*option][0]), quote(use.values[0]));
+    if (!foreign && option->single &&
+        earlier.try_emplace(&*option, use.values).first->second != use.values) {
+        refuse("{} is for the whole job, and is given as both {} and {}", name,
+               quote(earlier[&*option][0]), quote(use.values[0]));
     }
     try {
         if (!foreign) { return option->apply(use); }
@@ -80,16 +94,22 @@ void parse_option(Use use, Argument &next, Argument end, Given &earlier) {
     } catch (const Refusal &refusal) { refuse("{}: {}", name, refusal.what()); }
 }
 
-/// Adds the programs that colons separate, each starting from `common`. Returns a last part that has none.
-std::optional<Context> parse_programs(Options &options, const Environment &environment, const Words &words, const Context &common, Given &earlier) {
+/// Adds the programs that colons separate, each starting from `common`. Returns a last part that has
+/// none.
+std::optional<Context> parse_programs(Options &options, const Environment &environment,
+                                      const Words &words, const Context &common, Given &earlier) {
     const auto end = words.end();
     for (auto next = words.begin();; ++next) {
         Context context = common;
         context.hosts.clear();
-        while (next != end && next->starts_with('-') && *next != "--") { parse_option({options, context, environment, {}}, next, end, earlier); }
+        while (next != end && next->starts_with('-') && *next != "--") {
+            parse_option({options, context, environment, {}}, next, end, earlier);
+        }
         if (context.hosts.empty()) { context.hosts = common.hosts; }
         if (next != end && *next == "--") { ++next; }
-        for (; next != end && *next != ":"; ++next) { context.argv.push_back(*next == "\\:" ? ":" : *next); }
+        for (; next != end && *next != ":"; ++next) {
+            context.argv.push_back(*next == "\\:" ? ":" : *next);
+        }
         if (context.argv.empty() && next == end) { return context; }
         if (context.argv.empty()) { refuse("no program to run; see weftrun --help"); }
         options.contexts.push_back(std::move(context));
@@ -103,7 +123,9 @@ void parse_app_file(Options &options, const Environment &environment, Context co
     for_each_command(read_user_file(path), path, [&](const Words &words) {
         // A line may have only options for the whole job.
         const auto rest = parse_programs(options, environment, words, common, earlier);
-        if (rest && rest->ranks != common.ranks) { refuse("no program follows {}", quote(words.back())); }
+        if (rest && rest->ranks != common.ranks) {
+            refuse("no program follows {}", quote(words.back()));
+        }
         if (rest) { common = *rest; }
     });
     if (options.contexts.empty()) { refuse("{} names no program", path); }
@@ -113,15 +135,22 @@ void parse_app_file(Options &options, const Environment &environment, Context co
 void conclude(Options &options) {
     options.policy.conclude();
     if (options.first_port > 0) {
-        const int last = options.port_count > 0 ? std::min(options.first_port + options.port_count - 1, UINT16_MAX) : UINT16_MAX;
-        options.exports.emplace("WEFT_TRANSPORT_TCP_PORTS", fmt::format("{}-{}", options.first_port, last));
+        const int last = options.port_count > 0
+                             ? std::min(options.first_port + options.port_count - 1, UINT16_MAX)
+                             : UINT16_MAX;
+        options.exports.emplace("WEFT_TRANSPORT_TCP_PORTS",
+                                fmt::format("{}-{}", options.first_port, last));
     }
     // Slurm sets Hydra's variables to its own srun and its options.
-    const bool is_srun = options.launch_program.ends_with("srun") || options.launch_arguments.starts_with("--");
-    if (options.launch_agent.empty() && !is_srun && !(options.launch_program + options.launch_arguments).empty()) {
+    const bool is_srun =
+        options.launch_program.ends_with("srun") || options.launch_arguments.starts_with("--");
+    if (options.launch_agent.empty() && !is_srun &&
+        !(options.launch_program + options.launch_arguments).empty()) {
         options.launch_agent = options.launch_program.empty() ? "ssh" : options.launch_program;
     }
-    if (!options.launch_agent.empty() && !is_srun && !options.launch_arguments.empty()) { options.launch_agent += ' ' + options.launch_arguments; }
+    if (!options.launch_agent.empty() && !is_srun && !options.launch_arguments.empty()) {
+        options.launch_agent += ' ' + options.launch_arguments;
+    }
     if (!options.dry_run && (options.json || !options.topologies.empty())) {
         refuse("{} goes with --dry-run", options.json ? "--json" : "--topology");
     }
@@ -129,7 +158,8 @@ void conclude(Options &options) {
 
 } // namespace
 
-void apply_form(Options &options, const Environment &environment, std::string_view form, std::string_view value) {
+void apply_form(Options &options, const Environment &environment, std::string_view form,
+                std::string_view value) {
     apply_words(options, environment, fill_in(form, {std::string(value)}));
 }
 
@@ -140,7 +170,9 @@ Options parse_options(const Words &arguments, const Environment &environment) {
     const std::optional<Context> rest = parse_programs(options, environment, arguments, {}, earlier);
     if (options.help || options.version) { return options; }
     if (!options.app_file.empty()) {
-        if (!options.contexts.empty()) { refuse("--app gives the programs, so {} cannot follow", quote(options.contexts[0].argv[0])); }
+        if (!options.contexts.empty()) {
+            refuse("--app gives the programs, so {} cannot follow", quote(options.contexts[0].argv[0]));
+        }
         parse_app_file(options, environment, *rest, earlier);
     } else if (rest) {
         refuse("no program to run; see weftrun --help");

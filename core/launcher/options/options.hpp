@@ -67,6 +67,7 @@ Options parse_options(const Words &arguments, const Environment &environment);
 std::string usage();
 
 /// Applies options that another launcher's stand for. In `form`, {} stands for `value`.
-void apply_form(Options &options, const Environment &environment, std::string_view form, std::string_view value);
+void apply_form(Options &options, const Environment &environment, std::string_view form,
+                std::string_view value);
 
 } // namespace weft::run

@@ -35,15 +35,21 @@ void check_protocol(Use &use) {
 
 void export_listed(Environment &exports, const Use &use) {
     for (const std::string_view name : split(use.values[0], ", ")) {
-        if (const auto found = use.environment.find(std::string(name)); found != use.environment.end()) { exports.insert(*found); }
+        if (const auto found = use.environment.find(std::string(name));
+            found != use.environment.end()) {
+            exports.insert(*found);
+        }
     }
 }
 
-void add_hosts(Use &use) { use.context.hosts += (use.context.hosts.empty() ? "" : ",") + use.values[0]; }
+void add_hosts(Use &use) {
+    use.context.hosts += (use.context.hosts.empty() ? "" : ",") + use.values[0];
+}
 
 void choose_launcher(Use &use) {
-    const std::map<std::string, std::string> programs = {
-        {"ssh", ""}, {"rsh", "rsh"}, {"lsf", "blaunch"}, {"sge", "qrsh -inherit"}, {"pbs", "pbs_tmrsh"}, {"pbsdsh", "pbs_tmrsh"}};
+    const std::map<std::string, std::string> programs = {{"ssh", ""},          {"rsh", "rsh"},
+                                                         {"lsf", "blaunch"},   {"sge", "qrsh -inherit"},
+                                                         {"pbs", "pbs_tmrsh"}, {"pbsdsh", "pbs_tmrsh"}};
     const std::string name = lower(use.values[0]);
     if (programs.contains(name)) {
         use.options.way = Way::command;
@@ -51,7 +57,8 @@ void choose_launcher(Use &use) {
     } else if (lists("slurm fork", name)) {
         use.options.way = name == "fork" ? Way::fork : Way::automatic;
     } else {
-        refuse("{} is not one of ssh, rsh, slurm, lsf, sge, pbs and fork; use --launch-agent", quote(name));
+        refuse("{} is not one of ssh, rsh, slurm, lsf, sge, pbs and fork; use --launch-agent",
+               quote(name));
     }
 }
 
@@ -78,7 +85,8 @@ void set_output(Use &use) {
         } else if (name.starts_with("merge")) {
             use.options.output.merges_errors = true;
         } else if (lists("dir directory file filename", name) && way.size() > name.size() + 1) {
-            apply_form(use.options, use.environment, "--output-filename {}", way.substr(name.size() + 1));
+            apply_form(use.options, use.environment, "--output-filename {}",
+                       way.substr(name.size() + 1));
         } else if (!lists("timestamp raw", name)) {
             refuse("{} is not one of tag, merge and dir=FOLDER", quote(way));
         }
@@ -87,12 +95,15 @@ void set_output(Use &use) {
 
 void set_display(Use &use) {
     for (const std::string_view what : split(use.values[0], ",")) {
-        (lower(what).starts_with("bind") ? use.options.report_bindings : use.options.display_map) = true;
+        (lower(what).starts_with("bind") ? use.options.report_bindings : use.options.display_map) =
+            true;
     }
 }
 
 void set_input(Use &use) {
-    if (!lists("0 none", use.values[0])) { refuse("only rank 0 can have it; let the others read a file"); }
+    if (!lists("0 none", use.values[0])) {
+        refuse("only rank 0 can have it; let the others read a file");
+    }
     use.options.has_input = use.values[0] == "0";
 }
 
@@ -109,18 +120,23 @@ void set_pin_domain(Use &use) {
     const std::string domain = lower(use.values[0].substr(0, use.values[0].find(':')));
     if (lists("omp auto", domain) || use.options.policy.binding == Binding::none) { return; }
     if (to_number(domain)) { return use.options.policy.set_mapping(":hwtcpus:pe=" + domain); }
-    const std::string object = domain.starts_with("cache") ? fmt::format("l{}cache", domain.size() > 5 ? domain[5] : '3') : domain;
+    const std::string object = domain.starts_with("cache")
+                                   ? fmt::format("l{}cache", domain.size() > 5 ? domain[5] : '3')
+                                   : domain;
     use.options.policy.set_binding(object);
     if (object != "node") { use.options.policy.set_mapping(object); }
 }
 
 void set_profile(Use &use) {
-    use.options.exports["WEFT_PROFILE"] = use.values.empty() ? "1" : std::filesystem::absolute(use.values[0]).string();
+    use.options.exports["WEFT_PROFILE"] =
+        use.values.empty() ? "1" : std::filesystem::absolute(use.values[0]).string();
 }
 
 template <bool Options::*flag> void set_flag(Use &use) { use.options.*flag = true; }
 template <std::string Options::*text> void set_text(Use &use) { use.options.*text = use.values[0]; }
-template <std::string OutputOptions::*text> void set_pattern(Use &use) { use.options.output.*text = use.values[0]; }
+template <std::string OutputOptions::*text> void set_pattern(Use &use) {
+    use.options.output.*text = use.values[0];
+}
 
 constexpr Option option_table[] = {
     {"For each program:"},
@@ -132,12 +148,16 @@ constexpr Option option_table[] = {
     {"x", "NAME[=VALUE]", "Set a variable; before the first program, for all", export_variable},
     {"env", "NAME VALUE", "", [](Use &u) { assign(u.context.exports, u.values[0], u.values[1]); }},
     {"genv", "NAME VALUE", "", [](Use &u) { assign(u.options.exports, u.values[0], u.values[1]); }},
-    {"envlist", "NAMES", "", [](Use &u) { export_listed(u.context.exports, u), u.context.only_exports = true; }},
-    {"genvlist", "NAMES", "", [](Use &u) { export_listed(u.options.exports, u), u.options.only_exports = true; }},
+    {"envlist", "NAMES", "",
+     [](Use &u) { export_listed(u.context.exports, u), u.context.only_exports = true; }},
+    {"genvlist", "NAMES", "",
+     [](Use &u) { export_listed(u.options.exports, u), u.options.only_exports = true; }},
     {"envnone", "", "", [](Use &u) { u.context.only_exports = true; }},
     {"genvnone", "", "", set_flag<&Options::only_exports>},
-    {"path", "FOLDERS", "", [](Use &u) { u.exports()["PATH"] = u.values[0] + ':' + value_of(u.environment, "PATH"); }},
-    {"app configfile", "FILE", "Read the programs from a file, one on each line", set_text<&Options::app_file>, true},
+    {"path", "FOLDERS", "",
+     [](Use &u) { u.exports()["PATH"] = u.values[0] + ':' + value_of(u.environment, "PATH"); }},
+    {"app configfile", "FILE", "Read the programs from a file, one on each line",
+     set_text<&Options::app_file>, true},
 
     {"Placement:"},
     {"hostfile machinefile f", "FILE", "Read hosts and their slots from a file",
@@ -149,7 +169,10 @@ constexpr Option option_table[] = {
      [](Use &u) { u.options.policy.set_mapping(u.values[0]); }, true},
     {"N npernode ppn", "N", "Put N ranks on each host",
      [](Use &u) { u.options.policy.per_node = u.count(max_ranks); }, true},
-    {"default-per-node", "N", "", [](Use &u) { u.options.policy.default_per_node = u.values[0].starts_with("all") ? 0 : u.count(max_ranks); }},
+    {"default-per-node", "N", "",
+     [](Use &u) {
+         u.options.policy.default_per_node = u.values[0].starts_with("all") ? 0 : u.count(max_ranks);
+     }},
     {"rank-by", "ORDER", "slot, node, fill or span",
      [](Use &u) { u.options.policy.set_ranking(u.values[0]); }, true},
     {"bind-to", "OBJECT", "none, hwthread, core, l1cache to l3cache, numa or package",
@@ -171,7 +194,8 @@ constexpr Option option_table[] = {
     {"launch-agent", "COMMAND", "Reach hosts with this, not with ssh or srun",
      set_text<&Options::launch_agent>},
     {"launcher bootstrap", "NAME", "", choose_launcher},
-    {"launcher-exec bootstrap-exec", "FILE", "", [](Use &u) { u.options.launch_program = for_shell(u.values[0]); }},
+    {"launcher-exec bootstrap-exec", "FILE", "",
+     [](Use &u) { u.options.launch_program = for_shell(u.values[0]); }},
     {"bootstrap-exec-args", "ARGUMENTS", "", set_text<&Options::launch_arguments>},
     {"port-range", "FIRST:LAST", "", set_ports},
     {"launch-timeout", "SECONDS", "How long a host has to answer (default: 60)",
@@ -190,8 +214,7 @@ constexpr Option option_table[] = {
     {"merge-stderr-to-stdout", "", "", [](Use &u) { u.options.output.merges_errors = true; }},
     {"output", "WAYS", "", set_output},
     {"stdin", "RANK", "", set_input},
-    {"replace-mpi", "", "Run a program built for another MPI on Weft",
-     set_flag<&Options::replace_mpi>},
+    {"replace-mpi", "", "Run a program built for another MPI on Weft", set_flag<&Options::replace_mpi>},
     {"mca gmca", "NAME VALUE", "Give a setting by Open MPI's name: btl, grpcomm, coll...",
      [](Use &u) { apply_mca(u.options, u.environment, u.values[0], u.values[1]); }},
     {"comm", "pmi", "", check_protocol},

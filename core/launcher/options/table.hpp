@@ -19,7 +19,9 @@ struct Use {
     }
 
     /// Before the first program, it is for them all, except on a line of a file.
-    Environment &exports() { return options.contexts.empty() && !context.is_in_file ? options.exports : context.exports; }
+    Environment &exports() {
+        return options.contexts.empty() && !context.is_in_file ? options.exports : context.exports;
+    }
 };
 
 struct Option {

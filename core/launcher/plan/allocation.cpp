@@ -16,7 +16,9 @@ Host granted_host(std::string_view name, int64_t slots) {
 
 /// Adds the hosts of a job, or of one of its components.
 void add_slurm_hosts(HostList &hosts, const Environment &environment, int component) {
-    const auto variable = [&](const char *name) { return slurm_variable(environment, name, component); };
+    const auto variable = [&](const char *name) {
+        return slurm_variable(environment, name, component);
+    };
     const Words names = expand_node_list(variable("SLURM_JOB_NODELIST"));
     // A step overwrites the counts of tasks with its own.
     const bool by_cpus = in_part_of_slurm_job(environment);
@@ -26,11 +28,14 @@ void add_slurm_hosts(HostList &hosts, const Environment &environment, int compon
         counts = expand_counts(variable(source));
     } catch (const Refusal &refusal) { refuse("in {}, {}", source, refusal.what()); }
     if (names.size() != counts.size()) {
-        refuse("it has {}, but {}={} has {}", count_of(std::ssize(names), "host"), source, quote(variable(source)), count_of(std::ssize(counts), "count"));
+        refuse("it has {}, but {}={} has {}", count_of(std::ssize(names), "host"), source,
+               quote(variable(source)), count_of(std::ssize(counts), "count"));
     }
-    const int64_t each = by_cpus ? std::max<int64_t>(1, to_number(variable("SLURM_CPUS_PER_TASK")).value_or(1)) : 1;
+    const int64_t each =
+        by_cpus ? std::max<int64_t>(1, to_number(variable("SLURM_CPUS_PER_TASK")).value_or(1)) : 1;
     for (size_t i = 0; i < names.size(); ++i) {
-        Host host = granted_host(names[i], by_cpus ? std::max<int64_t>(1, counts[i] / each) : counts[i]);
+        Host host =
+            granted_host(names[i], by_cpus ? std::max<int64_t>(1, counts[i] / each) : counts[i]);
         host.component = component;
         hosts.add(host);
     }
@@ -58,7 +63,8 @@ HostList grid_engine_hosts(const std::string &path) {
 } // namespace
 
 std::string slurm_variable(const Environment &environment, const std::string &name, int component) {
-    return value_of(environment, component < 0 ? name : fmt::format("{}_HET_GROUP_{}", name, component));
+    return value_of(environment,
+                    component < 0 ? name : fmt::format("{}_HET_GROUP_{}", name, component));
 }
 
 bool in_part_of_slurm_job(const Environment &environment) {
@@ -80,7 +86,9 @@ Allocation read_allocation(const Environment &environment) {
         Allocation allocation;
         if (has("SLURM_JOB_NODELIST_HET_GROUP_0")) {
             allocation.scheduler = Scheduler::slurm;
-            for (int i = 0; !slurm_variable(environment, "SLURM_JOB_NODELIST", i).empty(); ++i) { add_slurm_hosts(allocation.hosts, environment, i); }
+            for (int i = 0; !slurm_variable(environment, "SLURM_JOB_NODELIST", i).empty(); ++i) {
+                add_slurm_hosts(allocation.hosts, environment, i);
+            }
         } else if (has("SLURM_JOB_NODELIST")) {
             allocation.scheduler = Scheduler::slurm;
             add_slurm_hosts(allocation.hosts, environment, -1);

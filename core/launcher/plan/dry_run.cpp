@@ -94,7 +94,9 @@ std::string dry_run(const Options &options, Request request) {
         }
     }
     const std::vector<Place> places = request.places();
-    if (const std::string shortage = request.shortage_in(places); !shortage.empty()) { fmt::print(stderr, "weftrun: warning: {}\n", shortage); }
+    if (const std::string shortage = request.shortage_in(places); !shortage.empty()) {
+        fmt::print(stderr, "weftrun: warning: {}\n", shortage);
+    }
     return (options.json ? plan_as_json : plan_as_table)(options, request, places);
 }
 

@@ -15,7 +15,7 @@ struct Host {
     std::optional<int> slots{}; ///< None: one for each core.
     std::optional<int> max_slots{};
     std::shared_ptr<const Topology> topology{}; ///< Null until it is known.
-    int component = -1; ///< Of a heterogeneous Slurm job.
+    int component = -1;                         ///< Of a heterogeneous Slurm job.
 };
 
 /// Hosts in order of first appearance. Names compare without letter case.

@@ -81,7 +81,9 @@ public:
     std::vector<Place> bind() {
         std::vector<std::optional<Policy>> fits(loads_.size());
         for (size_t host = 0; host < loads_.size(); ++host) {
-            if ((fits[host] = fit_threads(loads_[host]))) { loads_[host].cores = Cores(hosts_[host].topology.get(), *fits[host]); }
+            if ((fits[host] = fit_threads(loads_[host]))) {
+                loads_[host].cores = Cores(hosts_[host].topology.get(), *fits[host]);
+            }
         }
         for (Seat &seat : seats_) {
             if (fits[seat.host]) { seat.cores = loads_[seat.host].cores.take(seat.object); }
@@ -92,7 +94,8 @@ public:
         for (const Seat &seat : seats_) {
             const Cores &cores = loads_[seat.host].cores;
             const auto level = binding(cores, fits[seat.host] ? *fits[seat.host] : policy_);
-            const bool wants_own = policy_.cores_asked || (policy_.binding == Binding::object && policy_.bind_to == Level::core);
+            const bool wants_own = policy_.cores_asked || (policy_.binding == Binding::object &&
+                                                           policy_.bind_to == Level::core);
             places.push_back({.host = seat.host,
                               .program = seat.program,
                               .cpus = level ? cores.mask(seat.cores, *level) : std::vector<int>(),
@@ -189,7 +192,8 @@ private:
 
     [[nodiscard]] int slots_with_cores(const Load &load) const {
         if (!policy_.cores_asked || !load.host->topology) { return max_ranks; }
-        return std::max(0, load.host->topology->units(policy_.use_threads) / *policy_.cores_per_rank - load.ranks);
+        return std::max(0, load.host->topology->units(policy_.use_threads) / *policy_.cores_per_rank -
+                               load.ranks);
     }
 
     void fill_slots() {
@@ -274,11 +278,12 @@ private:
                   [&](const Seat &a, const Seat &b) { return key(a) < key(b); });
     }
 
-    /// How to deal out a host's cores again, now that its ranks are counted: so that each has one for each
-    /// of its threads, or of the scheduler's CPUs. Either may be hardware threads.
+    /// How to deal out a host's cores again, now that its ranks are counted: so that each has one for
+    /// each of its threads, or of the scheduler's CPUs. Either may be hardware threads.
     [[nodiscard]] std::optional<Policy> fit_threads(const Load &load) const {
         const int granted = policy_.cores_per_rank.value_or(1);
-        const bool by_default = policy_.binding == Binding::automatic && (policy_.object == Level::node || policy_.object <= Level::core);
+        const bool by_default = policy_.binding == Binding::automatic &&
+                                (policy_.object == Level::node || policy_.object <= Level::core);
         const int wanted = std::max(granted, by_default ? policy_.threads : 1);
         if (!load.host->topology || policy_.cores_asked || wanted == 1) { return {}; }
         Policy fit = policy_;
@@ -305,7 +310,9 @@ private:
         // The kernel balances ranks that outnumber cores better than a fixed choice can. And two small
         // jobs on a workstation must not pile onto its first cores.
         const bool is_asked = policy_.cores_per_rank > 1 || policy_.object != Level::node;
-        if (cores.shared() || !(policy_.hosts_given || is_asked || cores.all_taken())) { return unbound; }
+        if (cores.shared() || !(policy_.hosts_given || is_asked || cores.all_taken())) {
+            return unbound;
+        }
         return fit.use_threads ? Level::hwthread : std::min(policy_.object, Level::core);
     }
 
@@ -327,9 +334,10 @@ int slots_of(const Host &host, const Policy &policy) {
         refuse("the slots of {0} depend on its cores; give it a count, or --topology {0}=...",
                host.name);
     }
-    const int slots = host.slots
-                          ? *host.slots
-                          : std::max(1, host.topology->units(policy.use_threads) / policy.cores_per_rank.value_or(1));
+    const int slots =
+        host.slots
+            ? *host.slots
+            : std::max(1, host.topology->units(policy.use_threads) / policy.cores_per_rank.value_or(1));
     return std::min(slots, host.max_slots.value_or(max_ranks));
 }
 

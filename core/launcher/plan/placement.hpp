@@ -15,7 +15,7 @@ struct Demand {
 struct Place {
     uint32_t host = 0;
     uint32_t program = 0;
-    std::vector<int> cpus{}; ///< Empty if the rank is not bound.
+    std::vector<int> cpus{};  ///< Empty if the rank is not bound.
     bool lacks_cores = false; ///< It was to have cores of its own, and its host has too few.
 };
 

@@ -11,8 +11,10 @@ namespace {
 
 Level parse_level(std::string_view name, std::string_view other_choices) {
     const std::map<std::string_view, std::string_view> synonyms = {
-        {"socket", "package"}, {"board", "node"}, {"thread", "hwthread"}, {"l1", "l1cache"}, {"l2", "l2cache"}, {"l3", "l3cache"}};
-    const auto *found = std::ranges::find(level_names, synonyms.contains(name) ? synonyms.at(name) : name);
+        {"socket", "package"}, {"board", "node"}, {"thread", "hwthread"},
+        {"l1", "l1cache"},     {"l2", "l2cache"}, {"l3", "l3cache"}};
+    const auto *found =
+        std::ranges::find(level_names, synonyms.contains(name) ? synonyms.at(name) : name);
     if (found == level_names.end()) {
         refuse("{} is not one of {}hwthread, core, l1cache, l2cache, l3cache, numa, package, node",
                quote(name), other_choices);
@@ -73,7 +75,9 @@ void Policy::set_mapping_modifier(std::string_view modifier) {
         cores_per_rank = number(modifier.substr(modifier.find('=') + 1), "PE", 1, max_cpus);
         cores_asked = cores_per_rank > 1;
     } else if (!lists("inherit noinherit ordered", modifier)) {
-        refuse("{} is not one of the modifiers PE=n, oversubscribe, hwtcpus, nolocal and, without ppr, span", quote(modifier));
+        refuse("{} is not one of the modifiers PE=n, oversubscribe, hwtcpus, nolocal and, without ppr, "
+               "span",
+               quote(modifier));
     }
 }
 
@@ -81,7 +85,9 @@ void Policy::conclude() {
     const bool lists_ranks = sequential || !rankfile.empty();
     if (per_node == 0 && per_object == 0 && !lists_ranks) { per_node = default_per_node; }
     if (per_node == 0) { return; }
-    if (per_object > 0) { refuse("-N does not go with ppr; use --map-by ppr:N:{} alone", name_of(object)); }
+    if (per_object > 0) {
+        refuse("-N does not go with ppr; use --map-by ppr:N:{} alone", name_of(object));
+    }
     if (lists_ranks) { refuse("-N does not go with a file that lists the ranks"); }
     if (object != Level::node) { return; }
     ranking = effective_ranking();
@@ -103,7 +109,9 @@ void Policy::set_binding(std::string_view text) {
     if (parts.empty()) { parts.emplace_back(); }
     if (parts[0] == "user") { refuse("use --cpu-set or --rankfile to name CPUs"); }
     binding = parts[0] == "none" ? Binding::none : Binding::object;
-    if (binding == Binding::object) { bind_to = lists("rr cpu-list", parts[0]) ? Level::core : parse_level(parts[0], "none, "); }
+    if (binding == Binding::object) {
+        bind_to = lists("rr cpu-list", parts[0]) ? Level::core : parse_level(parts[0], "none, ");
+    }
     for (const std::string_view modifier : std::span(parts).subspan(1)) {
         if (modifier.starts_with("overload")) {
             overload_allowed = true;

@@ -18,7 +18,7 @@ struct Policy {
     int threads = 1;          ///< That each rank is expected to run.
     bool use_threads = false; ///< Each hardware thread counts as a core.
     std::vector<int> cpu_set{};
-    int per_node = 0;         ///< Once concluded, only beside a mapping by objects.
+    int per_node = 0; ///< Once concluded, only beside a mapping by objects.
     int default_per_node = 0;
     bool sequential = false;
     std::string rankfile{};

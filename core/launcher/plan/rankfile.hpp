@@ -24,6 +24,7 @@ std::vector<Pin> parse_rankfile(std::string_view text, std::string_view path, co
 /// One rank for each line.
 std::vector<Pin> parse_sequence(std::string_view text, std::string_view path);
 
-std::vector<Place> place_pinned(const HostList &hosts, const std::vector<Demand> &demands, const Policy &policy, const std::vector<Pin> &pins);
+std::vector<Place> place_pinned(const HostList &hosts, const std::vector<Demand> &demands,
+                                const Policy &policy, const std::vector<Pin> &pins);
 
 } // namespace weft::run

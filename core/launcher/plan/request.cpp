@@ -14,7 +14,8 @@ HostList context_hosts(const Context &context, const Policy &policy) {
     try {
         // A rule that counts a host's ranks says more than a bare name does.
         const bool is_counted = policy.per_object > 0 || policy.per_node > 0;
-        HostList hosts = parse_host_list(context.hosts, is_counted ? BareName::all_cores : BareName::one_slot);
+        HostList hosts =
+            parse_host_list(context.hosts, is_counted ? BareName::all_cores : BareName::one_slot);
         for (size_t i = 0; i < hosts.size(); ++i) {
             if (!hosts[i].slots && policy.object == Level::node) { hosts[i].slots = policy.per_object; }
         }
@@ -42,13 +43,18 @@ HostList renamed(const HostList &granted, const HostList &wanted) {
 void choose_hosts(Request &request, const Options &options) {
     std::string whole = "the allocation";
     const auto narrow = [&](const HostList &wanted) {
-        return request.hosts.empty() ? wanted : select_hosts(request.hosts, renamed(request.hosts, wanted), whole);
+        return request.hosts.empty()
+                   ? wanted
+                   : select_hosts(request.hosts, renamed(request.hosts, wanted), whole);
     };
-    const bool names_hosts = std::ranges::any_of(options.contexts, [](const Context &context) { return !context.hosts.empty(); });
-    const std::string &file = options.hostfile.empty() && !names_hosts ? options.default_hostfile : options.hostfile;
+    const bool names_hosts = std::ranges::any_of(
+        options.contexts, [](const Context &context) { return !context.hosts.empty(); });
+    const std::string &file =
+        options.hostfile.empty() && !names_hosts ? options.default_hostfile : options.hostfile;
     if (!file.empty()) {
         const std::string text = read_user_file(file);
-        request.hosts = narrow(parse_hostfile(text, file, request.policy.sequential ? BareName::one_slot : BareName::all_cores));
+        request.hosts = narrow(parse_hostfile(
+            text, file, request.policy.sequential ? BareName::one_slot : BareName::all_cores));
         if (request.policy.sequential) { request.pins = parse_sequence(text, file); }
         whole = file;
     }
@@ -56,13 +62,15 @@ void choose_hosts(Request &request, const Options &options) {
     HostList named;
     size_t lists = 0;
     for (const Context &context : options.contexts) {
-        request.demands.push_back({context.ranks, renamed(request.hosts, context_hosts(context, request.policy))});
+        request.demands.push_back(
+            {context.ranks, renamed(request.hosts, context_hosts(context, request.policy))});
         for (const Host &host : request.demands.back().hosts) { named.add(host); }
         lists += context.hosts.empty() ? 0 : 1;
     }
     if (lists == 0) { return; }
     // A single list, before the first program, is for them all.
-    const bool shared = lists == 1 && !options.contexts[0].hosts.empty() && !options.contexts[0].is_in_file;
+    const bool shared =
+        lists == 1 && !options.contexts[0].hosts.empty() && !options.contexts[0].is_in_file;
     if (shared) { request.demands[0].hosts = {}; }
     HostList narrowed = narrow(named);
     if (shared || lists == options.contexts.size() || request.hosts.empty()) {
@@ -74,10 +82,12 @@ void choose_pins(Request &request, const Options &options) {
     const Policy &policy = request.policy;
     if (!policy.rankfile.empty()) {
         const std::string text = read_user_file(policy.rankfile);
-        request.pins = policy.sequential ? parse_sequence(text, policy.rankfile) : parse_rankfile(text, policy.rankfile, request.hosts);
+        request.pins = policy.sequential ? parse_sequence(text, policy.rankfile)
+                                         : parse_rankfile(text, policy.rankfile, request.hosts);
     } else if (policy.sequential && request.pins.empty()) {
         if (options.contexts[0].hosts.empty()) { refuse("--map-by seq needs --hostfile or --host"); }
-        request.pins = parse_sequence(join(expand_node_list(options.contexts[0].hosts), "\n"), "--host");
+        request.pins =
+            parse_sequence(join(expand_node_list(options.contexts[0].hosts), "\n"), "--host");
     }
     const bool gives_hosts = request.hosts.empty();
     for (Pin &pin : request.pins) {
@@ -102,7 +112,8 @@ void limit_slots(Request &request) {
         Host &host = request.hosts[i];
         if (host.slots == 0) { continue; }
         if (host.slots.value_or(ranks) < ranks && !request.policy.oversubscribe) {
-            refuse("-N puts {} on {}, which has {}; give more slots, or --oversubscribe", count_of(ranks, "rank"), host.name, count_of(*host.slots, "slot"));
+            refuse("-N puts {} on {}, which has {}; give more slots, or --oversubscribe",
+                   count_of(ranks, "rank"), host.name, count_of(*host.slots, "slot"));
         }
         host.slots = ranks;
         host.max_slots = std::min(ranks, host.max_slots.value_or(ranks));
@@ -114,11 +125,14 @@ int expected_threads(const Options &options, const Environment &environment) {
     int64_t most = 1;
     for (const Context &context : options.contexts) {
         for (const char *name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}) {
-            const Environment &source = context.exports.contains(name) ? context.exports : options.exports.contains(name) ? options.exports : environment;
+            const Environment &source = context.exports.contains(name)   ? context.exports
+                                        : options.exports.contains(name) ? options.exports
+                                                                         : environment;
             const std::string levels = value_of(source, name);
             int64_t threads = 1;
             for (const std::string_view level : split(levels, ", ")) {
-                threads = std::min<int64_t>(threads * std::clamp<int64_t>(to_number(level).value_or(1), 1, max_cpus), max_cpus);
+                threads = std::min<int64_t>(
+                    threads * std::clamp<int64_t>(to_number(level).value_or(1), 1, max_cpus), max_cpus);
             }
             most = std::max(most, threads);
         }
@@ -165,32 +179,42 @@ void Request::set_topology(uint32_t host, std::shared_ptr<const Topology> topolo
         const auto units = topology->objects(policy.use_threads ? Level::hwthread : Level::core);
         Topology limited = *topology;
         for (int unit = 0; unit < std::ssize(units); ++unit) {
-            for (const Cpu *cpu : units[unit]) { limited.cpus[cpu - topology->cpus.data()].granted = std::ranges::binary_search(policy.cpu_set, unit); }
+            for (const Cpu *cpu : units[unit]) {
+                limited.cpus[cpu - topology->cpus.data()].granted =
+                    std::ranges::binary_search(policy.cpu_set, unit);
+            }
         }
         if (policy.cpu_set.back() >= std::ssize(units)) {
-            refuse("--cpu-set names core {}, but {} has {}", policy.cpu_set.back(), hosts[host].name, count_of(std::ssize(units), "core"));
+            refuse("--cpu-set names core {}, but {} has {}", policy.cpu_set.back(), hosts[host].name,
+                   count_of(std::ssize(units), "core"));
         }
         topology = std::make_shared<Topology>(std::move(limited));
     }
     hosts[host].topology = std::move(topology);
 }
 
-std::vector<Place> Request::places() const { return pins.empty() ? place(hosts, demands, policy) : place_pinned(hosts, demands, policy, pins); }
+std::vector<Place> Request::places() const {
+    return pins.empty() ? place(hosts, demands, policy) : place_pinned(hosts, demands, policy, pins);
+}
 
 std::string Request::shortage_in(const std::vector<Place> &places) const {
     const auto short_of_cores = std::ranges::find_if(places, &Place::lacks_cores);
-    if (short_of_cores == places.end() || policy.oversubscribe || policy.overload_allowed) { return {}; }
+    if (short_of_cores == places.end() || policy.oversubscribe || policy.overload_allowed) {
+        return {};
+    }
     const Host &host = hosts[short_of_cores->host];
     return fmt::format("{} has {}, too few for {} with {} each, so they {}", host.name,
                        count_of(host.topology->units(policy.use_threads), "core"),
                        count_of(std::ranges::count(places, short_of_cores->host, &Place::host), "rank"),
-                       policy.cores_per_rank.value_or(1), short_of_cores->cpus.empty() ? "are not bound" : "share cores");
+                       policy.cores_per_rank.value_or(1),
+                       short_of_cores->cpus.empty() ? "are not bound" : "share cores");
 }
 
 std::vector<uint32_t> Request::hosts_to_survey() const {
     const auto counted = [](const Host &host) { return host.slots || host.topology; };
     std::vector<bool> used(hosts.size(), true);
-    if (!policy.counts_objects() && !policy.cores_asked && std::all_of(hosts.begin(), hosts.end(), counted)) {
+    if (!policy.counts_objects() && !policy.cores_asked &&
+        std::all_of(hosts.begin(), hosts.end(), counted)) {
         used.flip();
         for (const Place &rank : places()) { used[rank.host] = true; }
     }

@@ -38,7 +38,9 @@ bool is_this_host(std::string_view name) {
     if (in_addr address{}; inet_pton(AF_INET, lowered.c_str(), &address) == 1) {
         return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
     }
-    if (lists("localhost localhost.localdomain ::1", lowered) || lowered == this_host()) { return true; }
+    if (lists("localhost localhost.localdomain ::1", lowered) || lowered == this_host()) {
+        return true;
+    }
     if (this_host().starts_with(lowered + '.')) { return true; }
     return lowered.starts_with(this_host() + '.') && !resolves_elsewhere(lowered);
 }

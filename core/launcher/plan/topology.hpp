@@ -36,9 +36,12 @@ struct Topology {
     [[nodiscard]] int cores() const { return static_cast<int>(objects(Level::core).size()); }
 
     /// Hardware threads or cores, whichever ranks are given.
-    [[nodiscard]] int units(bool threads) const { return static_cast<int>(objects(threads ? Level::hwthread : Level::core).size()); }
+    [[nodiscard]] int units(bool threads) const {
+        return static_cast<int>(objects(threads ? Level::hwthread : Level::core).size());
+    }
 
-    /// The granted CPUs of each object of a level that has any, in the order by which users number them.
+    /// The granted CPUs of each object of a level that has any, in the order by which users number
+    /// them.
     [[nodiscard]] std::vector<std::vector<const Cpu *>> objects(Level level) const;
 
     /// "[B/././.][./././.]": brackets for a package, a character for each thread, B if in `mask`.

@@ -13,7 +13,8 @@ namespace weft::run {
 namespace {
 
 /// Adds file and line to the refusals of `parse`.
-void parse_lines(std::string_view text, std::string_view path, const std::function<void(std::string_view, int)> &parse) {
+void parse_lines(std::string_view text, std::string_view path,
+                 const std::function<void(std::string_view, int)> &parse) {
     if (text.find('\0') != text.npos) { refuse("{} is UTF-16 or not text; save it as UTF-8", path); }
     for (int number = 1; !text.empty(); ++number) {
         try {
@@ -56,14 +57,16 @@ std::string read_user_file(const std::string &path) {
     }
 }
 
-void for_each_line(std::string_view text, std::string_view path, const std::function<void(const std::vector<std::string_view> &, int)> &parse) {
+void for_each_line(std::string_view text, std::string_view path,
+                   const std::function<void(const std::vector<std::string_view> &, int)> &parse) {
     parse_lines(text, path, [&](std::string_view line, int number) {
         const auto words = split(line.substr(0, line.find('#')), " \t\f\v");
         if (!words.empty()) { parse(words, number); }
     });
 }
 
-void for_each_command(std::string_view text, std::string_view path, const std::function<void(const Words &)> &parse) {
+void for_each_command(std::string_view text, std::string_view path,
+                      const std::function<void(const Words &)> &parse) {
     Words words;
     // The empty line ends one that is continued.
     parse_lines(std::string(text) + "\n\n", path, [&](std::string_view line, int) {

@@ -31,7 +31,8 @@ public:
     void add(uint32_t host, std::string name, const Carrier::Maker &make, int launch_seconds);
 
     /// The same by a command that runs in `local`. The agent is sent the launcher's variables.
-    void add(const Branching::Target &target, int launch_seconds, const Environment &local, const Environment &launchers);
+    void add(const Branching::Target &target, int launch_seconds, const Environment &local,
+             const Environment &launchers);
 
     /// Links some of the targets, and hands each of those a share of the rest.
     void grow(const Branching &branching, const Environment &local, const Environment &launchers);

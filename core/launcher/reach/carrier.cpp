@@ -13,7 +13,8 @@ namespace {
 class ChildCarrier final : public Carrier {
 public:
     ChildCarrier(EventLoop &loop, pid_t pid, kit::Fd channel, kit::Fd errors, Events events)
-        : pid_(pid), channel_(loop, std::move(channel), events.bytes), errors_(loop, std::move(errors), events.errors), ended_(std::move(events.ended)) {}
+        : pid_(pid), channel_(loop, std::move(channel), events.bytes),
+          errors_(loop, std::move(errors), events.errors), ended_(std::move(events.ended)) {}
 
     void write(std::string_view bytes) override { channel_.write(bytes); }
     void drain_errors() override { errors_.drain(); }
@@ -53,12 +54,18 @@ void close_own_descriptors() {
 } // namespace
 
 Carrier::Maker by_command(EventLoop &loop, Words command, const Environment &environment) {
-    return [&loop, command = std::move(command), variables = assignments(environment)](Carrier::Events events) {
+    return [&loop, command = std::move(command),
+            variables = assignments(environment)](Carrier::Events events) {
         Pipe channel = Pipe::both_ways(), errors = Pipe::from_child();
         const int theirs = channel.theirs.get();
-        const Child child = start_process({.path = command[0], .argv = command, .environment = variables,
-                           .descriptors = {{theirs, STDIN_FILENO}, {theirs, STDOUT_FILENO}, {errors.theirs.get(), STDERR_FILENO}}});
-        return std::make_unique<ChildCarrier>(loop, child.pid, std::move(channel.ours), std::move(errors.ours), std::move(events));
+        const Child child = start_process({.path = command[0],
+                                           .argv = command,
+                                           .environment = variables,
+                                           .descriptors = {{theirs, STDIN_FILENO},
+                                                           {theirs, STDOUT_FILENO},
+                                                           {errors.theirs.get(), STDERR_FILENO}}});
+        return std::make_unique<ChildCarrier>(loop, child.pid, std::move(channel.ours),
+                                              std::move(errors.ours), std::move(events));
     };
 }
 
@@ -72,7 +79,8 @@ Carrier::Maker by_fork(EventLoop &loop, std::function<int()> serve) {
             close_own_descriptors();
             _exit(serve());
         }
-        return std::make_unique<ChildCarrier>(loop, pid, std::move(channel.ours), kit::Fd(), std::move(events));
+        return std::make_unique<ChildCarrier>(loop, pid, std::move(channel.ours), kit::Fd(),
+                                              std::move(events));
     };
 }
 

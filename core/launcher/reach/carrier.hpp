@@ -12,7 +12,8 @@ class Carrier {
 public:
     struct Events {
         Stream::Receiver bytes, errors;
-        std::function<void(const std::string &)> ended; ///< Last, with words such as "exited with status 1".
+        std::function<void(const std::string &)>
+            ended; ///< Last, with words such as "exited with status 1".
     };
 
     /// May throw std::system_error.

@@ -12,7 +12,8 @@ constexpr size_t chatter_limit = size_t{64} << 10;
 
 } // namespace
 
-Link::Link(EventLoop &loop, std::string name, const Carrier::Maker &make, int launch_seconds, Receiver receiver)
+Link::Link(EventLoop &loop, std::string name, const Carrier::Maker &make, int launch_seconds,
+           Receiver receiver)
     : receiver_(std::move(receiver)), name_(std::move(name)), deadline_(loop), next_nudge_(loop) {
     try {
         carrier_ = make({.bytes = std::bind_front(&Link::receive, this),
@@ -50,7 +51,10 @@ void Link::receive(std::string_view bytes) {
         return;
     }
     try {
-        for (Message &message : greeted_ ? decoder_.add(bytes) : decoder_.add(skip_to_greeting(bytes))) { receiver_(std::move(message)); }
+        for (Message &message :
+             greeted_ ? decoder_.add(bytes) : decoder_.add(skip_to_greeting(bytes))) {
+            receiver_(std::move(message));
+        }
     } catch (const Refusal &refusal) { cut_off(refusal.what()); }
 }
 
@@ -124,7 +128,9 @@ void Link::cut_off(const std::string &cause) {
 
 void Link::report_loss(const std::string &cause) {
     if (std::exchange(lost_, true) || finishing_) { return; }
-    receiver_({.kind = Kind::lost, .payload = fmt::format("{}: {}", greeted_ ? "lost the connection" : "cannot reach it", cause)});
+    receiver_({.kind = Kind::lost,
+               .payload =
+                   fmt::format("{}: {}", greeted_ ? "lost the connection" : "cannot reach it", cause)});
 }
 
 } // namespace weft::run

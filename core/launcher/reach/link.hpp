@@ -8,11 +8,13 @@ namespace weft::run {
 
 class Link {
 public:
-    /// Gets the agent's messages, and `remark` and `lost` about it. It may refuse one, which breaks the link.
+    /// Gets the agent's messages, and `remark` and `lost` about it. It may refuse one, which breaks the
+    /// link.
     using Receiver = std::function<void(Message)>;
 
     /// `name` is the carrier's, for messages.
-    Link(EventLoop &loop, std::string name, const Carrier::Maker &make, int launch_seconds, Receiver receiver);
+    Link(EventLoop &loop, std::string name, const Carrier::Maker &make, int launch_seconds,
+         Receiver receiver);
 
     void send(const Message &message);
 
@@ -38,8 +40,8 @@ private:
     std::unique_ptr<Carrier> carrier_;
     Decoder decoder_;
     std::string unsent_{go_ahead}; ///< Until the greeting.
-    std::string preamble_;   ///< Output before the greeting.
-    std::string error_text_; ///< Standard error that has not been passed on.
+    std::string preamble_;         ///< Output before the greeting.
+    std::string error_text_;       ///< Standard error that has not been passed on.
     Timer deadline_, next_nudge_;
     bool running_ = false;
     bool greeted_ = false;

@@ -29,7 +29,9 @@ std::string as_lines(std::string_view host, std::string_view bytes) {
     return lines;
 }
 
-std::string last_line(std::string_view host, std::string_view how) { return fmt::format("{} {}{}\n", host, end_mark, how); }
+std::string last_line(std::string_view host, std::string_view how) {
+    return fmt::format("{} {}{}\n", host, end_mark, how);
+}
 
 struct Piece {
     std::string_view host;
@@ -50,13 +52,15 @@ Piece parse_line(std::string_view line) {
     return piece;
 }
 
-/// srun takes options from many variables, which the user has set for other steps. The ranks still get them.
+/// srun takes options from many variables, which the user has set for other steps. The ranks still get
+/// them.
 Environment srun_environment(Environment environment) {
     std::erase_if(environment, [](const auto &variable) {
         const std::string &name = variable.first;
         const std::string general = name.substr(0, name.find("_HET_GROUP_"));
-        constexpr std::string_view needed = "SLURM_JOB_ID SLURM_JOBID SLURM_HET_SIZE SLURM_CONF SLURM_CONF_SERVER SLURM_CLUSTER_NAME "
-                                            "SLURM_WORKING_CLUSTER SLURM_JWT SLURM_NETWORK";
+        constexpr std::string_view needed =
+            "SLURM_JOB_ID SLURM_JOBID SLURM_HET_SIZE SLURM_CONF SLURM_CONF_SERVER SLURM_CLUSTER_NAME "
+            "SLURM_WORKING_CLUSTER SLURM_JWT SLURM_NETWORK";
         return (name.starts_with("SLURM_") || name.starts_with("SRUN_")) && !lists(needed, general);
     });
     return environment;
@@ -71,17 +75,32 @@ std::string gpus_of_job(const Environment &environment, int component) {
     return each.substr(0, count) + std::to_string(to_number(each.substr(count)).value_or(1) * tasks);
 }
 
-Words srun_command(const std::vector<const Host *> &hosts, const Environment &environment, const std::string &self) {
+Words srun_command(const std::vector<const Host *> &hosts, const Environment &environment,
+                   const std::string &self) {
     const int component = hosts[0]->component;
     const std::string gpus = gpus_of_job(environment, component);
     Words names;
     for (const Host *host : hosts) { names.push_back(host->name); }
-    if (!gpus.empty()) { names = expand_node_list(slurm_variable(environment, "SLURM_JOB_NODELIST", component)); }
+    if (!gpus.empty()) {
+        names = expand_node_list(slurm_variable(environment, "SLURM_JOB_NODELIST", component));
+    }
 
     // The step gets all that the job has on these hosts, whatever other steps use.
-    Words command = {"srun", fmt::format("--nodes={}", names.size()), fmt::format("--ntasks={}", names.size()),
-                     "--ntasks-per-node=1", "--nodelist=" + join(names, ","), "--overlap", "--whole", "--cpu-bind=none",
-                     "--mpi=none", "--export=ALL", "--input=all", "--wait=0", "--kill-on-bad-exit=1", "--quiet", "--job-name=weftrun"};
+    Words command = {"srun",
+                     fmt::format("--nodes={}", names.size()),
+                     fmt::format("--ntasks={}", names.size()),
+                     "--ntasks-per-node=1",
+                     "--nodelist=" + join(names, ","),
+                     "--overlap",
+                     "--whole",
+                     "--cpu-bind=none",
+                     "--mpi=none",
+                     "--export=ALL",
+                     "--input=all",
+                     "--wait=0",
+                     "--kill-on-bad-exit=1",
+                     "--quiet",
+                     "--job-name=weftrun"};
     if (!gpus.empty()) { command.insert(command.end(), {"--gpus=" + gpus, "--gpu-bind=none"}); }
     if (component >= 0) { command.push_back(fmt::format("--het-group={}", component)); }
     command.insert(command.end(), {self, "--agent-in-step"});
@@ -90,7 +109,9 @@ Words srun_command(const std::vector<const Host *> &hosts, const Environment &en
 
 } // namespace
 
-bool counts_gpus_for_whole_job(const Environment &environment, int component) { return !gpus_of_job(environment, component).empty(); }
+bool counts_gpus_for_whole_job(const Environment &environment, int component) {
+    return !gpus_of_job(environment, component).empty();
+}
 
 class Step::Member final : public Carrier {
 public:
@@ -105,7 +126,9 @@ private:
     std::string host_;
 };
 
-Step::Step(EventLoop &loop, const std::vector<const Host *> &hosts, const Environment &environment, const std::string &self) : patience_(loop) {
+Step::Step(EventLoop &loop, const std::vector<const Host *> &hosts, const Environment &environment,
+           const std::string &self)
+    : patience_(loop) {
     const auto keep_errors = [this](std::string_view bytes) {
         constexpr size_t kept = 4096;
         errors_ += bytes;
@@ -113,7 +136,9 @@ Step::Step(EventLoop &loop, const std::vector<const Host *> &hosts, const Enviro
     };
     try {
         srun_ = by_command(loop, srun_command(hosts, environment, self), srun_environment(environment))(
-            {.bytes = std::bind_front(&Step::receive, this), .errors = keep_errors, .ended = std::bind_front(&Step::on_ended, this)});
+            {.bytes = std::bind_front(&Step::receive, this),
+             .errors = keep_errors,
+             .ended = std::bind_front(&Step::on_ended, this)});
         running_ = true;
     } catch (const std::system_error &error) { failure_ = error; }
 }
@@ -161,27 +186,33 @@ int run_task(const Environment &environment, const std::function<int()> &serve) 
     std::unique_ptr<Carrier> agent;
     bool running = true;
     // Slurm signals every process of a step, so the agent gets its own.
-    const Signals signals(loop, {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2}, [&](const signalfd_siginfo &) {
-        int status = 0;
-        if (const pid_t pid = waitpid(-1, &status, WNOHANG); pid > 0) { agent->on_exit(pid, status); }
-    });
+    const Signals signals(loop, {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2},
+                          [&](const signalfd_siginfo &) {
+                              int status = 0;
+                              if (const pid_t pid = waitpid(-1, &status, WNOHANG); pid > 0) {
+                                  agent->on_exit(pid, status);
+                              }
+                          });
     for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) { fcntl(fd, F_SETFL, O_NONBLOCK); }
     Stream out(loop, kit::Fd(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)));
     Lines lines;
-    const Stream in(loop, kit::Fd(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)), [&](std::string_view bytes) {
-        if (bytes.empty()) { agent->close(); }
-        for (const std::string &line : lines.add(bytes)) {
-            if (!line.starts_with(host + ' ') && !line.starts_with("* ")) { continue; }
-            const Piece piece = parse_line(line);
-            piece.mark == end_mark ? agent->close() : agent->write(piece.bytes);
-        }
-    });
-    agent = by_fork(loop, serve)({.bytes = [&](std::string_view bytes) { out.write(as_lines(host, bytes)); },
-                                  .errors = nullptr,
-                                  .ended = [&](const std::string &how) {
-                                      out.write(last_line(host, how));
-                                      running = false;
-                                  }});
+    const Stream in(loop, kit::Fd(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)),
+                    [&](std::string_view bytes) {
+                        if (bytes.empty()) { agent->close(); }
+                        for (const std::string &line : lines.add(bytes)) {
+                            if (!line.starts_with(host + ' ') && !line.starts_with("* ")) { continue; }
+                            const Piece piece = parse_line(line);
+                            piece.mark == end_mark ? agent->close() : agent->write(piece.bytes);
+                        }
+                    });
+    agent = by_fork(loop,
+                    serve)({.bytes = [&](std::string_view bytes) { out.write(as_lines(host, bytes)); },
+                            .errors = nullptr,
+                            .ended =
+                                [&](const std::string &how) {
+                                    out.write(last_line(host, how));
+                                    running = false;
+                                }});
     while (running || out.queued() > 0) { loop.turn(); }
     return 0;
 }

@@ -1,5 +1,5 @@
-// One step of Slurm, with an agent on each of its hosts. srun gives all tasks the same input and merges their
-// output by lines, so each piece of a channel travels as a line that starts with its host's name.
+// One step of Slurm, with an agent on each of its hosts. srun gives all tasks the same input and merges
+// their output by lines, so each piece of a channel travels as a line that starts with its host's name.
 #pragma once
 
 #include "plan/hosts.hpp"
@@ -14,7 +14,8 @@ bool counts_gpus_for_whole_job(const Environment &environment, int component);
 class Step {
 public:
     /// The hosts are of one component of the job.
-    Step(EventLoop &loop, const std::vector<const Host *> &hosts, const Environment &environment, const std::string &self);
+    Step(EventLoop &loop, const std::vector<const Host *> &hosts, const Environment &environment,
+         const std::string &self);
 
     Carrier::Maker to(const std::string &host);
 
@@ -29,14 +30,16 @@ private:
 
     std::unique_ptr<Carrier> srun_;
     std::optional<std::system_error> failure_;
-    std::map<std::string, Carrier::Events, std::less<>> members_; ///< Those whose agents have not ended.
+    std::map<std::string, Carrier::Events, std::less<>>
+        members_; ///< Those whose agents have not ended.
     Lines lines_;
     std::string errors_; ///< The last of srun's.
     Timer patience_;
     bool running_ = false;
 };
 
-/// A task of the step. It runs `serve` in a child, and so can tell of its death. Returns an exit status.
+/// A task of the step. It runs `serve` in a child, and so can tell of its death. Returns an exit
+/// status.
 int run_task(const Environment &environment, const std::function<int()> &serve);
 
 } // namespace weft::run

@@ -36,7 +36,8 @@ constexpr weft_parameter core_parameters[] = {
     kit::integer("HANG_SECONDS", "0", 0, 1'000'000, "Print what a rank waits for after this long"),
     kit::text("LOG", "", "none, warning, info or debug, for all or by plugin (tcp=debug,sm=info)"),
     kit::text("LAUNCH_AGENT", "", "The command with which weftrun reaches other hosts"),
-    kit::integer("LAUNCH_FANOUT", "64", 1, 100'000, "Past so many hosts, weftrun's agents start each other"),
+    kit::integer("LAUNCH_FANOUT", "64", 1, 100'000,
+                 "Past so many hosts, weftrun's agents start each other"),
     kit::integer("CONTROL_FD", "-1", -1, INT32_MAX, "Set by weftrun: the control channel"),
 };
 

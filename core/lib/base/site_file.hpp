@@ -25,7 +25,9 @@ inline std::map<std::string, Assignment> read_site_file(const std::string &prefi
     std::map<std::string, Assignment> assignments;
     std::ifstream file(path);
     const std::string contents{std::istreambuf_iterator<char>(file), {}};
-    if (contents.find('\0') != std::string::npos) { throw std::runtime_error(path + " is UTF-16 or not text; save it as UTF-8"); }
+    if (contents.find('\0') != std::string::npos) {
+        throw std::runtime_error(path + " is UTF-16 or not text; save it as UTF-8");
+    }
     std::string_view text = contents;
     for (int number = 1; !text.empty(); ++number) {
         std::string_view line = take_line(text);

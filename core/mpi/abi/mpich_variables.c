@@ -1,4 +1,5 @@
-/* The variables that binaries of the MPICH ABI import, and the Fortran libraries of MPICH and Intel MPI. */
+/* The variables that binaries of the MPICH ABI import, and the Fortran libraries of MPICH and Intel
+ * MPI. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -40,8 +41,8 @@ void *MPIR_F_MPI_UNWEIGHTED = &mpifcmb5_, *MPIR_F_MPI_WEIGHTS_EMPTY = &mpifcmb9_
 void *MPIR_F_MPI_BUFFER_AUTOMATIC = &mpifcmba_;
 void *MPI_F_ARGVS_NULL = &mpiprivc_[0];
 
-/* Intel's library calls this to set those. MPICH's has a function of this name itself, which ours must not
- * hide when it comes first in the linker's order. */
+/* Intel's library calls this to set those. MPICH's has a function of this name itself, which ours must
+ * not hide when it comes first in the linker's order. */
 void mpirinitf_(void) {
     Dl_info caller;
     if (!dladdr(__builtin_return_address(0), &caller)) { return; }
@@ -52,7 +53,9 @@ void mpirinitf_(void) {
         void (*call)(void);
     } own = {dlsym(library, "mpirinitf_")};
     Dl_info holder;
-    if (own.address && dladdr(own.address, &holder) && holder.dli_fbase == caller.dli_fbase) { own.call(); }
+    if (own.address && dladdr(own.address, &holder) && holder.dli_fbase == caller.dli_fbase) {
+        own.call();
+    }
     dlclose(library);
 }
 

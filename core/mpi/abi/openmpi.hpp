@@ -51,14 +51,17 @@ enum { MPI_MAX_PSET_NAME_LEN = 512, MPI_MAX_STRINGTAG_LEN = 1024 };
 #define MPI_ERR_ABI 83
 enum { MPI_COMM_TYPE_RESOURCE_GUIDED = 14 };
 using MPI_User_function_c = void(void *, void *, MPI_Count *, MPI_Datatype *);
-using MPI_Datarep_conversion_function_c = int(void *, MPI_Datatype, MPI_Count, void *, MPI_Offset, void *);
+using MPI_Datarep_conversion_function_c = int(void *, MPI_Datatype, MPI_Count, void *, MPI_Offset,
+                                              void *);
 using MPI_T_event_instance = struct ompi_event_instance_t *;
 using MPI_T_event_registration = struct ompi_event_registration_t *;
 enum MPI_T_cb_safety : int;
 enum MPI_T_source_order : int;
-using MPI_T_event_cb_function = void(MPI_T_event_instance, MPI_T_event_registration, MPI_T_cb_safety, void *);
+using MPI_T_event_cb_function = void(MPI_T_event_instance, MPI_T_event_registration, MPI_T_cb_safety,
+                                     void *);
 using MPI_T_event_free_cb_function = void(MPI_T_event_registration, MPI_T_cb_safety, void *);
-using MPI_T_event_dropped_cb_function = void(MPI_Count, MPI_T_event_registration, int, MPI_T_cb_safety, void *);
+using MPI_T_event_dropped_cb_function = void(MPI_Count, MPI_T_event_registration, int, MPI_T_cb_safety,
+                                             void *);
 
 extern "C" {
 // Objects that the header has only in some builds.
@@ -91,8 +94,8 @@ namespace weft::mpi {
 inline constexpr int abi_version = -1, abi_subversion = -1;
 inline constexpr const char *abi_name = "Open MPI's ABI";
 
-/// A predefined handle is the address of an object of 512 bytes or more. An executable has its own copy of
-/// those that it names, so they lie anywhere.
+/// A predefined handle is the address of an object of 512 bytes or more. An executable has its own copy
+/// of those that it names, so they lie anywhere.
 inline uint8_t slot_of(const void *handle) { return reinterpret_cast<uintptr_t>(handle) / 512; }
 
 /// In the order of their numbers in Fortran.

@@ -1,5 +1,5 @@
-// Open MPI's predefined objects, and its predefined callbacks. Only their addresses mean anything here, but an
-// executable reserves each one's size for its own copy.
+// Open MPI's predefined objects, and its predefined callbacks. Only their addresses mean anything here,
+// but an executable reserves each one's size for its own copy.
 #include "abi.hpp"
 
 #include <array>
@@ -24,15 +24,23 @@ int copy_same(void *value, void *copy, int *keep) {
 
 } // namespace
 
-#define OBJECTS(Handle, kind, size, ...) \
-    extern "C" { \
-    struct ompi_predefined_##kind##_t { alignas(32) char unused[size]; } __VA_ARGS__; \
-    } \
-    template <> std::span<const Handle> weft::mpi::predefined_handles() { return handles_of<Handle, __VA_ARGS__>(); }
+#define OBJECTS(Handle, kind, size, ...)                                                               \
+    extern "C" {                                                                                       \
+    struct ompi_predefined_##kind##_t {                                                                \
+        alignas(32) char unused[size];                                                                 \
+    } __VA_ARGS__;                                                                                     \
+    }                                                                                                  \
+    template <> std::span<const Handle> weft::mpi::predefined_handles() {                              \
+        return handles_of<Handle, __VA_ARGS__>();                                                      \
+    }
 
-#define CALLBACKS(prefix, Handle) \
-    int prefix##NULL_COPY_FN(Handle, int, void *, void *, void *, int *keep) { return copy_nothing(keep); } \
-    int prefix##DUP_FN(Handle, int, void *, void *value, void *copy, int *keep) { return copy_same(value, copy, keep); } \
+#define CALLBACKS(prefix, Handle)                                                                      \
+    int prefix##NULL_COPY_FN(Handle, int, void *, void *, void *, int *keep) {                         \
+        return copy_nothing(keep);                                                                     \
+    }                                                                                                  \
+    int prefix##DUP_FN(Handle, int, void *, void *value, void *copy, int *keep) {                      \
+        return copy_same(value, copy, keep);                                                           \
+    }                                                                                                  \
     int prefix##NULL_DELETE_FN(Handle, int, void *, void *) { return MPI_SUCCESS; }
 
 #pragma GCC visibility push(default)

@@ -2,8 +2,8 @@
  * answers with Weft's when that is another MPI. Unlike LD_LIBRARY_PATH this wins over DT_RPATH, and
  * unlike LD_PRELOAD it loads nothing into shells, and gives each program the ABI that it was built for.
  *
- * The other MPIs' libraries of C++ classes and Fortran modules only call what is replaced, and so are left
- * alone. */
+ * The other MPIs' libraries of C++ classes and Fortran modules only call what is replaced, and so are
+ * left alone. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -33,7 +33,8 @@ enum { replacement_count = sizeof replacements / sizeof *replacements };
 /* What follows `start` in `text`, if that is nothing or more of a version. */
 static const char *after(const char *text, const char *start) {
     const size_t length = strlen(start);
-    const bool matches = strncmp(text, start, length) == 0 && (text[length] == '.' || text[length] == '\0');
+    const bool matches =
+        strncmp(text, start, length) == 0 && (text[length] == '.' || text[length] == '\0');
     return matches ? text + length : NULL;
 }
 
@@ -48,7 +49,9 @@ static const Replacement *replacement_for(const char *file) {
 /* The version in the name of an MPI's library, which may be empty; null for any other file. */
 static const char *version_in(const char *file) {
     const char *version = NULL;
-    for (int i = 0; i < replacement_count && !version; ++i) { version = after(file, replacements[i].stem); }
+    for (int i = 0; i < replacement_count && !version; ++i) {
+        version = after(file, replacements[i].stem);
+    }
     return version;
 }
 
@@ -56,15 +59,18 @@ static char *beside_us(const char *file) {
     static char path[PATH_MAX];
     Dl_info self = {.dli_fname = ""};
     dladdr(path, &self);
-    snprintf(path, sizeof path, "%.*s%s", (int)(basename(self.dli_fname) - self.dli_fname), self.dli_fname, file);
+    snprintf(path, sizeof path, "%.*s%s", (int)(basename(self.dli_fname) - self.dli_fname),
+             self.dli_fname, file);
     return path;
 }
 
-static _Noreturn void refuse(const struct link_map *asker, const char *file, const char *reason, const char *remedy) {
+static _Noreturn void refuse(const struct link_map *asker, const char *file, const char *reason,
+                             const char *remedy) {
     /* Rank 0 speaks for all, and its exit ends the job. The others wait for that first. */
     const char *rank = getenv("PMI_RANK");
     if (rank && strcmp(rank, "0") != 0) { sleep(5); }
-    dprintf(STDERR_FILENO, "weft: %s needs %s, %s%s\n", *asker->l_name ? asker->l_name : program_invocation_name, file, reason, remedy);
+    dprintf(STDERR_FILENO, "weft: %s needs %s, %s%s\n",
+            *asker->l_name ? asker->l_name : program_invocation_name, file, reason, remedy);
     _exit(1);
 }
 
@@ -75,11 +81,16 @@ char *la_objsearch(const char *name, uintptr_t *cookie, unsigned stage) {
     const char *file = basename(name);
 
     /* A library that is replaced late in a search keeps the other's $ORIGIN. */
-    if (stage == LA_SER_ORIG && strcmp(name, "libweft.so.1") == 0) { return beside_us("../libweft.so.1"); }
+    if (stage == LA_SER_ORIG && strcmp(name, "libweft.so.1") == 0) {
+        return beside_us("../libweft.so.1");
+    }
 
     /* Compiler wrappers link these into C programs too, which run without them. */
-    const bool optional = strcmp(file, "libmpifort.so.12") == 0 || strcmp(file, "libmpichfort.so.12") == 0;
-    if (optional && stage == LA_SER_DEFAULT && access(name, F_OK) != 0) { return beside_us("mpich/libmpi.so.12"); }
+    const bool optional =
+        strcmp(file, "libmpifort.so.12") == 0 || strcmp(file, "libmpichfort.so.12") == 0;
+    if (optional && stage == LA_SER_DEFAULT && access(name, F_OK) != 0) {
+        return beside_us("mpich/libmpi.so.12");
+    }
 
     const char *version = version_in(file);
     if (!version) { return (char *)name; }
@@ -94,8 +105,12 @@ char *la_objsearch(const char *name, uintptr_t *cookie, unsigned stage) {
     }
 
     const Replacement *replacement = replacement_for(file);
-    if (!replacement) { refuse(asker, file, "whose ABI Weft does not have; ", "rebuild it with weftcc"); }
+    if (!replacement) {
+        refuse(asker, file, "whose ABI Weft does not have; ", "rebuild it with weftcc");
+    }
     char *path = beside_us(replacement->ours);
-    if (access(path, R_OK) != 0) { refuse(asker, file, "but Weft was built without ", replacement->package); }
+    if (access(path, R_OK) != 0) {
+        refuse(asker, file, "but Weft was built without ", replacement->package);
+    }
     return path;
 }

@@ -43,7 +43,9 @@ void Abi_get_fortran_booleans(int size, void *yes, void *no, Out<int> is_set) {
     *is_set = 1;
 }
 
-void Abi_set_fortran_info(MPI_Info) { fail_always(MPI_ERR_ABI, "Fortran's types are fixed as gfortran's"); }
+void Abi_set_fortran_info(MPI_Info) {
+    fail_always(MPI_ERR_ABI, "Fortran's types are fixed as gfortran's");
+}
 void Abi_set_fortran_booleans(int, void *, void *) { Abi_set_fortran_info(MPI_INFO_NULL); }
 
 } // namespace

@@ -13,15 +13,20 @@ void Keyval_set_proxy(int handle, void *copy_proxy, void *delete_proxy) {
     if (!key) { return; } // It could not be made, which has been reported.
     const auto given = key->given;
     if (given.on_copy) {
-        auto *proxy = reinterpret_cast<int (*)(void (*)(), int, int, void *, ValueForm, void *, void **, int *)>(copy_proxy);
+        auto *proxy =
+            reinterpret_cast<int (*)(void (*)(), int, int, void *, ValueForm, void *, void **, int *)>(
+                copy_proxy);
         key->on_copy = [=](uintptr_t object, Attribute &copy, int *keep) {
-            return proxy(given.on_copy, given.integer_of(object), handle, given.state, copy.form, copy.value, &copy.value, keep);
+            return proxy(given.on_copy, given.integer_of(object), handle, given.state, copy.form,
+                         copy.value, &copy.value, keep);
         };
     }
     if (given.on_delete) {
-        auto *proxy = reinterpret_cast<int (*)(void (*)(), int, int, ValueForm, void *, void *)>(delete_proxy);
+        auto *proxy =
+            reinterpret_cast<int (*)(void (*)(), int, int, ValueForm, void *, void *)>(delete_proxy);
         key->on_delete = [=](uintptr_t object, const Attribute &attribute) {
-            return proxy(given.on_delete, given.integer_of(object), handle, attribute.form, attribute.value, given.state);
+            return proxy(given.on_delete, given.integer_of(object), handle, attribute.form,
+                         attribute.value, given.state);
         };
     }
 }
@@ -34,14 +39,16 @@ struct Observed : Operation {
 void Request_observe(MPI_Request handle, void *observer, void *state) {
     Request &request = Request::of(handle);
     if (!request.operation) { request.operation = new Observed; }
-    request.operation->observers.emplace_back([=](Event event) { reinterpret_cast<void (*)(void *, Event)>(observer)(state, event); });
+    request.operation->observers.emplace_back(
+        [=](Event event) { reinterpret_cast<void (*)(void *, Event)>(observer)(state, event); });
 }
 
 #ifdef WEFT_MPICH_ABI
 void Op_set_cxx(MPI_Op handle, void *proxy) {
     Op &op = Op::of(handle);
     op.function = [proxy, given = op.given](void *in, void *inout, int count, MPI_Datatype type) {
-        reinterpret_cast<void (*)(void *, void *, int, MPI_Datatype, void (*)())>(proxy)(in, inout, count, type, given);
+        reinterpret_cast<void (*)(void *, void *, int, MPI_Datatype, void (*)())>(proxy)(
+            in, inout, count, type, given);
     };
 }
 

@@ -26,11 +26,15 @@ private:
     Bytes memory_;
 };
 
-template <class Count> void Op_create(void (*function)(void *, void *, Count *, MPI_Datatype *), int commutative, Out<MPI_Op> handle) {
+template <class Count>
+void Op_create(void (*function)(void *, void *, Count *, MPI_Datatype *), int commutative,
+               Out<MPI_Op> handle) {
     not_null(function, "user_fn");
     auto *op = new Op;
     op->given = reinterpret_cast<void (*)()>(function);
-    op->function = [function](void *in, void *inout, Count count, MPI_Datatype type) { function(in, inout, &count, &type); };
+    op->function = [function](void *in, void *inout, Count count, MPI_Datatype type) {
+        function(in, inout, &count, &type);
+    };
     op->commutative = commutative;
     *handle = op->hand_out();
 }

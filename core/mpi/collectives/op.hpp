@@ -10,13 +10,16 @@ struct Op : Object<Op, MPI_Op, Kind::op> {
 
     /// The program's function, behind whatever its language needs.
     std::function<void(void *in, void *inout, int count, MPI_Datatype type)> function;
-    void (*given)() = nullptr; ///< As the program gave it, for a binding that then asks to call it itself.
+    void (*given)() =
+        nullptr; ///< As the program gave it, for a binding that then asks to call it itself.
 
     static inline constinit Predefined<Op> named;
 
     static Op &of(MPI_Op handle) {
         Op *op = named.find(handle);
-        if (!op) [[unlikely]] { fail_handle(MPI_ERR_OP, "an operation", bits(handle), bits(MPI_OP_NULL)); }
+        if (!op) [[unlikely]] {
+            fail_handle(MPI_ERR_OP, "an operation", bits(handle), bits(MPI_OP_NULL));
+        }
         return *op;
     }
 

@@ -24,7 +24,8 @@ int key_in_c(int key, [[maybe_unused]] ValueForm &form) {
 
 void *predefined_in_fortran(int key, void *value) {
     if (key == MPI_WIN_BASE) { return value; }
-    return from_bits<void *>(key == MPI_WIN_SIZE ? *static_cast<MPI_Aint *>(value) : *static_cast<int *>(value));
+    return from_bits<void *>(key == MPI_WIN_SIZE ? *static_cast<MPI_Aint *>(value)
+                                                 : *static_cast<int *>(value));
 }
 
 std::optional<Attribute> Attributes::find(const Key &key) const {
@@ -46,8 +47,9 @@ void Attributes::set(uintptr_t object, const Attribute &attribute) {
     const Lock lock(shared_state);
     const auto place = in_order_.insert(in_order_.end(), attribute);
     place->narrow = static_cast<int>(bits(place->value));
-    place->seen_from_c = place->form == ValueForm::pointer ? place->value
-                         : place->form == ValueForm::integer ? static_cast<void *>(&place->narrow) : &place->value;
+    place->seen_from_c = place->form == ValueForm::pointer   ? place->value
+                         : place->form == ValueForm::integer ? static_cast<void *>(&place->narrow)
+                                                             : &place->value;
     const auto [entry, is_new] = by_key_.try_emplace(attribute.key, place);
     // Another thread may have set it meanwhile.
     if (!is_new) { in_order_.erase(std::exchange(entry->second, place)); }

@@ -19,8 +19,8 @@ struct Attribute;
 struct Key : Object<Key, int, Kind::key> {
     Kind serves{};
 
-    /// The program's functions, behind whatever their language needs. Either may be empty. `copy` starts as
-    /// the original.
+    /// The program's functions, behind whatever their language needs. Either may be empty. `copy`
+    /// starts as the original.
     std::function<int(uintptr_t object, Attribute &copy, int *keep)> on_copy;
     std::function<int(uintptr_t object, const Attribute &)> on_delete;
 
@@ -77,22 +77,24 @@ void create_key(int (*on_copy)(Handle, int, void *, void *, void *, int *),
                 int (*on_delete)(Handle, int, void *, void *), Out<int> result, void *state) {
     const Ref<Key> made = new Key;
     made->serves = T::kind;
-    made->given = {reinterpret_cast<void (*)()>(on_copy), reinterpret_cast<void (*)()>(on_delete), state,
-                   [](uintptr_t object) { return to_integer(from_bits<Handle>(object)); }};
+    made->given = {reinterpret_cast<void (*)()>(on_copy), reinterpret_cast<void (*)()>(on_delete),
+                   state, [](uintptr_t object) { return to_integer(from_bits<Handle>(object)); }};
     // In the standard ABI, this constant is not a function.
     if (bits(on_copy) == bits(MPI_COMM_DUP_FN)) {
         made->on_copy = [](uintptr_t, Attribute &, int *) -> int { return MPI_SUCCESS; };
     } else if (on_copy) {
         made->on_copy = [=](uintptr_t object, Attribute &copy, int *keep) {
             void *value = copy.seen_from_c;
-            const int code = on_copy(from_bits<Handle>(object), copy.key->handle, state, copy.seen_from_c, &value, keep);
+            const int code = on_copy(from_bits<Handle>(object), copy.key->handle, state,
+                                     copy.seen_from_c, &value, keep);
             if (value != copy.seen_from_c) { copy = {copy.key, value}; }
             return code;
         };
     }
     if (on_delete) {
         made->on_delete = [=](uintptr_t object, const Attribute &attribute) {
-            return on_delete(from_bits<Handle>(object), attribute.key->handle, attribute.seen_from_c, state);
+            return on_delete(from_bits<Handle>(object), attribute.key->handle, attribute.seen_from_c,
+                             state);
         };
     }
     *result = made->hand_out();
@@ -109,7 +111,8 @@ template <class T> void set_attribute(typename T::Handle handle, int key, void *
     T::of(handle).attributes.set(bits(handle), {&Key::of(key, T::kind), value, ValueForm{form}});
 }
 
-/// The key for C, if `key` is a predefined one of Fortran's that differs from it. Then `form` is Fortran's.
+/// The key for C, if `key` is a predefined one of Fortran's that differs from it. Then `form` is
+/// Fortran's.
 int key_in_c(int key, ValueForm &form);
 
 /// Fortran gets the number that C gets a pointer to.

@@ -140,7 +140,8 @@ void Comm_split_type(MPI_Comm handle, int kind, int key, MPI_Info info, Out<MPI_
     } else if (kind > MPI_COMM_TYPE_SHARED && kind <= OMPI_COMM_TYPE_CLUSTER) {
         // For any part of a host, a rank counts as alone, as one that is not bound does.
         const int colors[] = {comm.rank, host_color(comm), 0};
-        *part = hand_out(comm.split(colors[(kind >= OMPI_COMM_TYPE_BOARD) + (kind == OMPI_COMM_TYPE_CLUSTER)], key));
+        *part = hand_out(
+            comm.split(colors[(kind >= OMPI_COMM_TYPE_BOARD) + (kind == OMPI_COMM_TYPE_CLUSTER)], key));
         return;
 #endif
     } else if (!by_host && kind != MPI_COMM_TYPE_HW_UNGUIDED && kind != MPI_UNDEFINED) {

@@ -148,9 +148,11 @@ void define_extras() {
     floating<uint16_t>({MPIX_C_FLOAT16, "MPIX_C_FLOAT16"}, 1, WEFT_FLOAT16);
 #endif
 #ifdef WEFT_OPENMPI_ABI
-    floating<uint16_t>({MPIX_C_SHORT_FLOAT_COMPLEX, "MPIX_C_SHORT_FLOAT_COMPLEX"}, 2, WEFT_COMPLEX_FLOAT16);
+    floating<uint16_t>({MPIX_C_SHORT_FLOAT_COMPLEX, "MPIX_C_SHORT_FLOAT_COMPLEX"}, 2,
+                       WEFT_COMPLEX_FLOAT16);
     define(NAMED(2COMPLEX), pair_layout(Datatype::of(MPI_COMPLEX), Datatype::of(MPI_COMPLEX)));
-    define(NAMED(2DOUBLE_COMPLEX), pair_layout(Datatype::of(MPI_DOUBLE_COMPLEX), Datatype::of(MPI_DOUBLE_COMPLEX)));
+    define(NAMED(2DOUBLE_COMPLEX),
+           pair_layout(Datatype::of(MPI_DOUBLE_COMPLEX), Datatype::of(MPI_DOUBLE_COMPLEX)));
 #endif
     // MPI-1's markers.
     Layout lower, upper;

@@ -13,7 +13,8 @@ namespace weft::mpi {
 struct Errhandler : Object<Errhandler, MPI_Errhandler, Kind::errhandler> {
     /// The program's function, behind whatever its language needs. Empty in the predefined handlers.
     std::function<void(uintptr_t object, int code)> function;
-    void (*given)() = nullptr; ///< As the program gave it, for a binding that then asks to call it itself.
+    void (*given)() =
+        nullptr; ///< As the program gave it, for a binding that then asks to call it itself.
     Kind serves{};
 
     static Errhandler &of(MPI_Errhandler handle);

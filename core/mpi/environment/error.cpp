@@ -153,8 +153,11 @@ const char *foreign_abi(uintptr_t handle) {
     if (handle >= 0x20 && handle < 0x300) {
         abi = "the standard ABI";
     } else if (dladdr(from_bits<void *>(handle), &object)) {
-        if (object.dli_sname && std::string_view(object.dli_sname).starts_with("ompi_")) { abi = "Open MPI's ABI"; }
-    } else if (const uint32_t low = handle; low < first_handle(Kind::comm) && (low & 0x03ff0000) == 0 && low >> 26 != 0) {
+        if (object.dli_sname && std::string_view(object.dli_sname).starts_with("ompi_")) {
+            abi = "Open MPI's ABI";
+        }
+    } else if (const uint32_t low = handle;
+               low < first_handle(Kind::comm) && (low & 0x03ff0000) == 0 && low >> 26 != 0) {
         abi = "MPICH's ABI"; // The kind is in the highest six bits.
     }
     return abi && std::string_view(abi) != abi_name ? abi : nullptr;
@@ -164,7 +167,9 @@ const char *foreign_abi(uintptr_t handle) {
 void warn_once(const char *function) {
     static auto &warned = *new std::set<const char *>;
     const Lock lock(shared_state);
-    if (warned.insert(function).second) { fprintf(stderr, "weft: warning: %s cannot work: %s\n", function, latest.text); }
+    if (warned.insert(function).second) {
+        fprintf(stderr, "weft: warning: %s cannot work: %s\n", function, latest.text);
+    }
 }
 
 } // namespace
@@ -175,8 +180,8 @@ std::list<Errhandler *> &predefined_handlers() {
         // It returns, and MPICH's C++ classes then throw.
         (new Errhandler)->predefine(MPIR_ERRORS_THROW_EXCEPTIONS),
 #endif
-        (new Errhandler)->predefine(MPI_ERRORS_ARE_FATAL), (new Errhandler)->predefine(MPI_ERRORS_ABORT),
-        (new Errhandler)->predefine(MPI_ERRORS_RETURN)};
+        (new Errhandler)->predefine(MPI_ERRORS_ARE_FATAL),
+        (new Errhandler)->predefine(MPI_ERRORS_ABORT), (new Errhandler)->predefine(MPI_ERRORS_RETURN)};
     return handlers;
 }
 
@@ -248,7 +253,9 @@ void fail_handle(int code, const char *what, uintptr_t handle, uintptr_t null) {
     if (!world) { fail(MPI_ERR_OTHER, "it was called before MPI_Init or after MPI_Finalize"); }
     if (handle == null) { fail(code, "it needs %s, not the null handle", what); }
     if (const char *abi = foreign_abi(handle)) {
-        fail(code, "handle %#zx is one of %s, but this library has %s; all parts of a program must be built for one",
+        fail(code,
+             "handle %#zx is one of %s, but this library has %s; all parts of a program must be built "
+             "for one",
              static_cast<size_t>(handle), abi, abi_name);
     }
     fail(code, "handle %#zx is not %s, or was freed", static_cast<size_t>(handle), what);

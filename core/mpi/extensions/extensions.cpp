@@ -13,10 +13,12 @@ std::shared_ptr<void> owned(void *state, MPIX_Destructor_function *destroy) {
             }};
 }
 
-void Op_create_x(MPIX_User_function_x *function, MPIX_Destructor_function *destroy, int commutative, void *state, Out<MPI_Op> handle) {
+void Op_create_x(MPIX_User_function_x *function, MPIX_Destructor_function *destroy, int commutative,
+                 void *state, Out<MPI_Op> handle) {
     not_null(function, "user_fn_x");
     auto *op = new Op;
-    op->function = [function, kept = owned(state, destroy)](void *in, void *inout, int count, MPI_Datatype type) {
+    op->function = [function, kept = owned(state, destroy)](void *in, void *inout, int count,
+                                                            MPI_Datatype type) {
         function(in, inout, count, type, kept.get());
     };
     op->commutative = commutative;
@@ -24,7 +26,8 @@ void Op_create_x(MPIX_User_function_x *function, MPIX_Destructor_function *destr
 }
 
 template <class T>
-void with_state(void (*function)(typename T::Handle, int, void *), MPIX_Destructor_function *destroy, void *state, Out<MPI_Errhandler> handle) {
+void with_state(void (*function)(typename T::Handle, int, void *), MPIX_Destructor_function *destroy,
+                void *state, Out<MPI_Errhandler> handle) {
     not_null(function, "the handler's function");
     auto *handler = new Errhandler;
     handler->serves = T::kind;
@@ -37,7 +40,9 @@ void with_state(void (*function)(typename T::Handle, int, void *), MPIX_Destruct
 /// Buffers must be in host memory.
 int gpu_support() { return 0; }
 
-void unavailable(auto...) { fail_always(MPI_ERR_UNSUPPORTED_OPERATION, "Weft does not have this extension"); }
+void unavailable(auto...) {
+    fail_always(MPI_ERR_UNSUPPORTED_OPERATION, "Weft does not have this extension");
+}
 
 #ifdef WEFT_MPICH_ABI
 void answer_no(int, Out<int> flag) { *flag = 0; }

@@ -38,7 +38,9 @@ int *as_weight(int *weights) {
     return weights == &mpi_fortran_weights_empty_ ? MPI_WEIGHTS_EMPTY : weights;
 }
 
-int *as_errcode(int *codes) { return codes == &mpi_fortran_errcodes_ignore_ ? MPI_ERRCODES_IGNORE : codes; }
+int *as_errcode(int *codes) {
+    return codes == &mpi_fortran_errcodes_ignore_ ? MPI_ERRCODES_IGNORE : codes;
+}
 
 int peers(int comm) {
     int inter = 0, size = 0;
@@ -55,7 +57,9 @@ bool is_root(int root, int comm) {
     return PMPI_Comm_rank(from_integer<MPI_Comm>(comm), &rank) == MPI_SUCCESS && rank == root;
 }
 
-std::vector<MPI_Aint> widened(const int *values, int count) { return {values, values + std::max(count, 0)}; }
+std::vector<MPI_Aint> widened(const int *values, int count) {
+    return {values, values + std::max(count, 0)};
+}
 
 Text::Text(const char *characters, int length, Blanks blanks) : text_(characters, std::max(length, 0)) {
     text_.erase(text_.find_last_not_of(' ') + 1);
@@ -63,7 +67,8 @@ Text::Text(const char *characters, int length, Blanks blanks) : text_(characters
 }
 
 TextOut::TextOut(char *characters, int length, int longest)
-    : characters_(characters), length_(std::max(length, 0)), text_(std::max(longest, 0) + size_t{2}, ' ') {}
+    : characters_(characters), length_(std::max(length, 0)),
+      text_(std::max(longest, 0) + size_t{2}, ' ') {}
 
 TextOut::~TextOut() {
     const size_t end = text_.find('\0');
@@ -72,7 +77,9 @@ TextOut::~TextOut() {
     text_.copy(characters_, std::min(end, length_));
 }
 
-char *Words::word(int number) { return words_.emplace_back(Text(characters_ + ptrdiff_t{number} * length_, length_)).data(); }
+char *Words::word(int number) {
+    return words_.emplace_back(Text(characters_ + ptrdiff_t{number} * length_, length_)).data();
+}
 
 char **Words::command() {
     std::vector<char *> &list = lists_.emplace_back();
@@ -87,7 +94,9 @@ char **Words::arguments_of(int program) {
     return list.data();
 }
 
-char **Words::argv() { return programs_ == 0 || characters_ == &mpi_fortran_argv_null_ ? MPI_ARGV_NULL : arguments_of(0); }
+char **Words::argv() {
+    return programs_ == 0 || characters_ == &mpi_fortran_argv_null_ ? MPI_ARGV_NULL : arguments_of(0);
+}
 
 char ***Words::argvs() {
     if (characters_ == &mpi_fortran_argvs_null_) { return MPI_ARGVS_NULL; }

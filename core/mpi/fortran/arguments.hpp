@@ -1,5 +1,5 @@
-// From Fortran's arguments to C's. A class is made as a temporary in the call, and writes its result back as
-// it ends.
+// From Fortran's arguments to C's. A class is made as a temporary in the call, and writes its result
+// back as it ends.
 #pragma once
 
 #include "sentinels.hpp"
@@ -34,7 +34,7 @@ inline bool is_in_place(const void *buffer) { return buffer == &mpi_fortran_in_p
 MPI_Status *as_status(int *status);
 int *as_weight(int *weights);
 int *as_errcode(int *codes);
-inline auto as_range(int *ranges) { return reinterpret_cast<int (*)[3]>(ranges); }
+inline auto as_range(int *ranges) { return reinterpret_cast<int(*)[3]>(ranges); }
 
 // The lengths that a communicator gives. They are 0 if it is not valid.
 int peers(int comm);
@@ -62,7 +62,9 @@ public:
     }
     Handles(const Handles &) = delete;
     ~Handles() {
-        for (size_t i = 0; results_ && i < handles_.size(); ++i) { results_[i] = to_integer(handles_[i]); }
+        for (size_t i = 0; results_ && i < handles_.size(); ++i) {
+            results_[i] = to_integer(handles_[i]);
+        }
     }
     operator Handle *() { return handles_.data(); }
 
@@ -160,7 +162,8 @@ private:
 /// An array of strings for `programs` programs, which is its first dimension.
 class Words {
 public:
-    Words(const char *characters, int length, int programs) : characters_(characters), length_(length), programs_(programs) {}
+    Words(const char *characters, int length, int programs)
+        : characters_(characters), length_(length), programs_(programs) {}
 
     char **command(); ///< One for each program.
     char **argv();    ///< Up to a blank one.

@@ -1,4 +1,5 @@
-// The functions that take a program's procedures or values. Each has the name of its code in the tables.
+// The functions that take a program's procedures or values. Each has the name of its code in the
+// tables.
 #pragma once
 
 #include "arguments.hpp"
@@ -56,12 +57,15 @@ template <class T> int create_errhandler(Procedure *procedure, MPI_Errhandler *h
 
 // `Value` is MPI_Aint, or int in the oldest functions.
 
-template <class Value> constexpr int form_of = static_cast<int>(std::is_same_v<Value, int> ? ValueForm::integer : ValueForm::address);
+template <class Value>
+constexpr int form_of =
+    static_cast<int>(std::is_same_v<Value, int> ? ValueForm::integer : ValueForm::address);
 
 template <class Value> void *as_pointer(Value value) { return from_bits<void *>(intptr_t{value}); }
 
 template <class Value>
-int copy_proxy(Procedure *procedure, int object, int key, void *kept_state, ValueForm, void *value, void **copy, int *keep) {
+int copy_proxy(Procedure *procedure, int object, int key, void *kept_state, ValueForm, void *value,
+               void **copy, int *keep) {
     auto state = static_cast<Value>(bits(kept_state)), in = static_cast<Value>(bits(value)), out = in;
     int code = MPI_SUCCESS;
     call(procedure, &object, &key, &state, &in, &out, keep, &code);
@@ -69,26 +73,31 @@ int copy_proxy(Procedure *procedure, int object, int key, void *kept_state, Valu
     return code;
 }
 
-template <class Value> int delete_proxy(Procedure *procedure, int object, int key, ValueForm, void *value, void *kept_state) {
+template <class Value>
+int delete_proxy(Procedure *procedure, int object, int key, ValueForm, void *value, void *kept_state) {
     auto state = static_cast<Value>(bits(kept_state)), in = static_cast<Value>(bits(value));
     int code = MPI_SUCCESS;
     call(procedure, &object, &key, &in, &state, &code);
     return code;
 }
 
-template <class T, class Value> int create_key(Procedure *on_copy, Procedure *on_delete, int *key, const Value *state) {
+template <class T, class Value>
+int create_key(Procedure *on_copy, Procedure *on_delete, int *key, const Value *state) {
     using Handle = T::Handle;
-    const int code = T::create_key(reinterpret_cast<int (*)(Handle, int, void *, void *, void *, int *)>(on_copy),
-                                   reinterpret_cast<int (*)(Handle, int, void *, void *)>(on_delete), key, as_pointer(*state));
+    const int code = T::create_key(
+        reinterpret_cast<int (*)(Handle, int, void *, void *, void *, int *)>(on_copy),
+        reinterpret_cast<int (*)(Handle, int, void *, void *)>(on_delete), key, as_pointer(*state));
     if (code != MPI_SUCCESS) { return code; }
-    return PMPII_Keyval_set_proxy(*key, reinterpret_cast<void *>(&copy_proxy<Value>), reinterpret_cast<void *>(&delete_proxy<Value>));
+    return PMPII_Keyval_set_proxy(*key, reinterpret_cast<void *>(&copy_proxy<Value>),
+                                  reinterpret_cast<void *>(&delete_proxy<Value>));
 }
 
 template <class T, class Value> int set_attribute(typename T::Handle object, int key, Value value) {
     return T::set(object, key, as_pointer(value), form_of<Value>);
 }
 
-template <class T, class Value> int get_attribute(typename T::Handle object, int key, Value *result, int *found) {
+template <class T, class Value>
+int get_attribute(typename T::Handle object, int key, Value *result, int *found) {
     void *value = nullptr;
     const int code = T::get(object, key, static_cast<void *>(&value), found, form_of<Value>);
     if (code == MPI_SUCCESS && *found) { *result = static_cast<Value>(bits(value)); }
@@ -97,8 +106,11 @@ template <class T, class Value> int get_attribute(typename T::Handle object, int
 
 int Op_create(Procedure *procedure, int commutative, MPI_Op *op);
 int Op_create_c(Procedure *procedure, int commutative, MPI_Op *op);
-int Grequest_start(Procedure *on_query, Procedure *on_free, Procedure *on_cancel, MPI_Aint *state, MPI_Request *request);
-int Register_datarep(const char *name, Procedure *read, Procedure *write, Procedure *extent, const MPI_Aint *state);
-int Register_datarep_c(const char *name, Procedure *read, Procedure *write, Procedure *extent, const MPI_Aint *state);
+int Grequest_start(Procedure *on_query, Procedure *on_free, Procedure *on_cancel, MPI_Aint *state,
+                   MPI_Request *request);
+int Register_datarep(const char *name, Procedure *read, Procedure *write, Procedure *extent,
+                     const MPI_Aint *state);
+int Register_datarep_c(const char *name, Procedure *read, Procedure *write, Procedure *extent,
+                       const MPI_Aint *state);
 
 } // namespace weft::mpi::fortran

@@ -17,13 +17,15 @@ void F_sync_reg(void *) {}
 
 extern "C" {
 #pragma GCC visibility push(default)
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #include "fortran/entries.inc"
 
 #ifdef WEFT_OPENMPI_ABI
 // Its mpif.h has a procedure for each type and rank.
-#define SIZEOF(name, bytes) \
-    void pmpi_sizeof_##name##_(void *, int *size, int *ierror) { give(ierror, Sizeof(bytes, size)); } \
-    [[gnu::weak, gnu::alias("pmpi_sizeof_" #name "_")]] decltype(pmpi_sizeof_##name##_) mpi_sizeof_##name##_;
+#define SIZEOF(name, bytes)                                                                            \
+    void pmpi_sizeof_##name##_(void *, int *size, int *ierror) { give(ierror, Sizeof(bytes, size)); }  \
+    [[gnu::weak,                                                                                       \
+      gnu::alias("pmpi_sizeof_" #name "_")]] decltype(pmpi_sizeof_##name##_) mpi_sizeof_##name##_;
 // clang-format off
 #define SIZEOF_ANY_RANK(type, n) \
     SIZEOF(type##_scalar, n) SIZEOF(type##_r1, n) SIZEOF(type##_r2, n) SIZEOF(type##_r3, n) \

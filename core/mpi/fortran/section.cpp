@@ -37,9 +37,13 @@ bool has_gaps(const Descriptor &array) {
 /// The first `count` items of the array. Null unless each element is a whole number of them.
 MPI_Datatype describe(const Descriptor &array, MPI_Count count, MPI_Datatype item) {
     MPI_Count size = 0, lb = 0, extent = 0;
-    if (item == MPI_DATATYPE_NULL || PMPI_Type_size_c(item, &size) != MPI_SUCCESS) { return MPI_DATATYPE_NULL; }
+    if (item == MPI_DATATYPE_NULL || PMPI_Type_size_c(item, &size) != MPI_SUCCESS) {
+        return MPI_DATATYPE_NULL;
+    }
     PMPI_Type_get_extent_c(item, &lb, &extent);
-    if (size == 0 || lb != 0 || extent != size || array.element_size % size != 0) { return MPI_DATATYPE_NULL; }
+    if (size == 0 || lb != 0 || extent != size || array.element_size % size != 0) {
+        return MPI_DATATYPE_NULL;
+    }
 
     // Level 0 is an item, level 1 an element, and each further one a whole dimension more.
     std::vector<Dimension> levels = dimensions_of(array);
@@ -79,7 +83,8 @@ MPI_Datatype describe(const Descriptor &array, MPI_Count count, MPI_Datatype ite
 class Copy {
 public:
     Copy(const Descriptor &array, Use use)
-        : base_(array.base), element_size_(array.element_size), dimensions_(dimensions_of(array)), use_(use) {
+        : base_(array.base), element_size_(array.element_size), dimensions_(dimensions_of(array)),
+          use_(use) {
         size_t size = element_size_;
         for (const Dimension &dimension : dimensions_) { size *= dimension.extent; }
         row_.resize(size);
@@ -91,21 +96,27 @@ public:
     // Also for a result, of which the call may write only a part.
     void start() {
         char *place = row_.data();
-        walk(base_, dimensions_.size(), [&](char *element) { place = static_cast<char *>(mempcpy(place, element, element_size_)); });
+        walk(base_, dimensions_.size(), [&](char *element) {
+            place = static_cast<char *>(mempcpy(place, element, element_size_));
+        });
         under_way_ = true;
     }
 
     void complete() {
         if (!std::exchange(under_way_, false) || use_ != Use::written) { return; }
         const char *place = row_.data();
-        walk(base_, dimensions_.size(), [&](char *element) { memcpy(element, std::exchange(place, place + element_size_), element_size_); });
+        walk(base_, dimensions_.size(), [&](char *element) {
+            memcpy(element, std::exchange(place, place + element_size_), element_size_);
+        });
     }
 
 private:
     void walk(char *first, size_t rank, const auto &visit) const {
         if (rank == 0) { return visit(first); }
         const Dimension &outer = dimensions_[rank - 1];
-        for (ptrdiff_t i = 0; i < outer.extent; ++i) { walk(first + i * outer.stride, rank - 1, visit); }
+        for (ptrdiff_t i = 0; i < outer.extent; ++i) {
+            walk(first + i * outer.stride, rank - 1, visit);
+        }
     }
 
     char *base_;

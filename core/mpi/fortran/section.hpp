@@ -1,4 +1,5 @@
-// A buffer of mpi_f08, which may be a section of an array. MPI takes its elements as if they lay in a row.
+// A buffer of mpi_f08, which may be a section of an array. MPI takes its elements as if they lay in a
+// row.
 #pragma once
 
 #include "arguments.hpp"

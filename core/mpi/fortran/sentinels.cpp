@@ -15,6 +15,7 @@ BLOCK int mpi_fortran_statuses_ignore_[sizeof(MPI_Status) / sizeof(int)];
 MPI_Fint *MPI_F_STATUS_IGNORE = mpi_fortran_status_ignore_;
 MPI_Fint *MPI_F_STATUSES_IGNORE = mpi_fortran_statuses_ignore_;
 MPI_F08_status *MPI_F08_STATUS_IGNORE = reinterpret_cast<MPI_F08_status *>(mpi_fortran_status_ignore_);
-MPI_F08_status *MPI_F08_STATUSES_IGNORE = reinterpret_cast<MPI_F08_status *>(mpi_fortran_statuses_ignore_);
+MPI_F08_status *MPI_F08_STATUSES_IGNORE =
+    reinterpret_cast<MPI_F08_status *>(mpi_fortran_statuses_ignore_);
 #pragma GCC visibility pop
 }

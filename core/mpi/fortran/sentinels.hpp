@@ -1,5 +1,5 @@
-// Fortran's special arguments, which are known by their addresses. Each is a common block, under the name
-// that Open MPI gives it, so that one binding serves both ABIs.
+// Fortran's special arguments, which are known by their addresses. Each is a common block, under the
+// name that Open MPI gives it, so that one binding serves both ABIs.
 #pragma once
 
 #include "abi/abi.hpp"

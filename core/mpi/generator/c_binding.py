@@ -94,6 +94,7 @@ def body(function: Function) -> str:
 
 def entry_point(function: Function) -> str:
     """PMPI_Name has the code, and MPI_Name is a weak alias that a tool can replace."""
+
     def alias(name: str) -> str:
         return f'[[gnu::weak, gnu::alias("P{function.name}")]]\n{prototype(replace(function, name=name))};\n'
 
@@ -120,7 +121,9 @@ def declarations(function: Function) -> str:
     name, twin = function.name, f"{prototype(function, 'P')};\n"
     if successor := function.options.get("successor"):
         # A program may have defined the name as its successor's.
-        return f'#ifndef {name}\nWEFT_MPI_REMOVED("{successor}")\n{prototype(function)};\n{twin}#endif\n'
+        return (
+            f'#ifndef {name}\nWEFT_MPI_REMOVED("{successor}")\n{prototype(function)};\n{twin}#endif\n'
+        )
     return f"{prototype(function)};\n{twin}"
 
 
@@ -138,7 +141,9 @@ def files(table: Table) -> dict[str, str]:
     for function in functions:
         by_source[function.source].append(function)
     return {
-        "include/weft_mpi_functions.h": header("WEFT_MPI_FUNCTIONS_H", "Part of mpi.h: the functions.", public),
+        "include/weft_mpi_functions.h": header(
+            "WEFT_MPI_FUNCTIONS_H", "Part of mpi.h: the functions.", public
+        ),
         "fortran/private.h": header("WEFT_MPI_PRIVATE_H", "What only bindings call.", private),
     } | {
         str(PurePath(source).with_suffix(".inc")): entry_points(served)

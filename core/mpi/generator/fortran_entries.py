@@ -3,7 +3,16 @@
 from dataclasses import dataclass, field
 
 from c_binding import GENERATED, wrapped
-from fortran_names import CHOICE, f08_name, f08_procedures, has_c_pointer_form, has_ierror, old_procedures, parameters_of, result_of
+from fortran_names import (
+    CHOICE,
+    f08_name,
+    f08_procedures,
+    has_c_pointer_form,
+    has_ierror,
+    old_procedures,
+    parameters_of,
+    result_of,
+)
 from kinds import KINDS
 from table import Function, Parameter, Table
 
@@ -51,16 +60,34 @@ class Entry:
     def section(self, parameter: Parameter) -> str:
         name, length = parameter.name, parameter.length
         is_async = "async" in parameter.flags
-        if parameter.kind_name == "memory" or length[:1] == ("1",) or (is_async and not length and not self.find("comm")):
+        if (
+            parameter.kind_name == "memory"
+            or length[:1] == ("1",)
+            or (is_async and not length and not self.find("comm"))
+        ):
             return f"as_buffer({name}->base)"
         can_copy = not is_async or (bool(self.find("request")) and not self.find("partitions"))
-        use = "Use::in_place" if not can_copy else "Use::read" if parameter.direction == "in" else "Use::written"
+        use = (
+            "Use::in_place"
+            if not can_copy
+            else "Use::read"
+            if parameter.direction == "in"
+            else "Use::written"
+        )
         # A datatype can describe the section if no other buffer shares it, and nothing is reduced by it.
         count = self.find(length[0]) if len(length) == 2 else None
-        sharers = [p for p in self.function.parameters if p.kind_name == "buffer" and p.length[1:2] == length[1:2]]
+        sharers = [
+            p
+            for p in self.function.parameters
+            if p.kind_name == "buffer" and p.length[1:2] == length[1:2]
+        ]
         is_described = count and not count.is_array and len(sharers) == 1
-        if is_described and not any(p.kind_name == "op" for p in self.function.parameters if not self.find("win")):
-            self.before.append(f"Section {name}_(*{name}, {use}, *{length[0]}, from_integer<MPI_Datatype>(*{length[1]}));")
+        if is_described and not any(
+            p.kind_name == "op" for p in self.function.parameters if not self.find("win")
+        ):
+            self.before.append(
+                f"Section {name}_(*{name}, {use}, *{length[0]}, from_integer<MPI_Datatype>(*{length[1]}));"
+            )
             self.replaced |= {length[0]: f"{name}_.count", length[1]: f"{name}_.datatype"}
         else:
             self.before.append(f"Section {name}_(*{name}, {use});")
@@ -102,13 +129,22 @@ class Entry:
         if kind == "index":
             return f"Indices({name}, {parameter.length[0]})" if parameter.is_array else f"Index({name})"
         if kind == "old_aint" and (parameter.is_array or not is_input):
-            return f"widened({name}, {self.length(parameter)}).data()" if is_input else f"Narrowed({name})"
+            return (
+                f"widened({name}, {self.length(parameter)}).data()" if is_input else f"Narrowed({name})"
+            )
         if name == "buffer_addr" and not self.f08:
             return "Unwanted()"
-        if not is_input and any(p.kind_name == "string" and p.length == (name,) for p in self.function.parameters):
+        if not is_input and any(
+            p.kind_name == "string" and p.length == (name,) for p in self.function.parameters
+        ):
             return f"Capacity({name})"
         by_value = is_input and not parameter.is_array and c_type_of(parameter, False) != "Procedure"
-        return f"*{name}" if by_value and kind not in ("state", "old_state", "boolean", "fortran_status", "f08_status") else name
+        return (
+            f"*{name}"
+            if by_value
+            and kind not in ("state", "old_state", "boolean", "fortran_status", "f08_status")
+            else name
+        )
 
     def signature(self) -> list[str]:
         parameters = parameters_of(self.function)
@@ -125,7 +161,9 @@ class Entry:
         function = self.function
         arguments = [self.argument(p) for p in function.parameters]
         callee = f"P{function.name}"
-        if not function.exists_in("c") or any(p.kind_name in OWN_VALUES or p.kind_name not in KINDS for p in function.parameters):
+        if not function.exists_in("c") or any(
+            p.kind_name in OWN_VALUES or p.kind_name not in KINDS for p in function.parameters
+        ):
             callee = function.code + ("_c" if function.large else "")
         if function.name == "MPI_Sizeof":
             arguments[0] = "x->element_size"
@@ -133,7 +171,9 @@ class Entry:
             call = wrapped(f"    give(ierror, {callee}", arguments, ");")
         else:
             call = wrapped(f"    {'return ' if result_of(function) else ''}{callee}", arguments, ";")
-        return "\n".join([*(f"    {line}" for line in self.before), call, *(f"    {line}" for line in self.after)])
+        return "\n".join(
+            [*(f"    {line}" for line in self.before), call, *(f"    {line}" for line in self.after)]
+        )
 
 
 def definition(function: Function, symbol: str, f08: bool) -> str:
@@ -144,12 +184,18 @@ def definition(function: Function, symbol: str, f08: bool) -> str:
 
 def aliases(symbol: str, names: list[str]) -> str:
     """They are weak, so that a tool can replace them."""
-    return "".join(f'[[gnu::weak, gnu::alias("{symbol}")]] decltype({symbol}) {name};\n' for name in names if name != symbol)
+    return "".join(
+        f'[[gnu::weak, gnu::alias("{symbol}")]] decltype({symbol}) {name};\n'
+        for name in names
+        if name != symbol
+    )
 
 
 def linker_names(*names: str) -> list[str]:
     """Some programs are compiled to get a second underscore."""
-    return [f"{prefix}{name.lower()}{end}" for name in names for prefix in ("", "p") for end in ("_", "__")]
+    return [
+        f"{prefix}{name.lower()}{end}" for name in names for prefix in ("", "p") for end in ("_", "__")
+    ]
 
 
 def old_entry(function: Function) -> str:
@@ -176,4 +222,6 @@ def files(table: Table) -> dict[str, str]:
     """The text of each file, by its path in the build folder."""
     old = "\n".join(map(old_entry, old_procedures(table)))
     f08 = "\n".join(map(f08_entry, f08_procedures(table)))
-    return {"fortran/entries.inc": f"// {GENERATED}\n// NOLINTBEGIN\n{old}\n#ifdef WEFT_STANDARD_ABI\n{f08}#endif\n// NOLINTEND\n"}
+    return {
+        "fortran/entries.inc": f"// {GENERATED}\n// NOLINTBEGIN\n{old}\n#ifdef WEFT_STANDARD_ABI\n{f08}#endif\n// NOLINTEND\n"
+    }

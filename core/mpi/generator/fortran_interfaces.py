@@ -5,7 +5,16 @@ from collections.abc import Iterator
 
 from c_binding import GENERATED
 from constants import Constant
-from fortran_names import CHOICE, f08_name, f08_procedures, has_c_pointer_form, has_ierror, old_procedures, parameters_of, result_of
+from fortran_names import (
+    CHOICE,
+    f08_name,
+    f08_procedures,
+    has_c_pointer_form,
+    has_ierror,
+    old_procedures,
+    parameters_of,
+    result_of,
+)
 from kinds import KINDS
 from table import Function, Parameter, Table
 
@@ -27,7 +36,12 @@ TYPES = {
     "f08_status": "TYPE(MPI_Status)",
 } | dict.fromkeys(("string", "command", "argv", "argvs"), "CHARACTER(LEN=*)")
 
-KIND_CONSTANTS = {"MPI_INTEGER_KIND": 4, "MPI_ADDRESS_KIND": 8, "MPI_OFFSET_KIND": 8, "MPI_COUNT_KIND": 8}
+KIND_CONSTANTS = {
+    "MPI_INTEGER_KIND": 4,
+    "MPI_ADDRESS_KIND": 8,
+    "MPI_OFFSET_KIND": 8,
+    "MPI_COUNT_KIND": 8,
+}
 
 # Each is known by its address, and is alone in a common block. See fortran/sentinels.hpp.
 SENTINELS = {
@@ -40,8 +54,14 @@ SENTINELS = {
     "ARGV_NULL": ("CHARACTER", "(1)"),
     "ARGVS_NULL": ("CHARACTER", "(1,1)"),
 }
-OLD_STATUSES = {"STATUS_IGNORE": ("INTEGER", "(MPI_STATUS_SIZE)"), "STATUSES_IGNORE": ("INTEGER", "(MPI_STATUS_SIZE,1)")}
-F08_STATUSES = {"STATUS_IGNORE": ("TYPE(MPI_Status)", ""), "STATUSES_IGNORE": ("TYPE(MPI_Status)", "(1)")}
+OLD_STATUSES = {
+    "STATUS_IGNORE": ("INTEGER", "(MPI_STATUS_SIZE)"),
+    "STATUSES_IGNORE": ("INTEGER", "(MPI_STATUS_SIZE,1)"),
+}
+F08_STATUSES = {
+    "STATUS_IGNORE": ("TYPE(MPI_Status)", ""),
+    "STATUSES_IGNORE": ("TYPE(MPI_Status)", "(1)"),
+}
 
 PREDEFINED_CALLBACKS = {"MPI_CONVERSION_FN_NULL": "MPI_Datarep_conversion_function"} | {
     f"MPI_{kind.upper()}_{name}_FN": f"MPI_{kind}_{role}_attr_function"
@@ -108,7 +128,9 @@ def callback(function: Function) -> str:
         f"{'TYPE(C_PTR), VALUE' if p.kind_name in CHOICE else type_of(p, function.large, f08=True)} :: {p.name}"
         for p in function.parameters
     ]
-    return interface_body(function, function.name, declarations + ["INTEGER :: ierror"] * has_ierror(function))
+    return interface_body(
+        function, function.name, declarations + ["INTEGER :: ierror"] * has_ierror(function)
+    )
 
 
 def old_interfaces(table: Table) -> Iterator[str]:
@@ -116,7 +138,9 @@ def old_interfaces(table: Table) -> Iterator[str]:
         for name in (function.name, f"P{function.name}"):
             body = procedure(function, name, f08=False)
             if has_c_pointer_form(function):
-                twin = body.replace(name, f"{name}_cptr").replace(f"{WIDE['MPI_Aint']} :: baseptr", "TYPE(C_PTR) :: baseptr")
+                twin = body.replace(name, f"{name}_cptr").replace(
+                    f"{WIDE['MPI_Aint']} :: baseptr", "TYPE(C_PTR) :: baseptr"
+                )
                 yield f"INTERFACE {name}\n{body}{twin}END INTERFACE"
             else:
                 yield f"INTERFACE\n{body}END INTERFACE"
@@ -162,7 +186,11 @@ def constant_lines(constants: dict[str, Constant], f08: bool) -> Iterator[str]:
 def sizeof_interface() -> Iterator[str]:
     """Only a descriptor has the size of an element."""
     for name in ("MPI_SIZEOF", "PMPI_SIZEOF"):
-        yield from (f"INTERFACE {name}", f"SUBROUTINE {name}_F08TS(X, SIZE, IERROR)", "TYPE(*), DIMENSION(..) :: X")
+        yield from (
+            f"INTERFACE {name}",
+            f"SUBROUTINE {name}_F08TS(X, SIZE, IERROR)",
+            "TYPE(*), DIMENSION(..) :: X",
+        )
         yield from ("INTEGER SIZE, IERROR", "OPTIONAL IERROR", "END SUBROUTINE", "END INTERFACE")
 
 
@@ -185,16 +213,24 @@ def types_module() -> str:
     for operator, verb in (("==", "equal"), ("/=", "differ")):
         for name in HANDLES:
             function = f"{name}_{verb}"
-            interfaces.append(f"PRIVATE {function}\nINTERFACE OPERATOR({operator})\n  MODULE PROCEDURE {function}\nEND INTERFACE")
+            interfaces.append(
+                f"PRIVATE {function}\nINTERFACE OPERATOR({operator})\n  MODULE PROCEDURE {function}\nEND INTERFACE"
+            )
             functions.append(
                 f"ELEMENTAL LOGICAL FUNCTION {function}(a, b)\n  TYPE({name}), INTENT(IN) :: a, b\n"
                 f"  {function} = a%MPI_VAL {operator} b%MPI_VAL\nEND FUNCTION"
             )
-    return module("weft_mpi_types", ["IMPLICIT NONE", "PRIVATE C_INT", *types, *interfaces, "CONTAINS", *functions], "C_INT")
+    return module(
+        "weft_mpi_types",
+        ["IMPLICIT NONE", "PRIVATE C_INT", *types, *interfaces, "CONTAINS", *functions],
+        "C_INT",
+    )
 
 
 def module(name: str, lines: list[str], from_c: str) -> str:
-    return "\n".join([f"MODULE {name}", f"USE, INTRINSIC :: ISO_C_BINDING, ONLY: {from_c}", *lines, "END MODULE\n"])
+    return "\n".join(
+        [f"MODULE {name}", f"USE, INTRINSIC :: ISO_C_BINDING, ONLY: {from_c}", *lines, "END MODULE\n"]
+    )
 
 
 def files(table: Table, from_header: dict[str, Constant]) -> dict[str, str]:
@@ -203,5 +239,10 @@ def files(table: Table, from_header: dict[str, Constant]) -> dict[str, str]:
     head = ["USE weft_mpi_types", "IMPLICIT NONE", "PRIVATE C_PTR"]
     old = [*head, *constant_lines(constants, f08=False), *sizeof_interface(), *old_interfaces(table)]
     f08 = [*head, *constant_lines(constants, f08=True), *f08_interfaces(table)]
-    modules = [f"! {GENERATED}", types_module(), module("mpi", old, "C_PTR"), module("mpi_f08", f08, "C_PTR")]
+    modules = [
+        f"! {GENERATED}",
+        types_module(),
+        module("mpi", old, "C_PTR"),
+        module("mpi_f08", f08, "C_PTR"),
+    ]
     return {"include/mpif.h": include_file(table, constants), "include/modules.f90": "\n".join(modules)}

@@ -20,7 +20,9 @@ def result_of(function: Function) -> str | None:
 
 def old_procedures(table: Table) -> list[Function]:
     """Those of mpif.h and of the module mpi."""
-    return [f for f in table.functions if f.exists_in("fortran") and not f.large and f.name != "MPI_Sizeof"]
+    return [
+        f for f in table.functions if f.exists_in("fortran") and not f.large and f.name != "MPI_Sizeof"
+    ]
 
 
 def differs_in_large_form(function: Function) -> bool:
@@ -32,7 +34,9 @@ def f08_procedures(table: Table) -> list[Function]:
     return [
         f
         for f in table.functions
-        if f.exists_in("fortran") and "no_f08" not in f.options and (not f.large or differs_in_large_form(f))
+        if f.exists_in("fortran")
+        and "no_f08" not in f.options
+        and (not f.large or differs_in_large_form(f))
     ]
 
 

@@ -9,7 +9,17 @@ from kinds import IMPLIED_LENGTHS, KINDS, Kind, Passing
 
 DIRECTIONS = {"out", "inout"}
 FLAGS = {"async", "root", "by_pointer", "only_c", "only_large"}
-OPTIONS = {"nonblocking", "persistent", "varargs", "no_f08", "only", "abi", "raises", "private", "successor"}
+OPTIONS = {
+    "nonblocking",
+    "persistent",
+    "varargs",
+    "no_f08",
+    "only",
+    "abi",
+    "raises",
+    "private",
+    "successor",
+}
 
 FUNCTION = re.compile(
     r"(?P<name>\w+)\((?P<parameters>[^()]*)\)"

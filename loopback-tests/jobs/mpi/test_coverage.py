@@ -19,7 +19,9 @@ def imported_functions():
 def test_each_function_is_called_by_a_test():
     """A function and its _c form have the same code, so either counts for both."""
     table = read_tables(sorted(SOURCE.glob("core/mpi/*/functions.table")))
-    in_c = [f for f in table.functions if f.exists_in("c") and not {"abi", "private"} & f.options.keys()]
+    in_c = [
+        f for f in table.functions if f.exists_in("c") and not {"abi", "private"} & f.options.keys()
+    ]
     implemented = {f.name.removesuffix("_c") for f in in_c}
     assert len(implemented) > 300
     called = {name.removeprefix("P").removesuffix("_c") for name in imported_functions()}
