@@ -34,6 +34,7 @@ PACKAGES = {
     "h5pcc.mpich": "libhdf5-mpich-dev",
     "hwloc-annotate": "hwloc-nox",
     "ibv_devinfo": "ibverbs-utils",
+    "lmp": "lammps",
     "mpicc.mpich": "mpich",
     "mpicc.openmpi": "libopenmpi-dev",
     "mpiexec.mpich": "mpich",
@@ -78,7 +79,7 @@ def need_program(name):
 
 
 def peer(name):
-    """The prefix of mpich, intel, openmpi, libfabric, or the packages that are built for MPICH."""
+    """The prefix of mpich, mpich4, intel, openmpi, libfabric, or the packages built for MPICH."""
     need((PEERS / name).is_dir(), f"{name} from conda-forge, in {PEERS / name}")
     return PEERS / name
 

@@ -1,4 +1,4 @@
-#include "options/options.hpp"
+#include "options.hpp"
 
 #include <fmt/core.h>
 #include <fnmatch.h>

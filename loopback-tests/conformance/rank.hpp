@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "options/options.hpp"
+#include "options.hpp"
 #include "plugins/services.hpp"
 
 namespace conform {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "options/options.hpp"
+#include "options.hpp"
 
 namespace conform {
 

@@ -5,6 +5,7 @@ scenario_sources = files(
   'datatypes.c',
   'environment.c',
   'errors.c',
+  'extensions.c',
   'file_model.c',
   'files.c',
   'messages.c',
@@ -43,6 +44,6 @@ foreach name : ['scenarios', 'sessions', 'exits', 'coverage']
   test('mpi-' + name, pytest, args: files(f'test_@name@.py'), env: test_env, suite: 'mpi', timeout: 300)
 endforeach
 test('mpi-threads', pytest, args: files('test_threads.py'), env: test_env, suite: ['mpi', 'threads'], timeout: 300)
-foreach name : ['abi', 'building', 'clients', 'files']
+foreach name : ['abi', 'building', 'files']
   test('mpi-' + name, pytest, args: files(f'test_@name@.py'), env: test_env, suite: ['mpi', 'outside'], timeout: 600)
 endforeach

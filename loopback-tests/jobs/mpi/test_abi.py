@@ -47,8 +47,10 @@ def test_every_constant_and_layout_equals_mpichs(reference, tmp_path):
 
 def test_every_prototype_agrees_with_mpichs(reference):
     """A second declaration with other types is a compile error."""
-    tables = '#include "weft_mpi_functions.h"\n'
-    source = f'#include "{reference}"\ntypedef int MPI_Fint;\n{tables}'
+    tables = '#include "weft_mpi_extensions.h"\n#include "weft_mpi_functions.h"\n'
+    source = (
+        f'#include "{reference}"\ntypedef int MPI_Fint;\ntypedef MPI_Status MPI_F08_status;\n{tables}'
+    )
     run("cc", "-fsyntax-only", "-Werror", "-I", INCLUDE, "-xc", "-", input=source)
     assert standard_functions(reference) <= functions(run("cc", "-E", "-P", INCLUDE / "mpi.h").stdout)
 
@@ -59,7 +61,7 @@ def test_every_function_is_exported_with_its_pmpi_twin_and_nothing_else(referenc
     symbols = set(run("nm", "-D", "--defined-only", "-j", PREFIX / library).stdout.split())
     names = standard_functions(reference)
     assert names | {"P" + name for name in names} <= symbols
-    assert [name for name in symbols if not name.startswith(("MPI_", "PMPI_", "MPIR_Dup_fn"))] == []
+    assert [name for name in symbols if not re.match(r"(?i)p?mpi|__mpi_|[io]mpi_", name)] == []
 
 
 def test_one_binary_runs_on_weft_and_on_mpich(tmp_path):

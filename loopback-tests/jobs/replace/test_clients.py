@@ -1,30 +1,11 @@
 """Binaries that were built for other MPIs, run with --replace-mpi."""
 
 import re
-from pathlib import Path
+import shutil
 
 import pytest
-from harness import HOSTS, ISOLATED, PREFIX, SLURM, need_program, need_root, peer, run
-
-HERE = Path(__file__).parent
-
-# Only Weft prints statistics, which also show the transport that carried the data.
-STATS = {"WEFT_STATS": 1}
-
-
-def replaced(ranks, *command, transport="sm", **options):
-    """In a network of its own, in case the other MPI starts after all."""
-    need_root()
-    launcher = [*ISOLATED, "weftrun", "--replace-mpi", "--oversubscribe", "-n", ranks]
-    env = STATS | {"WEFT_TRANSPORT": f"self,{transport}"}
-    return run(*launcher, *command, env=env, timeout=250, **options)
-
-
-def build(compiler, folder):
-    if compiler != "weftcc":
-        need_program(compiler)
-    run(compiler, HERE / "hello.c", "-o", folder / "hello")
-    return folder / "hello"
+from harness import HOSTS, PREFIX, SLURM, need, need_program, need_root, peer, run
+from jobs.replace.replacing import HELLO, HERE, STATS, build, on_mpich, on_open_mpi, replaced
 
 
 @pytest.mark.parametrize("transport", ["sm", "tcp"])
@@ -54,11 +35,6 @@ def test_mpi4py_sends_objects_and_arrays():
     assert result.stdout.startswith("Weft")
 
 
-def on_mpich(ranks, prefix, *command):
-    mpiexec = "mpiexec.mpich" if prefix is None else prefix / "bin/mpiexec"
-    return run(*ISOLATED, mpiexec, "-hosts", "127.0.0.1", "-n", ranks, *command, timeout=250)
-
-
 def test_hdf5_writes_what_mpich_reads(tmp_path):
     need_program("h5pcc.mpich")
     client, data = tmp_path / "client", tmp_path / "data.h5"
@@ -74,6 +50,44 @@ def test_h5py_writes_what_mpich_reads(tmp_path):
     client = [prefix / "bin/python", HERE / "h5py_client.py"]
     assert replaced(3, *client, "write", tmp_path / "data.h5").stdout.split() == ["Weft"] * 3
     assert on_mpich(2, prefix, *client, "read", tmp_path / "data.h5").stdout.split() == ["MPICH"] * 2
+
+
+def test_debians_mpi4py_sends_objects_and_arrays():
+    found = run("/usr/bin/python3", "-c", "import mpi4py, numpy", status=None)
+    need(found.returncode == 0, "the package python3-mpi4py, and the package python3-numpy")
+    assert replaced(3, "/usr/bin/python3", HERE / "mpi4py_client.py").stdout.startswith("Weft")
+
+
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_petsc_solves_as_on_mpich(ranks):
+    prefix = peer("packages")
+    client = [prefix / "bin/python", HERE / "petsc_client.py"]
+    library, *answer = replaced(ranks, *client).stdout.split()
+    assert library == "Weft"
+    assert on_mpich(ranks, prefix, *client).stdout.split() == ["MPICH", *answer]
+
+
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_lammps_melts_as_on_open_mpi(ranks, tmp_path):
+    need_program("lmp")
+    command = ["lmp", "-in", HERE / "melt.lammps"]
+    ours = replaced(ranks, *command, cwd=tmp_path)
+    assert "weft" in ours.stderr
+    assert f"on {ranks} procs" in ours.stdout
+    theirs = on_open_mpi(ranks, *command, cwd=tmp_path)
+    steps = [re.findall(r"^ +\d+0(?: +-?[\d.]+){4} *$", r.stdout, re.M) for r in (ours, theirs)]
+    assert len(steps[0]) == 4
+    assert steps[0] == steps[1]
+
+
+def test_hpcc_verifies_its_results(tmp_path):
+    need_program("hpcc")
+    shutil.copy(HERE / "hpccinf.txt", tmp_path)
+    assert "weft" in replaced(4, "hpcc", cwd=tmp_path).stderr
+    results = dict(re.findall(r"^(\w+)=(.*)", (tmp_path / "hpccoutf.txt").read_text(), re.M))
+    assert (results["Success"], results["CommWorldProcs"]) == ("1", "4")
+    assert results["MPIRandomAccess_Errors"] == results["PTRANS_residual"] == "0"
+    assert float(results["MPIFFT_maxErr"]) < 1e-12
 
 
 WATER = """geometry
@@ -101,7 +115,7 @@ def test_nwchem_finds_the_energy_of_water(ranks, hosts, tmp_path):
     assert round(float(re.search(r"Total SCF energy = +(\S+)", output)[1]), 6) == -74.963063
 
 
-@pytest.mark.parametrize("compiler", ["mpicc.mpich", "mpicxx.mpich", "weftcc"])
+@pytest.mark.parametrize("compiler", ["mpicc.mpich", "mpicxx.mpich", "mpicc.openmpi", "weftcc"])
 def test_replacement_reaches_through_a_script(compiler, tmp_path):
     result = replaced(2, "sh", "-c", 'env "$0"; true', build(compiler, tmp_path))
     assert result.stdout.startswith("2 ranks on Weft")
@@ -114,19 +128,13 @@ def test_standard_abi_binary_leaves_its_own_rpath(tmp_path):
         "cc",
         "-I",
         PREFIX / "include/weft/mpi",
-        HERE / "hello.c",
+        HELLO,
         *link,
         "-Wl,--allow-shlib-undefined",
         "-o",
         tmp_path / "hello",
     )
     assert replaced(2, tmp_path / "hello").stdout.startswith("2 ranks on Weft")
-
-
-def test_open_mpi_binary_is_refused_in_one_line(tmp_path):
-    result = replaced(1, build("mpicc.openmpi", tmp_path), status=1)
-    (line,) = [line for line in result.stderr.splitlines() if "Open MPI" in line]
-    assert "rebuild it with weftcc" in line
 
 
 def test_intel_benchmark_runs_in_a_slurm_allocation():
