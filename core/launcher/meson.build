@@ -9,6 +9,7 @@ launcher_pure_sources = files(
   'options/table.cpp',
   'plan/allocation.cpp',
   'plan/cores.cpp',
+  'plan/gpus.cpp',
   'plan/hosts.cpp',
   'plan/node_list.cpp',
   'plan/placement.cpp',

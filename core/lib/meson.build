@@ -58,6 +58,8 @@ weft_sources = files(
   'communicators/registry.cpp',
   'diagnosis/choices.cpp',
   'diagnosis/hang.cpp',
+  'diagnosis/profile.cpp',
+  'diagnosis/profile_report.cpp',
   'dynamic/join.cpp',
   'dynamic/ports.cpp',
   'dynamic/spawn.cpp',
@@ -99,6 +101,11 @@ weft_sources = files(
   'windows/window.cpp',
   'windows/windows.cpp',
 )
+configure_file(
+  input: 'diagnosis/profile_page.hpp.in',
+  output: '@BASENAME@',
+  configuration: {'page': fs.read('diagnosis/profile.html')},
+)
 version_flag = '-DWEFT_VERSION="@0@"'.format(meson.project_version())
 
 # Tests link this to reach inside.
@@ -109,7 +116,7 @@ weft_core = static_library(
   cpp_args: [version_flag, '-fno-plt'],
   cpp_pch: '../standard.hpp',
   link_with: reduce_lib,
-  dependencies: [weft_loader, threads],
+  dependencies: [weft_loader, threads, dependency('nlohmann_json')],
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )

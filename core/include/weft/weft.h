@@ -440,6 +440,11 @@ typedef enum weft_counter {
 /* For the whole process. Outside the job, it is 0. */
 weft_error weft_counter_read(weft_counter counter, uint64_t *value);
 
+/* Whether WEFT_PROFILE is on. Pure. A library above Weft may then time its own functions, and add their
+ * sums before weft_finalize. */
+int weft_is_profiling(void);
+weft_error weft_profile_add(const char *function, uint64_t calls, uint64_t bytes, double seconds);
+
 /* ---- Settings ----
  *
  * These work at any time. The list is made by the first call, and has the core's settings and those of

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "agent/agent.hpp"
+#include "plan/gpus.hpp"
 #include "plan/this_host.hpp"
 
 namespace weft::run {
@@ -83,21 +84,27 @@ void Agents::start(const std::vector<uint32_t> &hosts) {
     }
 }
 
-/// Every task of a step reads what is sent to any, so a step has no more hosts than the fanout if it
-/// can.
+/// Hosts share a step if they are of one component and have as many GPUs. Every task of a step reads
+/// what is sent to any, so it has no more hosts than the fanout.
 void Agents::start_steps(std::vector<uint32_t> hosts) {
     const bool caches = hosts.size() > fanout_;
-    std::ranges::stable_sort(hosts, {}, [&](uint32_t host) { return request_.hosts[host].component; });
+    const auto needs_gpus = [&](uint32_t host) {
+        return counts_gpus_for_whole_job(environment_, request_.hosts[host].component);
+    };
+    std::map<std::string, int> gpus;
+    if (std::ranges::any_of(hosts, needs_gpus)) { gpus = ask_gpus_by_host(); }
+    const auto kind_of = [&](uint32_t host) {
+        return std::pair(request_.hosts[host].component, gpus[request_.hosts[host].name]);
+    };
+    std::ranges::stable_sort(hosts, {}, kind_of);
     for (size_t first = 0; first < hosts.size();) {
-        const int component = request_.hosts[hosts[first]].component;
-        const size_t most = counts_gpus_for_whole_job(environment_, component) ? hosts.size() : fanout_;
+        const auto kind = kind_of(hosts[first]);
         std::vector<const Host *> members;
-        for (size_t i = first; i < hosts.size() && members.size() < most &&
-                               request_.hosts[hosts[i]].component == component;
-             ++i) {
+        for (size_t i = first;
+             i < hosts.size() && members.size() < fanout_ && kind_of(hosts[i]) == kind; ++i) {
             members.push_back(&request_.hosts[hosts[i]]);
         }
-        Step &step = steps_.emplace_back(loop_, members, environment_, install_.self());
+        Step &step = steps_.emplace_back(loop_, members, kind.second, environment_, install_.self());
         if (!speaks_for_steps_) { speaks_for_steps_ = hosts[first]; }
         for (const Host *member : members) {
             const uint32_t host = hosts[first++];

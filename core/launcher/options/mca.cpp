@@ -56,7 +56,8 @@ std::string plugin_list(std::string_view list) {
         names.emplace_back(translate(components, name).value_or(name));
     }
     std::erase_if(names, [](const std::string &name) { return lists(foreign_components, name); });
-    return (names.empty() || list.find('^') == list.npos ? "" : "^") + join(names, ",");
+    return fmt::format("{}{}", names.empty() || list.find('^') == list.npos ? "" : "^",
+                       join(names, ","));
 }
 
 /// Whether it is one that the launcher itself follows.

@@ -6,8 +6,6 @@
 #include <csignal>
 #include <utility>
 
-#include "plan/allocation.hpp"
-
 namespace weft::run {
 namespace {
 
@@ -66,24 +64,10 @@ Environment srun_environment(Environment environment) {
     return environment;
 }
 
-/// As --gpus takes it, or empty if the job's GPUs are given for each host.
-std::string gpus_of_job(const Environment &environment, int component) {
-    const std::string each = slurm_variable(environment, "SLURM_GPUS_PER_TASK", component);
-    if (each.empty()) { return slurm_variable(environment, "SLURM_GPUS", component); }
-    const size_t count = each.rfind(':') + 1; // After the type, if there is one.
-    const int64_t tasks = to_number(slurm_variable(environment, "SLURM_NTASKS", component)).value_or(1);
-    return each.substr(0, count) + std::to_string(to_number(each.substr(count)).value_or(1) * tasks);
-}
-
-Words srun_command(const std::vector<const Host *> &hosts, const Environment &environment,
-                   const std::string &self) {
+Words srun_command(const std::vector<const Host *> &hosts, int gpus, const std::string &self) {
     const int component = hosts[0]->component;
-    const std::string gpus = gpus_of_job(environment, component);
     Words names;
     for (const Host *host : hosts) { names.push_back(host->name); }
-    if (!gpus.empty()) {
-        names = expand_node_list(slurm_variable(environment, "SLURM_JOB_NODELIST", component));
-    }
 
     // The step gets all that the job has on these hosts, whatever other steps use.
     Words command = {"srun",
@@ -101,17 +85,15 @@ Words srun_command(const std::vector<const Host *> &hosts, const Environment &en
                      "--kill-on-bad-exit=1",
                      "--quiet",
                      "--job-name=weftrun"};
-    if (!gpus.empty()) { command.insert(command.end(), {"--gpus=" + gpus, "--gpu-bind=none"}); }
+    if (gpus > 0) {
+        command.insert(command.end(), {fmt::format("--gpus-per-node={}", gpus), "--gpu-bind=none"});
+    }
     if (component >= 0) { command.push_back(fmt::format("--het-group={}", component)); }
     command.insert(command.end(), {self, "--agent-in-step"});
     return command;
 }
 
 } // namespace
-
-bool counts_gpus_for_whole_job(const Environment &environment, int component) {
-    return !gpus_of_job(environment, component).empty();
-}
 
 class Step::Member final : public Carrier {
 public:
@@ -126,8 +108,8 @@ private:
     std::string host_;
 };
 
-Step::Step(EventLoop &loop, const std::vector<const Host *> &hosts, const Environment &environment,
-           const std::string &self)
+Step::Step(EventLoop &loop, const std::vector<const Host *> &hosts, int gpus,
+           const Environment &environment, const std::string &self)
     : patience_(loop) {
     const auto keep_errors = [this](std::string_view bytes) {
         constexpr size_t kept = 4096;
@@ -135,7 +117,7 @@ Step::Step(EventLoop &loop, const std::vector<const Host *> &hosts, const Enviro
         errors_.erase(0, errors_.size() - std::min(errors_.size(), kept));
     };
     try {
-        srun_ = by_command(loop, srun_command(hosts, environment, self), srun_environment(environment))(
+        srun_ = by_command(loop, srun_command(hosts, gpus, self), srun_environment(environment))(
             {.bytes = std::bind_front(&Step::receive, this),
              .errors = keep_errors,
              .ended = std::bind_front(&Step::on_ended, this)});

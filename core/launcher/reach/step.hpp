@@ -7,15 +7,12 @@
 
 namespace weft::run {
 
-/// Whether a step has the job's GPUs only if it spans all the job's hosts.
-bool counts_gpus_for_whole_job(const Environment &environment, int component);
-
 /// The launcher's end.
 class Step {
 public:
-    /// The hosts are of one component of the job.
-    Step(EventLoop &loop, const std::vector<const Host *> &hosts, const Environment &environment,
-         const std::string &self);
+    /// The hosts are of one component of the job. `gpus` are to be asked for on each, unless it is 0.
+    Step(EventLoop &loop, const std::vector<const Host *> &hosts, int gpus,
+         const Environment &environment, const std::string &self);
 
     Carrier::Maker to(const std::string &host);
 

@@ -85,6 +85,16 @@ weft_error weft_counter_read(weft_counter counter, uint64_t *value) {
     });
 }
 
+int weft_is_profiling() { return process->in_job && job().profile ? 1 : 0; }
+
+weft_error weft_profile_add(const char *function, uint64_t calls, uint64_t bytes, double seconds) {
+    return locked([&] {
+        if (auto &profile = require_job().profile) {
+            profile->add_function(&required(function, "the name"), calls, bytes, seconds);
+        }
+    });
+}
+
 weft_error weft_setting_count(int *count) {
     return locked([&] {
         required(count, "the place for the count") = static_cast<int>(listed_settings().size());

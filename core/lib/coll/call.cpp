@@ -18,6 +18,7 @@ void Call::submit() {
     queue_ = inner ? &parent_->nested_ : &team.calls;
     number = ++queue_->started;
     context = mix(inner ? parent_->context : comm.id, number);
+    request.envelope = {comm.id, collective_tag};
     sizes = common_sizes(*this, parent_);
     ++team.collectives.running_calls;
     if (queue_->current != nullptr) { return queue_->waiting.push_back(*this); }
@@ -87,6 +88,15 @@ bool Call::is_serving(const Module &module, weft_operation wanted) const {
     return parent_ != nullptr && parent_->is_serving(module, wanted);
 }
 
+/// Of this rank's part, or of all its blocks.
+uint64_t Call::bytes() const {
+    const weft_extent *list = send_blocks != nullptr ? send_blocks : receive_blocks;
+    if (list == nullptr || operation == WEFT_COLL_REDUCE_SCATTER) [[likely]] { return length; }
+    uint64_t sum = 0;
+    for (const weft_extent &block : std::span(list, comm.target_count)) { sum += block.length; }
+    return sum;
+}
+
 bool Call::dispatch() {
     phase_ = Phase::serving;
     for (Module *offer : team.offers[operation]) {
@@ -94,7 +104,10 @@ bool Call::dispatch() {
         module_ = offer;
         state = nullptr;
         const weft_result result = offer->ops.start(offer->handle, this);
-        if (result != WEFT_DECLINED) [[likely]] { return conclude(result); }
+        if (result == WEFT_DECLINED) [[unlikely]] { continue; }
+        offer->view.coll->calls += 1;
+        offer->view.coll->bytes += bytes();
+        return conclude(result);
     }
     module_ = nullptr;
     request.set_error({WEFT_ERR_UNSUPPORTED,

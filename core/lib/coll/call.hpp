@@ -9,6 +9,9 @@
 
 namespace weft {
 
+/// In the envelope of a call's own request, beside the communicator's id.
+constexpr int collective_tag = INT32_MIN;
+
 class Call final : public Work, public weft_call {
 public:
     Team &team;
@@ -65,6 +68,7 @@ private:
     [[nodiscard]] bool must_wait() const {
         return calls_program && team.collectives.engine.in_background;
     }
+    [[nodiscard]] uint64_t bytes() const;
     [[nodiscard]] bool is_serving(const Module &module, weft_operation wanted) const;
 
     Call *parent_;

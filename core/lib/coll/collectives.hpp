@@ -25,7 +25,7 @@ public:
     size_t running_calls = 0;
 
     /// From the floors above: the plugins have made their offers on a communicator.
-    std::function<void(const Team &)> on_attached = [](const Team &) {};
+    std::function<void(Team &)> on_attached = [](Team &) {};
 
     explicit Collectives(Communicators &below);
     Collectives(const Collectives &) = delete;

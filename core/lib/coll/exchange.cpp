@@ -1,44 +1,89 @@
 #include "coll/exchange.hpp"
 
+#include <bit>
+
 #include "base/codec.hpp"
 
 namespace weft {
 
-// Up a binomial tree and down again, so that a member talks to log p others at most.
-kit::Task gather_all(Call &call, std::string own, std::vector<std::string> &all) {
-    const Comm &comm = call.comm;
-    const int count = comm.member_count();
-    const int self = comm.first_local_member() + comm.rank;
+namespace {
+
+/// A binomial tree over the members, so that each talks to log p others at most.
+class Tree {
+public:
+    explicit Tree(Call &call)
+        : call_(call), count_(call.comm.member_count()),
+          self_(call.comm.first_local_member() + call.comm.rank),
+          span_(self_ == 0 ? static_cast<int>(std::bit_ceil<unsigned>(count_)) : self_ & -self_) {}
+
+    [[nodiscard]] bool is_root() const { return self_ == 0; }
+
+    /// The root ends with all members' bundles, one after another.
+    kit::Task gather(std::string &bundle) {
+        for (int step = 1; step < span_ && self_ + step < count_; step *= 2) {
+            append(self_ + step, bundle);
+            co_await idle();
+        }
+        if (!is_root()) { send(self_ - span_, bundle); }
+        co_await idle();
+    }
+
+    /// All end with the root's bundle.
+    kit::Task spread(std::string &bundle) {
+        if (!is_root()) {
+            bundle.clear();
+            append(self_ - span_, bundle);
+            co_await idle();
+        }
+        for (int step = span_ / 2; step > 0; step /= 2) {
+            if (self_ + step < count_) { send(self_ + step, bundle); }
+        }
+        co_await idle();
+    }
+
+private:
+    struct Idle {
+        const weft_pending *pending;
+        bool operator()() const { return *pending == 0; }
+    };
+    decltype(kit::until(Idle{})) idle() { return kit::until(Idle{&pending_}); }
+
+    void send(int to, const std::string &bundle) {
+        call_.send_to(call_.comm.member(to), self_, exchange_tag, Buffer::of(bundle), pending_);
+    }
+    void append(int from, std::string &bundle) {
+        call_.receive_from(call_.comm.member(from), from, exchange_tag, Buffer::growing(bundle),
+                           pending_);
+    }
+
+    Call &call_;
+    int count_, self_;
+    int span_; ///< Of this member's subtree, if it were full.
+    weft_pending pending_ = 0;
+};
+
+std::vector<std::string> unbundle(std::string_view bundle) {
+    std::vector<std::string> texts;
+    for (Reader in(bundle); !in.empty();) { texts.emplace_back(in.text()); }
+    return texts;
+}
+
+} // namespace
+
+kit::Task gather(Call &call, std::string own, std::vector<std::string> &all) {
+    Tree tree(call);
     std::string bundle = Writer().text(own).take();
-    weft_pending pending = 0;
-    const auto idle = [&] { return pending == 0; };
-    const auto send = [&](int to) {
-        call.send_to(comm.member(to), self, exchange_tag, Buffer::of(bundle), pending);
-    };
-    const auto append = [&](int from) {
-        call.receive_from(comm.member(from), from, exchange_tag, Buffer::growing(bundle), pending);
-    };
+    co_await tree.gather(bundle);
+    if (tree.is_root()) { all = unbundle(bundle); }
+}
 
-    int span = 1;
-    for (; span < count && (self & span) == 0; span *= 2) {
-        if (self + span < count) { append(self + span); }
-        co_await kit::until(idle);
-    }
-    if (self != 0) {
-        send(self - span);
-        co_await kit::until(idle);
-        bundle.clear();
-        append(self - span);
-        co_await kit::until(idle);
-    }
-    for (span /= 2; span > 0; span /= 2) {
-        if (self + span < count) { send(self + span); }
-    }
-    co_await kit::until(idle);
-
-    Reader in(bundle);
-    all.resize(static_cast<size_t>(count));
-    for (std::string &text : all) { text = in.text(); }
+kit::Task gather_all(Call &call, std::string own, std::vector<std::string> &all) {
+    Tree tree(call);
+    std::string bundle = Writer().text(own).take();
+    co_await tree.gather(bundle);
+    co_await tree.spread(bundle);
+    all = unbundle(bundle);
+    if (std::ssize(all) != call.comm.member_count()) { throw RecordCutShort(); }
 }
 
 void run_own_call(Collectives &collectives, Comm &comm, const char *name,

@@ -14,6 +14,9 @@ constexpr int exchange_tag = 1;
 /// Gives every member, of both groups, every member's text, of any length.
 kit::Task gather_all(Call &call, std::string own, std::vector<std::string> &all);
 
+/// The same for the first member alone.
+kit::Task gather(Call &call, std::string own, std::vector<std::string> &all);
+
 /// Runs `work` as a blocking call, which reports show under `name`. Throws an Error.
 void run_own_call(Collectives &collectives, Comm &comm, const char *name,
                   const std::function<kit::Task(Call &)> &work);

@@ -15,6 +15,7 @@ struct CollPlugin : weft_coll_host {
     Plugin *plugin = nullptr;
     weft_coll_ops ops{};
     weft_coll *handle = nullptr;
+    uint64_t calls = 0, bytes = 0; ///< That it took.
 };
 
 struct Roster {

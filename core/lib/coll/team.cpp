@@ -8,7 +8,7 @@
 namespace weft {
 namespace {
 
-TeamView view_of(Team &team, const CollPlugin *coll, const weft_value *values) {
+TeamView view_of(Team &team, CollPlugin *coll, const weft_value *values) {
     const Comm &comm = team.comm;
     return {{.size = sizeof(weft_team),
              .rank = comm.rank,
@@ -50,7 +50,7 @@ void Team::attach_plugins() {
     assert(roster && !attached);
     attached = true;
     for (const Roster::Entry &entry : roster->entries) {
-        const CollPlugin &coll = *entry.coll;
+        CollPlugin &coll = *entry.coll;
         Module &module =
             modules.emplace_back(Module{view_of(*this, &coll, entry.values.data()), coll.ops});
         uint64_t offered = 0;

@@ -30,7 +30,7 @@ struct CallQueue {
 /// What a plugin holds in place of the communicator.
 struct TeamView : weft_team {
     Team *team = nullptr;
-    const CollPlugin *coll = nullptr;
+    CollPlugin *coll = nullptr;
 };
 
 struct Module {
@@ -56,6 +56,7 @@ struct Team final : Attachment {
     Departure departure; ///< Of the member that finalized after the fewest calls.
     std::array<std::vector<Module *>, operation_count> offers; ///< By falling priority.
     bool attached = false;
+    Clock::duration *waited = nullptr; ///< In the profile, if there is one.
 
     std::shared_ptr<const Roster> roster; ///< Null until the members have agreed.
     std::vector<Member> members;          ///< Of the local group.

@@ -12,6 +12,12 @@ Group::Group(Messenger &messenger, std::vector<weft_name> members, std::vector<C
     }
 }
 
+uint64_t Group::fingerprint() const {
+    uint64_t hash = 0;
+    for (const weft_name member : names) { hash = mix(mix(hash, member.job), member.rank); }
+    return hash;
+}
+
 Channel &Group::peer(int rank) {
     if (peers_[rank] == nullptr) { peers_[rank] = &messenger_.find(names[rank]); }
     return *peers_[rank];
@@ -69,7 +75,7 @@ uint64_t Comm::next_child_id() { return mix(mix(id, 0), ++children_); }
 uint64_t Comm::keyed_child_id(uint64_t key) const { return mix(mix(mix(id, 0), UINT64_MAX), key); }
 
 uint64_t Comm::next_child_id(const Group &members, int tag) {
-    uint64_t family = mix(mix(mix(id, 0), 0), static_cast<uint32_t>(tag));
-    for (const weft_name member : members.names) { family = mix(mix(family, member.job), member.rank); }
+    const uint64_t family =
+        mix(mix(mix(mix(id, 0), 0), static_cast<uint32_t>(tag)), members.fingerprint());
     return mix(family, ++children_by_group_[family]);
 }

@@ -32,6 +32,7 @@ public:
     Group(Messenger &messenger, std::vector<weft_name> members, std::vector<Channel *> peers = {});
 
     [[nodiscard]] int size() const { return static_cast<int>(names.size()); }
+    [[nodiscard]] uint64_t fingerprint() const;
     [[nodiscard]] bool reaches_other_jobs() const { return !foreigners_.empty(); }
 
     /// Null for a peer that has not been needed yet.

@@ -90,22 +90,37 @@ void report_collectives(const Team &team) {
     print_line(unused.empty() ? text : text + "\n  any collective:" + unused);
 }
 
-void report_traffic(Network &network) {
+std::vector<Carried> carried_by_plugins(Collectives &collectives) {
+    Network &network = collectives.network;
+    std::vector<Carried> all;
     for (const auto &device : network.devices) {
-        uint64_t messages = device->messages;
-        uint64_t bytes = device->bytes;
+        const std::string &plugin = device->plugin.name;
+        Carried &carried = all.emplace_back(Carried{
+            .plugin = plugin == device->info.label ? plugin
+                                                   : fmt::format("{} ({})", plugin, device->info.label),
+            .count = device->messages,
+            .bytes = device->bytes});
         network.directory.for_each([&](const Peer &peer) {
             for (const Link &link : peer.links) {
                 if (&link.device != device.get()) { continue; }
-                messages += link.messages;
-                bytes += link.bytes;
+                carried.count += link.messages;
+                carried.bytes += link.bytes;
             }
         });
-        const std::string &plugin = device->plugin.name;
-        print_line(
-            fmt::format("rank {}: {}{} sent {} messages, {} bytes", network.card.name.rank, plugin,
-                        plugin == device->info.label ? "" : fmt::format(" ({})", device->info.label),
-                        messages, bytes));
+    }
+    for (const CollPlugin &coll : collectives.plugins) {
+        if (coll.calls > 0) { all.push_back({coll.plugin->name, coll.calls, coll.bytes, true}); }
+    }
+    return all;
+}
+
+void report_traffic(Collectives &collectives) {
+    const uint64_t rank = collectives.network.card.name.rank;
+    for (const auto &[plugin, count, bytes, is_collective] : carried_by_plugins(collectives)) {
+        print_line(is_collective ? fmt::format("rank {}: the {} collectives took {} calls, {} bytes",
+                                               rank, plugin, count, bytes)
+                                 : fmt::format("rank {}: {} sent {} messages, {} bytes", rank, plugin,
+                                               count, bytes));
     }
 }
 

@@ -45,12 +45,13 @@ void Job::join() {
     report_hangs(windows);
     network.join();
 
-    if (settings["REPORT"].number != 0 && info.rank == 0) {
-        report_transports(communicators);
-        collectives.on_attached = [this](const Team &team) {
-            if (&team.comm == communicators.world) { report_collectives(team); }
-        };
-    }
+    const bool reports = settings["REPORT"].number != 0 && info.rank == 0;
+    if (reports) { report_transports(communicators); }
+    if (Profile::is_wanted(settings)) { profile.emplace(collectives); }
+    collectives.on_attached = [this, reports](Team &team) {
+        if (reports && &team.comm == communicators.world) { report_collectives(team); }
+        if (profile) { profile->on_attached(team); }
+    };
     if (info.parent != nullptr) {
         const Swap connect = [&](const std::string &ours) { return ports.connect(info.parent, ours); };
         communicators.parent = &join_groups(collectives, *communicators.world, 0, "connect", connect);
@@ -60,8 +61,9 @@ void Job::join() {
 }
 
 std::optional<Error> Job::leave() {
+    if (profile) { profile->conclude(); }
     std::optional<Error> failure = take_leave();
-    if (settings["STATS"].number != 0) { report_traffic(network); }
+    if (settings["STATS"].number != 0) { report_traffic(collectives); }
     close();
     return failure;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coll/collectives.hpp"
+#include "diagnosis/profile.hpp"
 #include "dynamic/spawn.hpp"
 #include "messages/worker.hpp"
 #include "windows/windows.hpp"
@@ -24,6 +25,7 @@ struct Job {
     Windows windows;
     Ports ports;
     Spawner spawner;
+    std::optional<Profile> profile;
 
     /// Loads the plugins and opens the modex.
     Job(Requests &requests, Blocks &blocks, Control &control, const Overrides &overrides);

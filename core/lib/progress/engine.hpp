@@ -77,6 +77,9 @@ public:
 
         /// A wait has lasted WEFT_HANG_SECONDS.
         std::function<void(const Waiter &)> on_hang = [](const Waiter &) {};
+
+        /// For a profile, and else empty: a wait that did not finish at once goes on, or is over.
+        std::function<void(Waiter &, bool over)> on_wait;
     };
 
     /// What the plugin ABI promises of the first sleep after any activity.

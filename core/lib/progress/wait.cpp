@@ -17,6 +17,11 @@ constexpr auto full_sweep_after = 25us;
 
 } // namespace
 
+void Waiter::end() noexcept {
+    unlink();
+    if (engine_.handlers.on_wait) { engine_.handlers.on_wait(*this, true); }
+}
+
 void Waiter::back_off(bool events) noexcept {
     turns_ = 0;
     const Clock::time_point now = Clock::now();
@@ -24,6 +29,7 @@ void Waiter::back_off(bool events) noexcept {
         began = now;
         engine_.waiters.push_back(*this);
     }
+    if (engine_.handlers.on_wait) { engine_.handlers.on_wait(*this, false); }
     const bool was_idle = std::exchange(idle_, true);
     if (!was_idle) {
         idle_since_ = now;

@@ -25,12 +25,13 @@ class Waiter : public Hook {
 public:
     const Activity &activity;
     Clock::time_point began; ///< Set once it is among the engine's waiters.
+    size_t late = 0;         ///< For a profile: the first request that was last seen unfinished.
 
     Waiter(Engine &engine, const Activity &what) : activity(what), engine_(engine) {}
     Waiter(const Waiter &) = delete;
     Waiter &operator=(const Waiter &) = delete;
     ~Waiter() {
-        if (linked()) { unlink(); }
+        if (linked()) { end(); }
     }
 
     void after_turn(bool events) {
@@ -39,6 +40,7 @@ public:
     }
 
 private:
+    void end() noexcept;
     void back_off(bool events) noexcept;
     void let_others_in(bool yield);
     void sleep();

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import PurePath
 
-from kinds import KINDS, Passing
+from kinds import IMPLIED_LENGTHS, KINDS, Passing
 from table import Function, Parameter, Table
 
 COLUMNS = 104
@@ -72,6 +72,22 @@ def owner(function: Function) -> str:
     return handle if kind.owner == "Comm" else f"Owner::of<{kind.owner}>({handle})"
 
 
+def measured_data(function: Function) -> list[str]:
+    """What gives a call's size in a profile: its last buffer that counts on every rank."""
+    arrays = {p.name: p.length for p in function.parameters if p.is_array}
+    for parameter in reversed(function.parameters):
+        if parameter.kind_name != "buffer" or len(parameter.length) < 2 or "root" in parameter.flags:
+            continue
+        count, datatype = parameter.length[:2]
+        if (
+            datatype not in arrays
+            and count not in IMPLIED_LENGTHS
+            and arrays.get(count) in (None, ("peers",))
+        ):
+            return [parameter.name, count, datatype, *(["comm"] if count in arrays else [])]
+    return []
+
+
 def body(function: Function) -> str:
     arguments = [parameter.name for parameter in function.parameters]
     if function.result is not None:
@@ -82,6 +98,10 @@ def body(function: Function) -> str:
         failure = f'raise_current("{function.name}", {owner(function)})'
     return "\n".join(
         [
+            "    static constinit Tally tally{};",
+            wrapped(
+                "    const Timed timed", ["tally", f'"{function.name}"', *measured_data(function)], ";"
+            ),
             "    try {",
             wrapped(f"        {function.code}", arguments, ";"),
             "        return MPI_SUCCESS;",
@@ -111,6 +131,7 @@ def entry_points(functions: list[Function]) -> str:
     entries = "\n".join(map(entry_point, functions))
     return (
         f"// {GENERATED}\n// NOLINTBEGIN\n"
+        '#include "tools/timing.hpp"\n\n'
         'namespace weft::mpi {\nextern "C" {\n#pragma GCC visibility push(default)\n\n'
         f"{entries}\n"
         '#pragma GCC visibility pop\n} // extern "C"\n} // namespace weft::mpi\n// NOLINTEND\n'

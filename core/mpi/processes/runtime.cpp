@@ -5,6 +5,7 @@
 #include "names.hpp"
 #include "point_to_point/send_buffer.hpp"
 #include "point_to_point/transfer.hpp"
+#include "tools/timing.hpp"
 
 #include <unistd.h>
 
@@ -41,11 +42,13 @@ void begin_job(bool threads) {
         parent->name = "MPI_COMM_PARENT";
         parent->hand_out();
     }
+    if (weft_is_profiling()) { begin_timing(); }
 }
 
 void end_job() {
     flush_process_buffer();
     runtime.ended = true;
+    if (timing) { end_timing(); }
     check(weft_finalize());
     unpublish_all();
     world = self = parent = nullptr;

@@ -1,2 +1,2 @@
 mpi_tables += files('functions.table')
-mpi_sources += files('control.cpp', 'performance.cpp', 'tools.cpp')
+mpi_sources += files('control.cpp', 'performance.cpp', 'timing.cpp', 'tools.cpp')

@@ -15,6 +15,8 @@ endif
 foreach name, suites : {
   'plan': [],
   'running': [],
+  'scripts': [],
+  'slurm': [],
   'pmi': [],
   'hangs': [],
   'blame': [],

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from textwrap import dedent
 
-from harness import run
+from harness import HOSTS, SLURM, need_program, run
 
 HERE = Path(__file__).parent
 
@@ -32,6 +32,15 @@ def shell(code):
 
 def weftrun(*arguments, **options):
     return run("weftrun", *arguments, **options)
+
+
+def on_hosts(script, **options):
+    return run(*HOSTS, "bash", "-c", f"export WEFT_LAUNCH_AGENT=$RIG_RSH; {script}", **options)
+
+
+def on_slurm(script, **options):
+    need_program("slurmctld")
+    return run(*SLURM, "bash", "-c", script, timeout=120, **options)
 
 
 def lines(text):

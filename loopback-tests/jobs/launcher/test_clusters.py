@@ -6,8 +6,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import HOSTS, ISOLATED, SANITIZED, SLURM, need, need_program, need_root, program, run
-from jobs.launcher.scenario import lines
+from harness import HOSTS, ISOLATED, SANITIZED, need, need_root, program, run
+from jobs.launcher.scenario import lines, on_hosts, on_slurm
 
 RING = shlex.quote(str(program("jobs/launcher/ring")))
 
@@ -15,15 +15,6 @@ RING = shlex.quote(str(program("jobs/launcher/ring")))
 @pytest.fixture(autouse=True)
 def root():
     need_root()
-
-
-def on_hosts(script, **options):
-    return run(*HOSTS, "bash", "-c", f"export WEFT_LAUNCH_AGENT=$RIG_RSH; {script}", **options)
-
-
-def on_slurm(script, **options):
-    need_program("slurmctld")
-    return run(*SLURM, "bash", "-c", script, timeout=120, **options)
 
 
 def hosts_of(output):
@@ -68,6 +59,15 @@ def test_256_ranks_on_16_hosts_run_a_ring_and_connect_only_to_their_neighbours()
     assert Counter(hosts_of(result.stdout)) == {f"node{i}": each for i in range(1, 17)}
     # Two to the launcher, the listeners, and a connection to each side, perhaps dialled from both ends.
     assert max(int(line.split()[2]) for line in result.stdout.splitlines()) <= 16
+
+
+def test_agents_start_agents_when_hosts_are_many(tmp_path):
+    (tmp_path / "rsh").write_text(f'hostname >>{tmp_path}/callers; exec /run/rig/rsh "$@"')
+    command = f"weftrun --launch-agent 'sh {tmp_path}/rsh' -H 'node[1-7]:2' {RING}"
+    result = on_hosts(command, env={"RIG_NODES": 7, "WEFT_LAUNCH_FANOUT": 2})
+    assert Counter(hosts_of(result.stdout)) == {f"node{i}": 2 for i in range(1, 8)}
+    callers = Counter((tmp_path / "callers").read_text().split())
+    assert (callers.total(), max(callers.values())) == (7, 2)
 
 
 def test_slurm_starts_the_agents_and_hier_needs_no_pmi():

@@ -132,21 +132,14 @@ def test_ssh_is_the_default_and_a_site_may_name_another_agent(tmp_path):
     assert "ssh b" in run(*command, env=env | {"WEFT_LAUNCH_AGENT": "ssh -4"}).stdout
 
 
-def test_replace_mpi_loads_its_module_and_refuses_open_mpi_in_one_line(tmp_path):
+def test_replace_mpi_loads_its_module(tmp_path):
     for folder in ("bin", "lib/weft"):
         (tmp_path / folder).mkdir(parents=True)
     command = [shutil.copy(PREFIX / "bin/weftrun", tmp_path / "bin"), "-n", 3, "--replace-mpi"]
     assert "replace-mpi.so is missing" in run(*command, "true", status=1).stderr
 
-    # One empty library stands in for the module and, by its soname, for Open MPI.
-    module = tmp_path / "lib/weft/replace-mpi.so"
-    run("cc", "-shared", "-Wl,-soname,libmpi.so.40", "-o", module, "-xc", "/dev/null")
+    module = shutil.copy(PREFIX / "lib/weft/replace-mpi.so", tmp_path / "lib/weft")
     assert run(*command, "printenv", "LD_AUDIT").stdout == f"{module}\n" * 3
-
-    link = ["cc", "-o", tmp_path / "prog", "-Wl,--no-as-needed", module, "-xc", "-"]
-    run(*link, input="int main(void) { return 0; }")
-    error = run(*command, tmp_path / "prog", status=1).stderr
-    assert re.fullmatch(r"weftrun: .*prog is built for Open MPI.*rebuild it.*\n", error)
 
 
 def test_agents_start_in_parallel_and_only_where_needed(tmp_path):

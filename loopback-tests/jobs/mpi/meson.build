@@ -31,6 +31,7 @@ foreach name, sources : {'scenarios': scenario_sources, 'sessions': files('check
   endif
 endforeach
 
+executable('uneven', 'uneven.c', dependencies: weft_mpi, override_options: test_options)
 executable('file_job', 'checks.c', 'file_job.c', dependencies: weft_mpi, override_options: test_options)
 shared_module('file_spy', 'file_spy.c', name_prefix: '', override_options: test_options + 'b_sanitize=none')
 
@@ -40,7 +41,7 @@ foreach name, mpi : {'exits_linked': weft_mpi, 'exits_unlinked': weft_mpi.partia
   shared_module(name, 'exits.c', name_prefix: '', dependencies: [mpi, threads], override_options: test_options)
 endforeach
 
-foreach name : ['scenarios', 'sessions', 'exits', 'coverage']
+foreach name : ['scenarios', 'sessions', 'exits', 'profile', 'coverage']
   test('mpi-' + name, pytest, args: files(f'test_@name@.py'), env: test_env, suite: 'mpi', timeout: 300)
 endforeach
 test('mpi-threads', pytest, args: files('test_threads.py'), env: test_env, suite: ['mpi', 'threads'], timeout: 300)

@@ -52,6 +52,27 @@ def test_show_prints_a_command_that_a_shell_reads_back():
     assert "unknown option" in run("weftcc", "--showme:nothing", status=2).stderr
 
 
+def test_other_mpis_libraries_are_not_linked(project):
+    run(WRAPPERS / "mpicc", "hello.c", "-lmpi", "-lmpich", "-o", "hello", cwd=project)
+    assert_links_only_weft(project / "hello")
+
+
+def test_a_header_is_precompiled(tmp_path):
+    (tmp_path / "all.h").write_text("#include <mpi.h>\n")
+    run(WRAPPERS / "mpicxx", "-x", "c++-header", "all.h", cwd=tmp_path)
+    assert (tmp_path / "all.h.gch").exists()
+
+
+@pytest.mark.parametrize("variable", ["MPICH_CC", "OMPI_CC"])
+def test_other_mpis_variables_name_the_compiler(variable):
+    assert run("weftcc", "-show", env={variable: "clang"}).stdout.startswith("clang -I")
+
+
+def test_a_removed_function_gets_a_warning():
+    source = "#include <mpi.h>\nint f(MPI_Aint *a) { return MPI_Address(a, a); }"
+    assert "use MPI_Get_address" in run("weftcc", "-fsyntax-only", "-xc", "-", input=source).stderr
+
+
 def test_pkg_config_gives_working_flags(tmp_path):
     env = {"PKG_CONFIG_PATH": PREFIX / "lib/pkgconfig"}
     flags = shlex.split(run("pkg-config", "--cflags", "--libs", "weft-mpi", env=env).stdout)
@@ -71,12 +92,17 @@ def test_cmake_finds_weft_by_mpi_home(project):
         target_link_libraries(cpp MPI::MPI_CXX)
         """
     )
-    build = project / "build"
-    run("cmake", "-GNinja", "-S", project, "-B", build, f"-DMPI_HOME={WRAPPERS.parent}", timeout=200)
+    prefix = project / "with a space"
+    for folder in ("bin", "include", "lib/weft/bin"):
+        shutil.copytree(PREFIX / folder, prefix / folder, symlinks=folder == "lib/weft/bin")
+    for library in PREFIX.glob("lib/lib*"):
+        (prefix / "lib" / library.name).symlink_to(library)
+    build, home = project / "build", prefix / "lib/weft"
+    run("cmake", "-GNinja", "-S", project, "-B", build, f"-DMPI_HOME={home}", timeout=200)
     run("ninja", "-C", build)
     assert_links_only_weft(build / "c")
     assert_links_only_weft(build / "cpp")
-    assert f"MPIEXEC_EXECUTABLE:FILEPATH={WRAPPERS}/mpiexec" in (build / "CMakeCache.txt").read_text()
+    assert f"MPIEXEC_EXECUTABLE:FILEPATH={home}/bin/mpiexec" in (build / "CMakeCache.txt").read_text()
 
 
 def test_meson_finds_weft_by_path_and_config_tool(project):

@@ -80,6 +80,11 @@ def test_lammps_melts_as_on_open_mpi(ranks, tmp_path):
     assert steps[0] == steps[1]
 
 
+def test_a_replaced_program_has_a_profile(tmp_path):
+    said = replaced(2, "--profile", build("mpicc.openmpi", tmp_path)).stderr
+    assert re.search(r"MPI_Allreduce +[\d.]+ +2 +4 B", said)
+
+
 def test_hpcc_verifies_its_results(tmp_path):
     need_program("hpcc")
     shutil.copy(HERE / "hpccinf.txt", tmp_path)

@@ -50,7 +50,7 @@ def test_parts_that_were_not_built_are_listed_with_their_packages(tmp_path):
 
     missing = not_built()
     optional = re.findall(r"'([\w-]+)': false", (SOURCE / "meson.build").read_text())
-    assert set(missing) == {*optional, "mpi-mpich"}
+    assert set(missing) == {*optional, "mpi-mpich", "mpi-openmpi", "mpi-fortran"}
     assert set(sum(missing.values(), [])) <= set((SOURCE / "bootstrap").read_text().split())
     assert re.search(r"transport +openib .* not built: install libibverbs-dev, librdmacm-dev", info())
 
