@@ -84,27 +84,30 @@ void Agents::start(const std::vector<uint32_t> &hosts) {
     }
 }
 
-/// Hosts share a step if they are of one component and have as many GPUs. Every task of a step reads
-/// what is sent to any, so it has no more hosts than the fanout.
+/// Every task of a step reads what is sent to any, so a step has no more hosts than the fanout. Slurm
+/// cannot be asked for different numbers of GPUs in one step.
 void Agents::start_steps(std::vector<uint32_t> hosts) {
     const bool caches = hosts.size() > fanout_;
+    const auto component_of = [&](uint32_t host) { return request_.hosts[host].component; };
     const auto needs_gpus = [&](uint32_t host) {
-        return counts_gpus_for_whole_job(environment_, request_.hosts[host].component);
+        return counts_gpus_for_whole_job(environment_, component_of(host));
     };
     std::map<std::string, int> gpus;
     if (std::ranges::any_of(hosts, needs_gpus)) { gpus = ask_gpus_by_host(); }
-    const auto kind_of = [&](uint32_t host) {
-        return std::pair(request_.hosts[host].component, gpus[request_.hosts[host].name]);
-    };
-    std::ranges::stable_sort(hosts, {}, kind_of);
+    const bool is_even = std::ranges::all_of(
+        gpus, [&](const auto &entry) { return entry.second == gpus.begin()->second; });
+    std::ranges::stable_sort(hosts, {}, component_of);
     for (size_t first = 0; first < hosts.size();) {
-        const auto kind = kind_of(hosts[first]);
+        const size_t most = is_even || !needs_gpus(hosts[first]) ? fanout_ : 1;
         std::vector<const Host *> members;
-        for (size_t i = first;
-             i < hosts.size() && members.size() < fanout_ && kind_of(hosts[i]) == kind; ++i) {
+        for (size_t i = first; i < hosts.size() && members.size() < most &&
+                               component_of(hosts[i]) == component_of(hosts[first]);
+             ++i) {
             members.push_back(&request_.hosts[hosts[i]]);
         }
-        Step &step = steps_.emplace_back(loop_, members, kind.second, environment_, install_.self());
+        const auto each =
+            needs_gpus(hosts[first]) ? std::optional(gpus[members[0]->name]) : std::nullopt;
+        Step &step = steps_.emplace_back(loop_, members, each, environment_, install_.self());
         if (!speaks_for_steps_) { speaks_for_steps_ = hosts[first]; }
         for (const Host *member : members) {
             const uint32_t host = hosts[first++];

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <utility>
 
@@ -64,7 +65,8 @@ Environment srun_environment(Environment environment) {
     return environment;
 }
 
-Words srun_command(const std::vector<const Host *> &hosts, int gpus, const std::string &self) {
+Words srun_command(const std::vector<const Host *> &hosts, std::optional<int> gpus,
+                   const std::string &self) {
     const int component = hosts[0]->component;
     Words names;
     for (const Host *host : hosts) { names.push_back(host->name); }
@@ -85,8 +87,11 @@ Words srun_command(const std::vector<const Host *> &hosts, int gpus, const std::
                      "--kill-on-bad-exit=1",
                      "--quiet",
                      "--job-name=weftrun"};
-    if (gpus > 0) {
-        command.insert(command.end(), {fmt::format("--gpus-per-node={}", gpus), "--gpu-bind=none"});
+    if (gpus == 0) {
+        command.emplace_back("--gres=none");
+    } else if (gpus) {
+        command.push_back(fmt::format("--gpus{}={}", hosts.size() > 1 ? "-per-node" : "", *gpus));
+        command.emplace_back("--gpu-bind=none");
     }
     if (component >= 0) { command.push_back(fmt::format("--het-group={}", component)); }
     command.insert(command.end(), {self, "--agent-in-step"});
@@ -108,7 +113,7 @@ private:
     std::string host_;
 };
 
-Step::Step(EventLoop &loop, const std::vector<const Host *> &hosts, int gpus,
+Step::Step(EventLoop &loop, const std::vector<const Host *> &hosts, std::optional<int> gpus,
            const Environment &environment, const std::string &self)
     : patience_(loop) {
     const auto keep_errors = [this](std::string_view bytes) {
@@ -155,8 +160,10 @@ void Step::on_exit(pid_t pid, int status) {
 void Step::on_ended(const std::string &how) {
     running_ = false;
     patience_.cancel();
-    // Its first complaint is the cause.
-    const auto complaints = split(errors_, "\r\n");
+    // Its first error is the cause.
+    auto complaints = split(errors_, "\r\n");
+    std::ranges::stable_partition(
+        complaints, [](std::string_view line) { return line.find("error") != line.npos; });
     for (auto &[host, events] : std::exchange(members_, {})) {
         events.ended(complaints.empty() ? how : fmt::format("{}: {}", how, complaints[0]));
     }

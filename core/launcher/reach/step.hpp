@@ -10,8 +10,8 @@ namespace weft::run {
 /// The launcher's end.
 class Step {
 public:
-    /// The hosts are of one component of the job. `gpus` are to be asked for on each, unless it is 0.
-    Step(EventLoop &loop, const std::vector<const Host *> &hosts, int gpus,
+    /// The hosts are of one component of the job. `gpus` are to be asked for on each.
+    Step(EventLoop &loop, const std::vector<const Host *> &hosts, std::optional<int> gpus,
          const Environment &environment, const std::string &self);
 
     Carrier::Maker to(const std::string &host);

@@ -125,7 +125,10 @@ std::string Profile::record() const {
     const std::vector<Carried> plugins = carried_by_plugins(collectives_);
     out.number(plugins.size());
     for (const Carried &carried : plugins) {
-        out.text(carried.plugin).raw(carried.is_collective).number(carried.count).number(carried.bytes);
+        out.text(carried.plugin)
+            .number(carried.is_collective ? 1 : 0)
+            .number(carried.count)
+            .number(carried.bytes);
     }
 
     std::vector<std::pair<uint64_t, std::pair<uint64_t, uint64_t>>> sent;

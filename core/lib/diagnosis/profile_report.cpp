@@ -66,7 +66,7 @@ private:
         if (rank.inside == 0) { rank.inside = waited; } // Only MPI's functions are timed.
         for (uint64_t left = in.number(); left > 0; --left) {
             const std::string name(in.text());
-            Sum &sum = plugins[{in.raw<uint8_t>() != 0, name}];
+            Sum &sum = plugins[{in.number() != 0, name}];
             sum.count += in.number();
             sum.bytes += in.number();
         }
