@@ -1,4 +1,5 @@
 
+executable('call_cost', 'call_cost.c', dependencies: weft_mpi)
 executable('rdma_cases', 'rdma_cases.c', dependencies: weft)
 
 weft_bench = executable(
