@@ -14,3 +14,8 @@ weft_bench = executable(
   install_rpath: install_rpath,
 )
 layout += {bindir / 'weft-bench': weft_bench.full_path()}
+
+# It counts memory with an allocator of its own, as sanitizers do.
+if get_option('b_sanitize') == 'none'
+  subdir('simulation')
+endif

@@ -11,6 +11,7 @@ bind_now = ['-Wl,-z,now', '-Wl,-z,defs']
 own_runtime = []
 if get_option('b_sanitize') == 'none'
   own_runtime = ['-static-libstdc++', '-Wl,--exclude-libs,libstdc++.a:libown_fmt.a', '-Wl,--gc-sections']
+  own_runtime += '-Wl,-u,__cxa_pure_virtual' # Code refers to it weakly, which takes nothing from an archive.
   fmt_headers = dependency('fmt', method: 'pkg-config').partial_dependency(compile_args: true)
   own_fmt = static_library('own_fmt', 'own_fmt.cpp', cpp_args: '-fno-inline', dependencies: fmt_headers, pic: true)
   meson.override_dependency('fmt', declare_dependency(link_with: own_fmt, dependencies: fmt_headers))

@@ -176,7 +176,9 @@ weft_extension_function extension_of(const weft::Library &library) {
 void check_extension(Rank &rank) {
     const weft_extension_function extension = extension_of(rank.library());
     // To the host, that is NULL for every name. The ranks still have to meet.
-    if (extension == nullptr) { return kind_of(rank.kind).exercise(rank, [] {}); }
+    if (extension == nullptr) {
+        return kind_of(rank.kind).exercise(rank, [] {});
+    }
     const auto ask = [&](std::string name) {
         rank.expect(fmt::format("`extension` to return for {:?}", name));
         const void *table = extension(name.c_str());

@@ -106,8 +106,9 @@ private:
 
 } // namespace
 
-const weft_plugin weft_plugin_v1 = coll<Basic>({.name = "basic",
-                                                .version = PLUGIN_VERSION,
-                                                .priority = 10,
-                                                .flags = WEFT_PLUGIN_BASELINE,
-                                                .parameters = parameters});
+const weft_plugin weft_plugin_v1 =
+    coll<Basic>({.name = "basic",
+                 .version = PLUGIN_VERSION,
+                 .priority = 10,
+                 .flags = WEFT_PLUGIN_BASELINE | WEFT_PLUGIN_RANKS_PER_HOST,
+                 .parameters = parameters});

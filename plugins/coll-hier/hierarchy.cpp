@@ -86,4 +86,26 @@ Hierarchy build_hierarchy(int rank, std::span<const uint32_t> hosts,
     return hierarchy;
 }
 
+Hierarchy build_hierarchy(int rank, int ranks, int ranks_per_host) {
+    const auto every = [](int step, int first, int end) {
+        Group group;
+        for (int member = first; member < end; member += step) { group.members.push_back(member); }
+        group.bounds = group.members;
+        group.bounds.push_back(end);
+        return group;
+    };
+    const int leader = rank - rank % ranks_per_host;
+    Hierarchy hierarchy;
+    if (ranks_per_host > 1) {
+        hierarchy.summit =
+            hierarchy.levels.emplace_back(every(1, leader, std::min(ranks, leader + ranks_per_host)));
+    }
+    if (ranks_per_host < ranks) {
+        hierarchy.summit = every(ranks_per_host, 0, ranks);
+        hierarchy.levels.push_back(rank == leader ? hierarchy.summit : Group{});
+        hierarchy.binomial = std::has_single_bit(static_cast<unsigned>(ranks_per_host));
+    }
+    return hierarchy;
+}
+
 } // namespace weft::hier

@@ -26,7 +26,9 @@ struct Hierarchy {
     Group summit; ///< That last group, whether or not this rank is in it.
 
     std::vector<int32_t> order; ///< All ranks, arranged so that each group stands for a run of them.
-    std::vector<int32_t> place; ///< Where each rank is in `order`.
+    std::vector<int32_t> place; ///< Where each rank is in `order`. Without both, that is rank order.
+
+    [[nodiscard]] int32_t place_of(int rank) const { return place.empty() ? rank : place[rank]; }
 
     bool in_rank_order = true;
     bool binomial = true; ///< Binomial trees within its groups make the binomial tree of all ranks.
@@ -34,5 +36,9 @@ struct Hierarchy {
 
 /// `domains` says which part of its host each rank is in, or is empty.
 Hierarchy build_hierarchy(int rank, std::span<const uint32_t> hosts, std::span<const uint32_t> domains);
+
+/// The same with no domains, for ranks that fill hosts in turn. It lists no rank that does not lead or
+/// share this host.
+Hierarchy build_hierarchy(int rank, int ranks, int ranks_per_host);
 
 } // namespace weft::hier

@@ -12,7 +12,6 @@ hwloc_headers = dependency('hwloc', version: '>= 2.1').partial_dependency(compil
 
 plugin = shared_module(
   'weft_coll_hier',
-  'domain.cpp',
   'hierarchy.cpp',
   'pipelines.cpp',
   'plugin.cpp',

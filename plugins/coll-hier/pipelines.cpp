@@ -56,7 +56,7 @@ Task bcast(Comm comm, const Ladder &ladder, size_t segment) {
     return pipeline(2 * top + 1, segments.count(), [=, &ladder](size_t stage, size_t i, Batch &batch) {
         const size_t level = level_of(stage, top);
         if (ladder.teams[level] == nullptr) { return; }
-        const int source = ladder.levels[level].member_for(ladder.place[comm.call().root]);
+        const int source = ladder.levels[level].member_for(ladder.place_of(comm.call().root));
         if ((source >= 0) != (stage <= top)) { return; }
         const Bytes data = segments[i].of(comm.call().receive);
         comm.on(*ladder.teams[level]).start(nested_bcast(data, std::max(source, 0)), batch);
@@ -68,7 +68,7 @@ Task reduce(Comm comm, const Ladder &ladder, size_t segment) {
     const weft_call &call = comm.call();
     const size_t top = ladder.levels.size() - 1;
     const size_t stages = top + 2;
-    const int last = ladder.summit.member_for(ladder.place[call.root]);
+    const int last = ladder.summit.member_for(ladder.place_of(call.root));
     assert(last >= 0); // The top group stands for all.
     const int holder = ladder.summit.members[last];
     const bool is_root = comm.rank() == call.root;
@@ -132,10 +132,10 @@ Task allgather(Comm comm, const Ladder &ladder, size_t segment, ConstBytes own, 
         const Range part = parts[i];
         const Bytes line = lines.slot(i % stages, part.length * ranks);
         const Blocks<std::byte> lined_up{line.data(), part.length, nullptr};
-        if (stage == 0) { copy(part.of(own.data()), lined_up[ladder.place[comm.rank()]].data()); }
+        if (stage == 0) { copy(part.of(own.data()), lined_up[ladder.place_of(comm.rank())].data()); }
         if (stage + 1 == stages) {
             for (int rank = 0; rank < comm.size(); ++rank) {
-                copy(lined_up[ladder.place[rank]], part.of(all).data() + rank * own.size());
+                copy(lined_up[ladder.place_of(rank)], part.of(all).data() + rank * own.size());
             }
             return;
         }

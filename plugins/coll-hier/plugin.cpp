@@ -1,8 +1,8 @@
 // Collectives in levels, so that data crosses each slow boundary once.
 #include <optional>
+#include <weft/kit/binding.hpp>
 #include <weft/kit/coll.hpp>
 
-#include "domain.hpp"
 #include "pipelines.hpp"
 
 namespace weft::hier {
@@ -15,15 +15,39 @@ constexpr std::array parameters = {
     choice("DOMAIN", "smallest", "smallest,package,numa,none", "The level below the host."),
 };
 
+/// In the order of the parameter's choices.
+enum class DomainKind { smallest, package, numa, none };
+
 size_t segment_of(const weft_team &team) { return team.values[0].number; }
 DomainKind domain_kind(const weft_team &team) { return static_cast<DomainKind>(team.values[1].number); }
 
-/// A level below the host needs two domains, and two ranks in one of them.
+/// Equal for processes of one host that are bound within the same package or NUMA node.
+uint32_t own_domain(DomainKind kind) {
+    const Binding &binding = own_binding();
+    return (kind != DomainKind::numa ? binding.package << 16 : 0) |
+           (kind != DomainKind::package ? binding.numa : 0);
+}
+
+/// A level below the host needs two domains, and two ranks in one of them. To find them every rank
+/// hears from all, which a large team cannot afford, nor one that may be used only once.
 bool may_have_domains(const weft_team &team) {
-    if (domain_kind(team) == DomainKind::none) { return false; }
+    constexpr int most_ranks = 512;
+    if (domain_kind(team) == DomainKind::none || team.ranks > most_ranks || !is_lasting(team)) {
+        return false;
+    }
+    if (ranks_per_host(team) != 0) { return ranks_per_host(team) >= 3; }
     std::vector<uint8_t> residents(team.host_count);
     return std::any_of(team.hosts, team.hosts + team.ranks,
                        [&](uint32_t host) { return ++residents[host] == 3; });
+}
+
+Hierarchy hierarchy_of(const weft_team &team, std::span<const uint32_t> domains) {
+    const int each = ranks_per_host(team);
+    if (each == 0) { return build_hierarchy(team.rank, std::span(team.hosts, team.ranks), domains); }
+    if (domains.empty()) { return build_hierarchy(team.rank, team.ranks, each); }
+    std::vector<uint32_t> hosts(team.ranks);
+    for (int rank = 0; rank < team.ranks; ++rank) { hosts[rank] = rank / each; }
+    return build_hierarchy(team.rank, hosts, domains);
 }
 
 class Hierarchical : public Module {
@@ -51,11 +75,10 @@ public:
 
 private:
     [[nodiscard]] Ladder make_ladder(std::span<const uint32_t> domains, uint32_t first_label) const {
-        const std::span hosts(team().hosts, team().ranks);
-        Ladder ladder{build_hierarchy(team().rank, hosts, domains)};
+        Ladder ladder{hierarchy_of(team(), domains)};
         for (uint32_t level = 0; level < ladder.levels.size(); ++level) {
             const std::vector<int32_t> &members = ladder.levels[level].members;
-            if (members.size() == hosts.size()) {
+            if (std::ssize(members) == team().ranks) {
                 ladder.teams[level] = &team();
             } else if (members.size() > 1) {
                 ladder.teams[level] = &subteam(members, first_label + level);
@@ -95,8 +118,7 @@ private:
         std::vector<uint32_t> domains(comm.size());
         co_await allgather(comm, *by_host_, 1 << 20, std::as_bytes(std::span(&own, 1)), domains.data());
 
-        const std::span hosts(team().hosts, team().ranks);
-        if (build_hierarchy(comm.rank(), hosts, domains).levels.size() > by_host_->levels.size()) {
+        if (hierarchy_of(team(), domains).levels.size() > by_host_->levels.size()) {
             by_domain_ = make_ladder(domains, max_levels);
         }
         if (const Ladder *ladder = ladder_for(comm.call())) {
@@ -116,5 +138,9 @@ private:
 } // namespace
 } // namespace weft::hier
 
-const weft_plugin weft_plugin_v1 = weft::kit::coll<weft::hier::Hierarchical>(
-    {.name = "hier", .version = PLUGIN_VERSION, .priority = 60, .parameters = weft::hier::parameters});
+const weft_plugin weft_plugin_v1 =
+    weft::kit::coll<weft::hier::Hierarchical>({.name = "hier",
+                                               .version = PLUGIN_VERSION,
+                                               .priority = 60,
+                                               .flags = WEFT_PLUGIN_RANKS_PER_HOST,
+                                               .parameters = weft::hier::parameters});

@@ -174,5 +174,8 @@ private:
 
 } // namespace
 
-const weft_plugin weft_plugin_v1 = coll<Inter>(
-    {.name = "inter", .version = PLUGIN_VERSION, .priority = 20, .flags = WEFT_PLUGIN_BASELINE});
+const weft_plugin weft_plugin_v1 =
+    coll<Inter>({.name = "inter",
+                 .version = PLUGIN_VERSION,
+                 .priority = 20,
+                 .flags = WEFT_PLUGIN_BASELINE | WEFT_PLUGIN_RANKS_PER_HOST});

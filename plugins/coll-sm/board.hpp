@@ -28,7 +28,7 @@ struct alignas(16) Note {
 
 /// What a rank has done. Its notes follow.
 struct Seat {
-    /// The last call whose notes it is done with. Rarely read, so writing it seldom misses.
+    /// The last turn whose notes it is done with. Rarely read, so writing it seldom misses.
     alignas(apart) Flag finished;
 
     /// The last round of a long call for which it has filled its buffer, reduced its slice, and read
@@ -37,14 +37,16 @@ struct Seat {
     Flag folded;
     Flag drained;
 
+    Flag place; ///< 1 + where it is bound, as build_tree takes it.
+
     /// While it sleeps, 1 + the rank that it waits for. That rank clears it.
     alignas(apart) std::atomic<int32_t> asleep_for;
 };
 
 class Board {
 public:
-    /// How many calls a rank can be ahead of the slowest.
-    static constexpr uint64_t depth = 16;
+    /// How many notes a rank can be ahead of the slowest.
+    static constexpr uint64_t depth = 64;
 
     Board(const weft_coll_host &host, const weft_team &team, size_t payload)
         : host_(host), team_(team), note_size_((sizeof(Note) + payload + apart - 1) / apart * apart),

@@ -20,7 +20,8 @@ bool Bulk::fits(const weft_call &call) const {
     case WEFT_COLL_ALLREDUCE: return call.reducer->element <= limits_.buffer;
     case WEFT_COLL_ALLGATHER: return call.length <= limits_.buffer;
     case WEFT_COLL_ALLTOALL: return call.length <= limits_.buffer / team_.ranks;
-    default: return true;
+    case WEFT_COLL_BCAST: return true;
+    default: return false;
     }
 }
 

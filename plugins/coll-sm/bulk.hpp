@@ -14,6 +14,7 @@
 
 #include "board.hpp"
 #include "rounds.hpp"
+#include "tree.hpp"
 
 namespace weft::sm {
 
@@ -60,10 +61,11 @@ private:
     }
 
     /// Buffers pass from rank to rank, since a line is cheapest to write for the core that read it
-    /// last.
+    /// last. In a large team they stay, near their ranks.
     [[nodiscard]] std::byte *buffer(int rank, const Round &round) const {
         assert(round.number > drained());
-        const uint64_t place = (rank + round.number / depth) % team_.ranks;
+        const uint64_t place =
+            team_.ranks > Tree::fan ? rank : (rank + round.number / depth) % team_.ranks;
         return segment_ + (place * depth + round.number % depth) * limits_.buffer;
     }
 

@@ -33,7 +33,44 @@ private:
     Operand operand_;
 };
 
-/// Room for the partial sums of a Fold.
+/// Reduces the first operands as a scan by recursive doubling does, so that no plugin's choice changes
+/// a bit.
+template <class Operand> class Prefix {
+public:
+    Prefix(const weft_reducer &reducer, size_t length, Operand operand)
+        : reducer_(reducer), length_(length), operand_(operand) {}
+
+    /// Up to and with `last`.
+    void inclusive(int last, std::byte *out, std::byte *spare) const {
+        kit::copy({window(last, static_cast<int>(std::bit_ceil<unsigned>(last + 1)), spare), length_},
+                  out);
+    }
+
+    /// Those before `rank`, which is not 0.
+    void exclusive(int rank, std::byte *out, std::byte *spare) const {
+        kit::copy({operand_(rank - 1), length_}, out);
+        for (int width = 2; width <= rank; width *= 2) {
+            reducer_.apply(&reducer_, window(rank - width, width, spare), out, out, length_);
+        }
+    }
+
+private:
+    /// The `width` operands that end with `last`, or as many as there are.
+    const std::byte *window(int last, int width, std::byte *spare) const {
+        if (width == 1) { return operand_(last); }
+        if (last < width / 2) { return window(last, width / 2, spare); }
+        const std::byte *right = window(last, width / 2, spare);
+        reducer_.apply(&reducer_, window(last - width / 2, width / 2, spare + length_), right, spare,
+                       length_);
+        return spare;
+    }
+
+    const weft_reducer &reducer_;
+    size_t length_;
+    Operand operand_;
+};
+
+/// Room for the partial sums of either.
 inline size_t spare_size(int ranks, size_t length) {
     return 2 * length * std::bit_width(static_cast<unsigned>(ranks - 1));
 }

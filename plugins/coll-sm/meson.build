@@ -8,16 +8,20 @@ project(
 )
 
 api = dependency('weft-plugin-api', version: '>= 1.0')
+hwloc_headers = dependency('hwloc', version: '>= 2.1').partial_dependency(compile_args: true)
 
 plugin = shared_module(
   'weft_coll_sm',
   'board.cpp',
   'bulk.cpp',
   'plugin.cpp',
+  'tree.cpp',
   name_prefix: '',
   cpp_args: '-DPLUGIN_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: api,
+  dependencies: [api, hwloc_headers, dependency('dl')],
   gnu_symbol_visibility: 'inlineshidden',
   install: true,
   install_dir: api.get_variable('plugindir'),
 )
+
+internals = declare_dependency(sources: 'tree.cpp', include_directories: '.')

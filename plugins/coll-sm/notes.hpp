@@ -1,7 +1,7 @@
 // Short calls, in one step: each rank that has data posts a note, and each that needs data reads them.
 //
-// There is no tree, since a rank that shares a CPU pays for each level with a trip through the
-// scheduler, and no coroutine, since a call is a few dozen instructions.
+// There is no coroutine, since a call is a few dozen instructions. A team of many ranks has its
+// barriers and reductions climb a tree instead (tree_notes.hpp).
 //
 // A long call has the same notes with no payload. So whatever path a rank takes for its length, each
 // that needs its data finds out whether they agree.
@@ -14,12 +14,19 @@
 
 namespace weft::sm {
 
+/// What a rank posts in its note.
+inline size_t note_length(const weft_call &call, int ranks) {
+    const bool personal = call.operation == WEFT_COLL_SCATTER || call.operation == WEFT_COLL_ALLTOALL;
+    return personal ? call.length * ranks : call.length;
+}
+
 class Notes {
 public:
     Notes(const weft_coll_host &host, Board &board, const weft_team &team, size_t limit)
         : host_(host), board_(board), rank_(team.rank), ranks_(team.ranks),
-          spare_(spare_size(ranks_, limit)) {}
+          spare_(spare_size(ranks_, limit) + 2 * limit) {}
 
+    /// Begins the next turn.
     void begin() {
         ++turn_;
         posted_ = false;
@@ -28,36 +35,28 @@ public:
 
     /// Says whether the call is over. It follows the pattern of `operation`, with or without its data.
     template <weft_operation operation, bool with_data = true> bool advance(weft_call &call) {
-        constexpr bool rooted = operation == WEFT_COLL_BCAST || operation == WEFT_COLL_REDUCE;
-        const bool is_root = rooted && call.root == rank_;
-        const bool writes = !rooted || is_root == (operation == WEFT_COLL_BCAST);
-        const bool reads = !rooted || !writes;
+        constexpr bool from_root = operation == WEFT_COLL_BCAST || operation == WEFT_COLL_SCATTER;
+        constexpr bool to_root = operation == WEFT_COLL_REDUCE || operation == WEFT_COLL_GATHER;
+        constexpr bool scans = operation == WEFT_COLL_SCAN || operation == WEFT_COLL_EXSCAN;
+        const bool is_root = (from_root || to_root) && call.root == rank_;
 
-        if (writes && !posted_) {
+        if (from_root ? is_root : !is_root && (!scans || rank_ + 1 < ranks_)) {
             const void *data = operation == WEFT_COLL_BCAST ? call.receive : call.send;
-            if (!post(call, data, with_data ? call.length : 0)) { return false; }
+            if (!post(call, data, with_data ? note_length(call, ranks_) : 0)) { return false; }
         }
-        if (reads && operation == WEFT_COLL_BCAST) {
-            if (!hear(call, call.root)) { return false; }
-            if (with_data) { copy(call.receive, board_.note(call.root, turn_).payload(), call.length); }
-        } else if (reads) {
-            if (!hear_all(call)) { return false; }
-            if (with_data) { reduce(call); }
+        if (from_root && !is_root && !hear(call, call.root)) { return false; }
+        if (!from_root && (is_root || !to_root) && !hear_first(call, scans ? rank_ : ranks_)) {
+            return false;
         }
-        board_.publish(board_.seat(rank_).finished, turn_);
+        if (with_data && (is_root || !to_root)) { take<operation>(call); }
+        finish();
         return true;
     }
 
-private:
-    static void copy(void *target, const void *source, size_t length) {
-        if (length == sizeof(double)) {
-            std::memcpy(target, source, sizeof(double));
-        } else if (length > 0) {
-            std::memcpy(target, source, length);
-        }
-    }
+    // The steps of a turn. Each may be taken again until it says true.
 
     bool post(const weft_call &call, const void *data, size_t length) {
+        if (posted_) { return true; }
         // All have to be done with the note that this one replaces.
         if (turn_ > all_finished_ + Board::depth &&
             !board_.all_reached(&Seat::finished, turn_ - Board::depth, all_finished_)) {
@@ -78,22 +77,60 @@ private:
                kit::check_sizes(host_, call, rank, note.sizes);
     }
 
-    bool hear_all(weft_call &call) {
-        for (; heard_ < ranks_; ++heard_) {
+    void finish() { board_.publish(board_.seat(rank_).finished, turn_); }
+
+    [[nodiscard]] const std::byte *payload_of(int rank) const {
+        return board_.note(rank, turn_).payload();
+    }
+    [[nodiscard]] std::byte *spare() const { return spare_.data(); }
+
+    /// All ranks are known to have begun the turn that lies so far back.
+    void note_all_began(uint64_t turns_ago) {
+        all_finished_ = std::max(all_finished_, turn_ - turns_ago - 1);
+    }
+
+private:
+    static void copy(void *target, const void *source, size_t length) {
+        if (length == sizeof(double)) {
+            std::memmove(target, source, sizeof(double));
+        } else if (length > 0) {
+            std::memmove(target, source, length);
+        }
+    }
+
+    bool hear_first(weft_call &call, int count) {
+        for (; heard_ < count; ++heard_) {
             if (heard_ != rank_ && !hear(call, heard_)) { return false; }
         }
-        all_finished_ = std::max(all_finished_, turn_ - 1);
+        if (count == ranks_) { note_all_began(0); }
         return true;
     }
 
-    void reduce(const weft_call &call) const {
+    /// Makes the result from the notes that have been heard.
+    template <weft_operation operation> void take(const weft_call &call) const {
         // Not from this rank's own note, whose cache line a reader may have taken away.
-        const auto operand = [&](int rank) -> const std::byte * {
-            return rank == rank_ ? static_cast<const std::byte *>(call.send)
-                                 : board_.note(rank, turn_).payload();
+        const auto given_by = [&](int rank) {
+            return rank == rank_ ? static_cast<const std::byte *>(call.send) : payload_of(rank);
         };
-        Fold(*call.reducer, call.length, operand)(ranks_, static_cast<std::byte *>(call.receive),
-                                                  spare_.data());
+        auto *out = static_cast<std::byte *>(call.receive);
+        const size_t length = call.length;
+
+        if constexpr (operation == WEFT_COLL_BCAST) {
+            if (call.root != rank_) { copy(out, payload_of(call.root), length); }
+        } else if constexpr (operation == WEFT_COLL_SCATTER) {
+            kit::copy({given_by(call.root) + rank_ * length, length}, out);
+        } else if constexpr (operation == WEFT_COLL_REDUCE || operation == WEFT_COLL_ALLREDUCE) {
+            Fold(*call.reducer, length, given_by)(ranks_, out, spare());
+        } else if constexpr (operation == WEFT_COLL_SCAN) {
+            Prefix(*call.reducer, length, given_by).inclusive(rank_, out, spare());
+        } else if constexpr (operation == WEFT_COLL_EXSCAN) {
+            if (rank_ > 0) { Prefix(*call.reducer, length, given_by).exclusive(rank_, out, spare()); }
+        } else {
+            const size_t for_me = operation == WEFT_COLL_ALLTOALL ? rank_ * length : 0;
+            for (int rank = 0; rank < ranks_; ++rank) {
+                copy(out + rank * length, given_by(rank) + for_me, length);
+            }
+        }
     }
 
     const weft_coll_host &host_;

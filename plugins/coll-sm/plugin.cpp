@@ -1,15 +1,28 @@
 // Collectives among the ranks of one host, directly in shared memory.
+#include <optional>
 #include <weft/kit/coll.hpp>
+#include <weft/kit/coll_tree.hpp>
 
+#include "admission.hpp"
 #include "bulk.hpp"
-#include "notes.hpp"
+#include "tree_notes.hpp"
 
 namespace weft::sm {
 namespace {
 
 using namespace kit;
 
-enum class Setting { small, buffer, chunk, slice_ranks, slice_bytes, chain_bytes };
+enum class Setting {
+    small,
+    buffer,
+    chunk,
+    slice_ranks,
+    slice_bytes,
+    chain_bytes,
+    tree_ranks,
+    warm_calls,
+    teams
+};
 
 constexpr std::array parameters = {
     bytes("SMALL", "1K", 0, 64 << 10, "Longest call that takes one step and no bulk buffer."),
@@ -20,13 +33,22 @@ constexpr std::array parameters = {
     bytes("SLICE_BYTES", "4K", 0, 1 << 30, "Shortest reduction for which each rank reduces a slice."),
     bytes("CHAIN_BYTES", "512K", 0, INT64_MAX,
           "Shortest reduction that ranks add to in turn, if they outnumber CPUs."),
+    integer("TREE_RANKS", "9", 2, INT32_MAX,
+            "Fewest ranks whose barriers and reductions use a tree; four times as many if crowded."),
+    integer("WARM_CALLS", "8", 0, INT32_MAX, "Calls that a new communicator makes by messages."),
+    integer("TEAMS", "16", 0, INT32_MAX,
+            "Most of a rank's new communicators that get shared memory; a quarter get buffers."),
 };
+
+// How many this process holds.
+int boards_held = 0;
+int bulks_held = 0;
 
 class SharedMemory : public Module {
 public:
-    static constexpr uint64_t offers =
-        offer(WEFT_COLL_BARRIER, WEFT_COLL_BCAST, WEFT_COLL_REDUCE, WEFT_COLL_ALLREDUCE,
-              WEFT_COLL_ALLGATHER, WEFT_COLL_ALLTOALL);
+    static constexpr uint64_t offers = offer(
+        WEFT_COLL_BARRIER, WEFT_COLL_BCAST, WEFT_COLL_REDUCE, WEFT_COLL_ALLREDUCE, WEFT_COLL_GATHER,
+        WEFT_COLL_SCATTER, WEFT_COLL_ALLGATHER, WEFT_COLL_ALLTOALL, WEFT_COLL_SCAN, WEFT_COLL_EXSCAN);
 
     static const char *refusal(const weft_team &team) {
         if (team.remote_ranks != 0) { return "it is an intercommunicator"; }
@@ -36,24 +58,31 @@ public:
 
     SharedMemory(const weft_coll_host &host, const weft_team &team)
         : Module(host, team), small_(value(Setting::small)), board_(host, team, small_),
-          notes_(host, board_, team, small_),
           bulk_(board_, team,
                 {.buffer = (value(Setting::buffer) + 63) / 64 * 64,
                  .chunk = value(Setting::chunk),
                  .slice_ranks = static_cast<int>(value(Setting::slice_ranks)),
                  .slice_bytes = value(Setting::slice_bytes),
-                 .chain_bytes = value(Setting::chain_bytes)}) {}
+                 .chain_bytes = value(Setting::chain_bytes)}),
+          board_admission_(team, value(Setting::warm_calls), static_cast<int>(value(Setting::teams)),
+                           boards_held),
+          bulk_admission_(team, value(Setting::warm_calls),
+                          static_cast<int>((value(Setting::teams) + 3) / 4), bulks_held),
+          many_(static_cast<size_t>(team.ranks) >=
+                value(Setting::tree_ranks) * (team.crowded != 0 ? 4 : 1)) {}
 
     weft_result start(weft_call &call) {
-        if (!board_.mapped() || !is_short(call)) [[unlikely]] { return start_task(call); }
+        if (!notes_ || !is_short(call) || (many_ && !spreads(call))) [[unlikely]] {
+            return start_task(call);
+        }
         call.state = nullptr;
-        notes_.begin();
-        return advance_short(call) ? WEFT_OK : WEFT_BUSY;
+        notes_->begin();
+        return advance<true>(call) ? WEFT_OK : WEFT_BUSY;
     }
 
     weft_result progress(weft_call &call) {
         if (call.state != nullptr) { return progress_task(call); }
-        return advance_short(call) ? WEFT_OK : WEFT_BUSY;
+        return advance<true>(call) ? WEFT_OK : WEFT_BUSY;
     }
 
     static void abandon(weft_call &call) {
@@ -68,34 +97,58 @@ private:
     }
 
     [[nodiscard]] bool is_short(const weft_call &call) const {
-        return call.operation <= WEFT_COLL_ALLREDUCE && call.length <= small_;
+        return call.length <= small_ && note_length(call, team().ranks) <= small_;
     }
 
-    bool advance_short(weft_call &call) {
+    static bool reduces(const weft_call &call) {
+        return call.operation == WEFT_COLL_REDUCE || call.operation == WEFT_COLL_ALLREDUCE;
+    }
+    static bool exchanges(const weft_call &call) {
+        return call.operation == WEFT_COLL_ALLGATHER || call.operation == WEFT_COLL_ALLTOALL;
+    }
+
+    /// Its notes are read once for each rank, or are the data that all need, so a tree would save
+    /// nothing.
+    static bool spreads(const weft_call &call) {
+        return call.operation != WEFT_COLL_BARRIER && call.reducer == nullptr;
+    }
+
+    template <bool with_data> bool advance(weft_call &call) {
         switch (call.operation) {
-        case WEFT_COLL_ALLREDUCE: return notes_.advance<WEFT_COLL_ALLREDUCE>(call);
-        case WEFT_COLL_BARRIER: return notes_.advance<WEFT_COLL_BARRIER, false>(call);
-        case WEFT_COLL_BCAST: return notes_.advance<WEFT_COLL_BCAST>(call);
-        default: return notes_.advance<WEFT_COLL_REDUCE>(call);
+        case WEFT_COLL_ALLREDUCE: return notes_->advance<WEFT_COLL_ALLREDUCE, with_data>(call);
+        case WEFT_COLL_BARRIER: return notes_->advance<WEFT_COLL_BARRIER, false>(call);
+        case WEFT_COLL_BCAST: return notes_->advance<WEFT_COLL_BCAST, with_data>(call);
+        case WEFT_COLL_REDUCE: return notes_->advance<WEFT_COLL_REDUCE, with_data>(call);
+        case WEFT_COLL_GATHER: return notes_->advance<WEFT_COLL_GATHER, with_data>(call);
+        case WEFT_COLL_SCATTER: return notes_->advance<WEFT_COLL_SCATTER, with_data>(call);
+        case WEFT_COLL_ALLGATHER: return notes_->advance<WEFT_COLL_ALLGATHER, with_data>(call);
+        case WEFT_COLL_ALLTOALL: return notes_->advance<WEFT_COLL_ALLTOALL, with_data>(call);
+        case WEFT_COLL_SCAN: return notes_->advance<WEFT_COLL_SCAN, with_data>(call);
+        default: return notes_->advance<WEFT_COLL_EXSCAN, with_data>(call);
         }
     }
 
-    bool compare_sizes(weft_call &call) {
-        switch (call.operation) {
-        case WEFT_COLL_BCAST: return notes_.advance<WEFT_COLL_BCAST, false>(call);
-        case WEFT_COLL_REDUCE: return notes_.advance<WEFT_COLL_REDUCE, false>(call);
-        default: return notes_.advance<WEFT_COLL_BARRIER, false>(call);
+    /// A short call's data, or a long one's sizes.
+    Task pass_notes(weft_call &call) {
+        if (many_ && !spreads(call)) {
+            co_return co_await tree_->serve(call, is_short(call) ? call.length : 0);
         }
+        notes_->begin();
+        co_await until([&] { return is_short(call) ? advance<true>(call) : advance<false>(call); });
     }
 
     /// A rank that declines an exchange waits for messages from all, so the host finds a disagreement.
     /// In other calls it might leave without a word, while the rest wait for its note.
     [[gnu::noinline]] weft_result start_task(weft_call &call) {
-        const bool exchanges = call.operation > WEFT_COLL_ALLREDUCE;
-        if (refused_ && !board_.mapped()) { return WEFT_DECLINED; }
-        if (exchanges && (refused_ || !bulk_.fits(call))) { return WEFT_DECLINED; }
-        return launch(call,
-                      bulk_.mapped() && bulk_.fits(call) ? serve_long(call) : map_and_serve(call));
+        if (many_ && call.reducer != nullptr && !reduces(call)) { return WEFT_DECLINED; }
+        if (!notes_ && !board_admission_.is_due(call)) {
+            return has_own_messages(call) ? launch(call, by_messages(call)) : WEFT_DECLINED;
+        }
+        if (!notes_) { return launch(call, map_and_serve(call)); }
+        if (is_short(call)) { return launch(call, pass_notes(call)); }
+        if (exchanges(call) && !bulk_.fits(call)) { return WEFT_DECLINED; }
+        if (!bulk_.mapped() && bulk_.fits(call)) { return launch(call, map_and_serve(call)); }
+        return launch(call, serve_long(call));
     }
 
     /// The host cannot see a pipeline move, and would go to sleep in the middle of a long one.
@@ -107,55 +160,72 @@ private:
 
     /// The data does not wait for the notes. They are looked at last, so a sleep is for one of them.
     Task serve_long(weft_call &call) {
-        Task data = bulk_.serve(comm(call));
-        bool agreed = false;
-        notes_.begin();
+        board_.await_nothing();
+        Task data = bulk_.fits(call) ? bulk_.serve(comm(call)) : by_messages(call);
+        Task sizes = pass_notes(call);
         co_await until([&] {
             const bool moved = data.poll();
-            agreed = agreed || compare_sizes(call);
-            return moved && agreed;
+            return sizes.poll() && moved;
         });
     }
 
-    /// Each segment is mapped by the first call that needs it. Most communicators never need the
-    /// second.
-    Task map_and_serve(weft_call &call) {
-        if (!board_.mapped()) { co_await map(call, board_); }
-        if (board_.mapped()) {
-            notes_.begin();
-            co_await until([&] { return is_short(call) ? advance_short(call) : compare_sizes(call); });
-            if (is_short(call)) { co_return; }
-        }
-        board_.await_nothing();
-        if (!refused_ && bulk_.fits(call)) { co_await map(call, bulk_); }
-        if (bulk_.mapped() && bulk_.fits(call)) {
-            co_await bulk_.serve(comm(call));
-        } else {
-            co_await comm(call).run(call);
-        }
+    /// Where other plugins would group the operands differently, and so change the bits when the team
+    /// warms up.
+    [[nodiscard]] bool has_own_messages(const weft_call &call) const {
+        return reduces(call) && (call.reducer->flags & WEFT_REDUCER_EXACT) == 0 &&
+               !board_admission_.is_barred() && team().ranks > 2;
     }
 
-    template <class Part> Task map(weft_call &call, Part &part) {
+    Task by_messages(weft_call &call) {
+        constexpr size_t segment = 128 << 10;
+        if (!has_own_messages(call)) { co_return co_await comm(call).run(call); }
+        const int root = call.operation == WEFT_COLL_REDUCE ? call.root : 0;
+        const kit::Tree tree = binomial_tree(team().rank, team().ranks, root);
+        co_await tree_reduce(comm(call), tree, segment);
+        if (call.operation == WEFT_COLL_ALLREDUCE) { co_await tree_bcast(comm(call), tree, segment); }
+    }
+
+    /// Each segment is mapped by a call that needs it. Most communicators never need the second.
+    Task map_and_serve(weft_call &call) {
+        if (!notes_) { co_await map_board(call); }
+        if (notes_ && !(exchanges(call) && !is_short(call) && !bulk_.fits(call))) {
+            co_await pass_notes(call);
+            if (is_short(call)) { co_return; }
+            board_.await_nothing();
+            if (bulk_.fits(call) && bulk_admission_.is_due(call)) {
+                co_await map(call, bulk_, bulk_admission_);
+            }
+        }
+        Task data = bulk_.mapped() && bulk_.fits(call) ? bulk_.serve(comm(call)) : by_messages(call);
+        co_await data;
+    }
+
+    Task map_board(weft_call &call) {
+        co_await map(call, board_, board_admission_);
+        if (!board_.mapped()) { co_return; }
+        notes_.emplace(host(), board_, team(), small_);
+        if (many_) { co_await tree_.emplace(*notes_, team()).plant(board_); }
+    }
+
+    template <class Part> Task map(weft_call &call, Part &part, Admission &admission) {
         void *segment = nullptr;
-        Batch batch;
-        comm(call).share(part.size(), segment, batch);
-        co_await batch;
+        co_await admission.ask(comm(call), part.size(), segment);
         part.map(segment);
-        refused_ = segment == nullptr;
-        if (refused_) {
+        if (admission.is_barred()) {
             host().base->log(
                 host().base, WEFT_LOG_INFO,
-                "%d ranks cannot share %zu KiB, so messages take its place; see ulimit -f, "
-                "-n and -v",
+                "%d ranks cannot share %zu KiB, so messages take its place; see ulimit -f, -n and -v",
                 team().ranks, part.size() / 1024);
         }
     }
 
     size_t small_;
     Board board_;
-    Notes notes_;
+    std::optional<Notes> notes_; ///< Once the board is mapped.
+    std::optional<TreeNotes> tree_;
     Bulk bulk_;
-    bool refused_ = false; ///< The host could not share a segment, and is not asked again.
+    Admission board_admission_, bulk_admission_;
+    bool many_;
 };
 
 } // namespace
@@ -164,6 +234,7 @@ private:
 const weft_plugin weft_plugin_v1 =
     weft::kit::coll<weft::sm::SharedMemory>({.name = "sm",
                                              .version = PLUGIN_VERSION,
-                                             .protocol = 2,
+                                             .protocol = 3,
                                              .priority = 70,
+                                             .flags = WEFT_PLUGIN_RANKS_PER_HOST,
                                              .parameters = weft::sm::parameters});

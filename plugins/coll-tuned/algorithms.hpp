@@ -8,6 +8,8 @@ namespace weft::tuned {
 using kit::Comm;
 using kit::Task;
 
+Task binomial_gather(Comm comm);
+Task binomial_scatter(Comm comm);
 Task scatter_allgather_bcast(Comm comm);
 Task bruck_allgather(Comm comm);
 Task pairwise_allgather(Comm comm);

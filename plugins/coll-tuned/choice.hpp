@@ -72,6 +72,14 @@ inline ReduceScatter choose(ReduceScatter forced, const Shape &shape, const Limi
                                              : ReduceScatter::recursive_halving;
 }
 
+/// For gather and scatter. A tree copies each block about log p / 2 times, which only short ones are
+/// worth, unless the root would otherwise need a link to thousands.
+inline bool prefers_tree(const Shape &shape, const Limits &limits) {
+    constexpr int most_links = 1024;
+    return shape.ranks >= limits.bruck_ranks &&
+           (shape.length < limits.min_share || shape.ranks > most_links);
+}
+
 /// `shape.length` is the mean block.
 inline Exchange choose_allgather(Exchange forced, const Shape &shape, const Limits &limits) {
     if (forced != Exchange::automatic) { return forced; }

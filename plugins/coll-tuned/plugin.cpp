@@ -41,14 +41,16 @@ constexpr std::array parameters = {
     bytes("MIN_SHARE", "8K", 0, gibibyte, "Least bytes for each rank in algorithms of p - 1 steps."),
     bytes("BURST", "256K", 1, gibibyte, "Bytes that a pairwise alltoall sends before it waits."),
     bytes("BRUCK_BLOCK", "256", 0, gibibyte, "Longest block of an alltoall by Bruck's algorithm."),
-    integer("BRUCK_RANKS", "12", 2, INT32_MAX, "Fewest ranks for Bruck's algorithms."),
+    integer("BRUCK_RANKS", "12", 2, INT32_MAX,
+            "Fewest ranks for Bruck's algorithms, and for a tree in gather and scatter."),
 };
 
 class Tuned : public Module {
 public:
-    static constexpr uint64_t offers = offer(
-        WEFT_COLL_BARRIER, WEFT_COLL_BCAST, WEFT_COLL_REDUCE, WEFT_COLL_ALLREDUCE, WEFT_COLL_ALLGATHER,
-        WEFT_COLL_ALLGATHERV, WEFT_COLL_ALLTOALL, WEFT_COLL_ALLTOALLV, WEFT_COLL_REDUCE_SCATTER);
+    static constexpr uint64_t offers =
+        offer(WEFT_COLL_BARRIER, WEFT_COLL_BCAST, WEFT_COLL_REDUCE, WEFT_COLL_ALLREDUCE,
+              WEFT_COLL_GATHER, WEFT_COLL_SCATTER, WEFT_COLL_ALLGATHER, WEFT_COLL_ALLGATHERV,
+              WEFT_COLL_ALLTOALL, WEFT_COLL_ALLTOALLV, WEFT_COLL_REDUCE_SCATTER);
 
     static const char *refusal(const weft_team &team) {
         if (team.remote_ranks != 0) { return "it is an intercommunicator"; }
@@ -62,7 +64,11 @@ public:
                                       .bruck_block = value(Setting::bruck_block),
                                       .bruck_ranks = value<int>(Setting::bruck_ranks)} {}
 
-    weft_result start(weft_call &call) { return launch(call, algorithm(comm(call))); }
+    weft_result start(weft_call &call) {
+        const bool deals = call.operation == WEFT_COLL_GATHER || call.operation == WEFT_COLL_SCATTER;
+        if (deals && !prefers_tree({team().ranks, call.length}, limits_)) { return WEFT_DECLINED; }
+        return launch(call, algorithm(comm(call)));
+    }
 
 private:
     template <class Value = size_t> [[nodiscard]] Value value(Setting setting) const {
@@ -75,6 +81,8 @@ private:
         case WEFT_COLL_BCAST: return bcast(comm);
         case WEFT_COLL_REDUCE: return reduce(comm);
         case WEFT_COLL_ALLREDUCE: return allreduce(comm);
+        case WEFT_COLL_GATHER: return binomial_gather(comm);
+        case WEFT_COLL_SCATTER: return binomial_scatter(comm);
         case WEFT_COLL_ALLGATHER:
         case WEFT_COLL_ALLGATHERV: return allgather(comm);
         case WEFT_COLL_ALLTOALL: return alltoall(comm);
@@ -162,5 +170,7 @@ private:
 const weft_plugin weft_plugin_v1 =
     weft::kit::coll<weft::tuned::Tuned>({.name = "tuned",
                                          .version = PLUGIN_VERSION,
+                                         .protocol = 2,
                                          .priority = 50,
+                                         .flags = WEFT_PLUGIN_RANKS_PER_HOST,
                                          .parameters = weft::tuned::parameters});

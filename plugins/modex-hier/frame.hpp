@@ -9,7 +9,7 @@
 //   join {ranks, addresses}             -->
 //                                       <--  welcome {} or redirect {addresses}
 //   gather {contributions}              -->
-//                                       <--  release {contributions}
+//                                       <--  release {contributions}, or on a host {} with a Table
 //   failure {text}                     <-->
 #pragma once
 

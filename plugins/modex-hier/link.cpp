@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstring>
+#include <weft/kit/local_socket.hpp>
 
 #include "socket.hpp"
 
@@ -23,6 +24,9 @@ void Poller::pump() {
 
 Link::Link(Poller &poller, kit::Fd socket) : socket_(poller, this) {
     tune_for_fences(socket);
+    int domain = 0;
+    socklen_t size = sizeof domain;
+    local_ = getsockopt(socket.get(), SOL_SOCKET, SO_DOMAIN, &domain, &size) == 0 && domain == AF_UNIX;
     socket_.reset(std::move(socket));
     socket_.watch(EPOLLIN | EPOLLOUT | EPOLLET);
 }
@@ -36,6 +40,11 @@ void Link::trust(uint32_t peer) {
 void Link::send(const Packet &frame) {
     output_.push_back(frame);
     write();
+}
+
+bool Link::send_with(const Packet &frame, const kit::Fd &file) {
+    return local_ && file && flushed() &&
+           kit::send_with_file(socket_.get(), frame->data(), frame->size(), file.get());
 }
 
 std::optional<Frame> Link::receive() {
@@ -67,8 +76,10 @@ void Link::write() {
 void Link::read() {
     std::array<char, 16384> chunk;
     while (trusted_ || input_.size() < 2 * max_handshake) {
-        const ssize_t size =
-            ::recv(socket_.get(), chunk.data(), trusted_ ? chunk.size() : max_handshake, 0);
+        kit::Fd file;
+        const ssize_t size = kit::receive_with_file(socket_.get(), chunk.data(),
+                                                    trusted_ ? chunk.size() : max_handshake, file);
+        if (file && trusted_) { file_ = std::move(file); }
         if (size < 0 && errno == EAGAIN) { return; }
         if (size <= 0) { return end(size < 0 ? errno : 0); }
         input_.append(chunk.data(), size);

@@ -49,6 +49,11 @@ public:
     [[nodiscard]] bool trusted() const { return trusted_; }
 
     void send(const Packet &frame);
+
+    /// Sends a short frame with a file, if the link is local and that can be done now.
+    bool send_with(const Packet &frame, const kit::Fd &file);
+    kit::Fd take_file() { return std::move(file_); }
+
     [[nodiscard]] bool flushed() const { return output_.empty(); }
 
     /// Throws Malformed.
@@ -66,7 +71,9 @@ private:
     void end(int error);
 
     Watched socket_;
+    bool local_ = false;
     bool trusted_ = false;
+    kit::Fd file_;
     std::string input_;
     std::deque<Packet> output_;
     size_t written_ = 0; ///< Of the first packet.

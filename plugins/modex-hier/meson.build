@@ -19,6 +19,7 @@ plugin = shared_module(
   'plugin.cpp',
   'rendezvous.cpp',
   'socket.cpp',
+  'table.cpp',
   'tree.cpp',
   frame,
   name_prefix: '',

@@ -77,5 +77,9 @@ private:
 } // namespace
 } // namespace weft::hier
 
-const weft_plugin weft_plugin_v1 = weft::kit::modex<weft::hier::Modex>(
-    {.name = "hier", .version = PLUGIN_VERSION, .priority = 30, .parameters = weft::hier::parameters});
+const weft_plugin weft_plugin_v1 =
+    weft::kit::modex<weft::hier::Modex>({.name = "hier",
+                                         .version = PLUGIN_VERSION,
+                                         .protocol = 2,
+                                         .priority = 30,
+                                         .parameters = weft::hier::parameters});

@@ -21,9 +21,11 @@ Tree::Tree(const weft_host &host, const Options &options)
     rendezvous_.announce(addresses);
 }
 
-const std::string *Tree::get(uint32_t rank, const std::string &key) const {
-    const auto found = values_.find({rank, key});
-    return found != values_.end() ? &found->second : nullptr;
+const std::string *Tree::get(uint32_t rank, std::string_view key) {
+    for (const Table &table : tables_) {
+        if (const auto value = table.find(rank, key)) { return &found_.assign(*value); }
+    }
+    return nullptr;
 }
 
 bool Tree::progress() {
@@ -89,14 +91,17 @@ kit::Task Tree::gather_to_parent() {
 }
 
 kit::Task Tree::release(const std::string &contributions) {
-    if (!children_.empty()) {
-        const Packet frame = packet(Type::release, contributions);
-        for (const auto &child : children_) { child->send(frame); }
+    kit::Fd file = parent_ ? parent_->take_file() : kit::Fd();
+    if (file) {
+        tables_.emplace(tables_.begin(), file);
+    } else if (!contributions.empty()) {
+        Table &table = *tables_.emplace(tables_.begin(), contributions, rendezvous_.ranks);
+        if (!children_.empty()) { file = table.share(); }
     }
-    for (const auto &[rank, pairs] : split_contributions(contributions, rendezvous_.ranks)) {
-        for (Reader fields(pairs); !fields.empty();) {
-            const std::string key(fields.text());
-            values_[{rank, key}] = fields.text();
+    if (!children_.empty()) {
+        const Packet bare = packet(Type::release, ""), whole = packet(Type::release, contributions);
+        for (const auto &child : children_) {
+            if (!child->send_with(bare, file)) { child->send(whole); }
         }
     }
     for (const auto &child : children_) {

@@ -1,9 +1,8 @@
 // A rank's node in the tree, and the fence that runs up and down it.
 #pragma once
 
-#include <map>
-
 #include "join.hpp"
+#include "table.hpp"
 
 namespace weft::hier {
 
@@ -16,7 +15,7 @@ public:
     [[nodiscard]] int fd() const { return poller_.fd(); }
 
     void put(std::string_view key, std::string_view value) { unsent_ += encode(key, value); }
-    [[nodiscard]] const std::string *get(uint32_t rank, const std::string &key) const;
+    const std::string *get(uint32_t rank, std::string_view key); ///< Until the next.
 
     void start_fence() { fence_ = fence(); }
 
@@ -50,7 +49,8 @@ private:
     std::string gathered_;
     uint32_t entered_ = 0;      ///< The ranks from here down that are known to be in this fence.
     std::vector<bool> present_; ///< At the root: which they are.
-    std::map<std::pair<uint32_t, std::string>, std::string> values_;
+    std::vector<Table> tables_; ///< The latest first.
+    std::string found_;
     std::string failure_;
     kit::Task fence_;
 };

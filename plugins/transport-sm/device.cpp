@@ -73,59 +73,170 @@ bool Device::write_chunk(Link &link, weft_bytes header, weft_bytes payload) {
 }
 
 /// Each receiver has a few chunks at most, so that one that stalls cannot hold them all. If many do,
-/// the ring is big enough for any message. Short ones take it rather than wait for a chunk.
+/// the ring serves for any message. Short ones take it rather than wait for a chunk.
 bool Device::write(Link &link, weft_bytes header, weft_bytes payload) {
     const size_t size = header.size + payload.size;
-    if (size > pool_threshold_) {
+    const size_t longest = link.writer.longest();
+    if (size > std::min(pool_threshold_, longest)) {
         const auto most = static_cast<size_t>(parameter(chunks_per_peer));
         if (link.loans.size() >= most) { link.forget_read_loans(); }
         if (link.loans.size() < most) {
             if (write_chunk(link, header, payload)) { return true; }
-        } else if (size > Ring::capacity / 4) {
+        } else if (size > std::min(Ring::capacity / 4, longest)) {
             return false;
         }
     }
-    return link.writer.write(header, payload);
+    if (size <= longest) { return link.writer.write(header, payload); }
+    if (!link.writer.make_room(line)) { return false; }
+
+    link.leaving.resize(size);
+    copy_part(link.leaving.data(), header);
+    copy_part(link.leaving.data() + header.size, payload);
+    link.left = 0;
+    link.direct_below = 0;
+    ++holding_;
+    write_parts(link);
+    return true;
+}
+
+/// Says whether any went.
+bool Device::write_parts(Link &link) {
+    const size_t before = link.left;
+    link.blocked_at = link.writer.consumed();
+    while (link.left < link.leaving.size()) {
+        const size_t size = std::min(link.writer.longest(), link.leaving.size() - link.left);
+        const bool last = link.left + size == link.leaving.size();
+        if (!link.writer.write({}, {link.leaving.data() + link.left, size},
+                               last ? Record::last_part : Record::part)) {
+            break;
+        }
+        link.left += size;
+    }
+    link.blocked = link.left < link.leaving.size();
+    if (!link.blocked) {
+        link.leaving = std::vector<std::byte>();
+        --holding_;
+        open_direct_path(link);
+    }
+    wake(link, wants_messages);
+    return link.left > before;
+}
+
+bool Device::push_held() {
+    bool events = false;
+    for (Link *link : active_) {
+        if (link->leaving.empty() || link->state != Link::State::up) { continue; }
+        events |= write_parts(*link);
+        if (link->leaving.empty()) { host_.flushed(link->peer); }
+    }
+    return events;
+}
+
+void Device::open_direct_path(Link &link) const {
+    link.direct_below = std::min(pool_threshold_, link.writer.longest()) + 1;
 }
 
 weft_result Device::send_slowly(Link &link, weft_bytes header, weft_bytes payload) {
     if (link.state != Link::State::up) {
         return link.state < Link::State::up ? WEFT_BUSY : WEFT_FAILED;
     }
-    link.blocked = !write(link, header, payload);
-    if (link.blocked) {
+    if (!link.leaving.empty()) { return WEFT_BUSY; }
+    bool written = write(link, header, payload);
+    if (!written) {
         // A sleep ends when the reader moves on from here, so the refusal has to be no older than this.
         link.blocked_at = link.writer.consumed();
-        link.blocked = !write(link, header, payload);
+        written = write(link, header, payload);
     }
+    link.blocked = !written || !link.leaving.empty();
     wake(link, wants_messages);
-    return link.blocked ? WEFT_BUSY : WEFT_OK;
+    return !written ? WEFT_BUSY : link.leaving.empty() ? WEFT_OK : WEFT_HELD;
 }
 
 void Device::take_slowly(Link &link, Record record) {
     assert(link.state >= Link::State::up);
     if (link.state == Link::State::ended) { return; }
-    if (record.chunk != Record::wrap) {
-        // The writer's second pool is this end's first.
-        const size_t number = (record.chunk - 1 + Pool::chunk_count) % (2 * Pool::chunk_count);
-        const bool own = number < Pool::chunk_count;
-        if (!own && !link.peer_pool.mapped()) { read_signals(link); }
-        const bool valid = record.chunk != Record::in_ring && record.chunk <= 2 * Pool::chunk_count &&
-                           (own ? link.pool_sent : link.peer_pool.mapped()) &&
-                           size_t{record.start} + record.size <= Chunk::size &&
-                           link.reader.can_skip_line();
-        if (!valid) {
-            end(link, "its ring holds a malformed record");
-            link.state = Link::State::ended;
-            return;
-        }
-        Chunk &full = chunk(link, number);
-        host_.receive(link.peer, full.at(record.start), record.size);
-        full.free();
-        link.warm |= uint64_t{1} << number;
+    const bool valid =
+        record.chunk == Record::wrap ||
+        (record.chunk >= Record::last_part ? take_part(link, record) : take_chunk(link, record));
+    if (!valid) {
+        end(link, "its ring holds a malformed record");
+        link.state = Link::State::ended;
+        return;
     }
     link.reader.pop(record);
     wake(link, wants_room);
+}
+
+bool Device::take_chunk(Link &link, Record record) {
+    // The writer's second pool is this end's first.
+    const size_t number = (record.chunk - 1 + Pool::chunk_count) % (2 * Pool::chunk_count);
+    const bool own = number < Pool::chunk_count;
+    if (!own && !link.peer_pool.mapped()) { read_signals(link); }
+    const bool valid = record.chunk != Record::in_ring && record.chunk <= 2 * Pool::chunk_count &&
+                       (own ? link.pool_sent : link.peer_pool.mapped()) &&
+                       size_t{record.start} + record.size <= Chunk::size && link.reader.can_skip_line();
+    if (!valid) { return false; }
+    Chunk &full = chunk(link, number);
+    host_.receive(link.peer, full.at(record.start), record.size);
+    full.free();
+    link.warm |= uint64_t{1} << number;
+    return true;
+}
+
+bool Device::take_part(Link &link, Record record) {
+    const std::byte *part = link.reader.message(record);
+    if (part == nullptr || link.arriving.size() + record.size > max_message) { return false; }
+    try {
+        link.arriving.insert(link.arriving.end(), part, part + record.size);
+    } catch (const std::bad_alloc &error) {
+        end(link, kit::Reason(error));
+        return false;
+    }
+    if (record.chunk == Record::last_part) {
+        const std::vector<std::byte> message = std::exchange(link.arriving, {});
+        host_.receive(link.peer, message.data(), message.size());
+    }
+    return true;
+}
+
+/// A few on each turn, and all on a full one. One that has a message is lively again.
+bool Device::read_idle_links(uint32_t flags) {
+    constexpr size_t few = 4;
+    const size_t idle = active_.size() - lively_;
+    bool events = false;
+    if ((flags & WEFT_PROGRESS_FULL) != 0) { next_idle_ = lively_; }
+    for (size_t left = (flags & WEFT_PROGRESS_FULL) != 0 ? idle : std::min(idle, few);
+         left > 0 && lively_ < active_.size(); --left, ++next_idle_) {
+        if (next_idle_ < lively_ || next_idle_ >= active_.size()) { next_idle_ = lively_; }
+        if (!read(*active_[next_idle_], flags)) { continue; }
+        std::swap(active_[next_idle_], active_[lively_++]);
+        events = true;
+    }
+    return events;
+}
+
+/// Those that have brought nothing since the last full turn, if there are more than any turn can
+/// afford.
+void Device::rest_quiet_links() {
+    constexpr size_t few = 8;
+    if (active_.size() <= few) {
+        lively_ = active_.size();
+        return;
+    }
+    for (size_t i = lively_; i-- > 0;) {
+        Link &link = *active_[i];
+        if (std::exchange(link.sequence_at_sweep, link.reader.sequence()) == link.reader.sequence()) {
+            std::swap(active_[i], active_[--lively_]);
+        }
+    }
+}
+
+void Device::stop_polling(Link &link) {
+    const auto found = std::ranges::find(active_, &link);
+    if (found == active_.end()) { return; }
+    lively_ -= std::cmp_less(found - active_.begin(), lively_) ? 1 : 0;
+    holding_ -= link.leaving.empty() ? 0 : 1;
+    active_.erase(found);
 }
 
 void Device::read_signals(Link &link) {
@@ -169,8 +280,9 @@ void Device::end(Link &link, kit::Reason reason) {
     if (reason.own_shortage()) { warn_once("cannot keep a link", reason); }
     link.state = link.peer_closed ? Link::State::draining : Link::State::ended;
     link.reason = std::move(reason);
+    link.direct_below = 0;
     hang_up(link.socket);
-    news_ = true;
+    news_ = ending_ = true;
 }
 
 void Device::warn_once(const char *what, const kit::Reason &reason) {
@@ -184,13 +296,13 @@ bool Device::report_ends() {
         if (link.state == Link::State::draining) {
             Record record{};
             if (link.reader.peek(record)) {
-                news_ = true;
+                news_ = ending_ = true;
             } else {
                 link.state = Link::State::ended;
             }
         }
         if (link.state != Link::State::ended || link.peer == nullptr) { continue; }
-        std::erase(active_, &link);
+        stop_polling(link);
         host_.ended(std::exchange(link.peer, nullptr), link.reason.c_str());
         events = true;
     }
@@ -198,14 +310,18 @@ bool Device::report_ends() {
 }
 
 bool Device::progress_slowly(uint32_t flags, bool events) {
-    if ((flags & WEFT_PROGRESS_FULL) != 0) { events |= serve_sockets(); }
+    if ((flags & WEFT_PROGRESS_FULL) != 0) {
+        rest_quiet_links();
+        events |= serve_sockets();
+    }
+    if (holding_ > 0) { events |= push_held(); }
     if (std::exchange(news_, false)) {
         for (const auto &[peer, context] : std::exchange(completions_, {})) {
             host_.completed(peer, context, WEFT_OK);
             events = true;
         }
         events |= callers_.remove_if([&](Caller &caller) { return caller.rings && admit(caller); }) > 0;
-        events |= report_ends();
+        events |= std::exchange(ending_, false) && report_ends();
     }
     // Until there is work the flags stay up, across the host's short sleep and its long one.
     if (events && std::exchange(armed_, false)) {
@@ -238,13 +354,13 @@ weft_result Device::disconnect(Link &link) {
     // If that is killed first they are lost, and the rings carry more.
     if (link.state == Link::State::up) {
         link.forget_read_loans();
-        if (link.loans.size() > 0) { return WEFT_BUSY; }
+        if (link.loans.size() > 0 || !link.leaving.empty()) { return WEFT_BUSY; }
     } else if (link.peer_closed) {
         pool_.free_all(link.ticket);
         link.peer_pool.free_all(link.ticket);
     }
     hang_up(link.socket);
-    std::erase(active_, &link);
+    stop_polling(link);
     links_.erase({link.name.job, link.name.rank});
     news_ |= !callers_.empty();
     return WEFT_OK;

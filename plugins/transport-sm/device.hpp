@@ -4,6 +4,7 @@
 #include <list>
 #include <map>
 #include <optional>
+#include <span>
 #include <vector>
 #include <weft/kit/acceptor.hpp>
 #include <weft/kit/transport.hpp>
@@ -18,7 +19,8 @@ enum Parameter : uint8_t {
     pool_threshold,
     chunks_per_peer,
     single_copy,
-    shortage_timeout
+    shortage_timeout,
+    large_rings
 };
 enum class SingleCopy : uint8_t { crowded, always, never };
 
@@ -34,9 +36,8 @@ public:
 
     [[gnu::always_inline]] weft_result send(Link &link, weft_bytes header, weft_bytes payload,
                                             uint32_t flags) {
-        const bool simple =
-            link.state == Link::State::up && header.size + payload.size <= pool_threshold_;
-        if (!simple || !link.writer.write(header, payload)) [[unlikely]] {
+        if (header.size + payload.size >= link.direct_below || !link.writer.write(header, payload))
+            [[unlikely]] {
             return send_slowly(link, header, payload);
         }
         if ((flags & WEFT_SEND_MORE) != 0) { link.writer.look_ahead(); }
@@ -47,16 +48,12 @@ public:
 
     [[gnu::always_inline]] bool progress(uint32_t flags) {
         bool events = false;
-        for (Link *link : active_) {
-            Record record{};
-            if (!link->reader.peek(record)) { continue; }
-            int most = (flags & WEFT_PROGRESS_MANY) != 0 ? 32 : 1;
-            do {
-                take(*link, record);
-            } while (--most > 0 && link->reader.peek(record) && link->state == Link::State::up);
-            events = true;
+        for (Link *link : std::span(active_.data(), lively_)) { events |= read(*link, flags); }
+        if (lively_ < active_.size() && (!events || (flags & WEFT_PROGRESS_FULL) != 0)) {
+            events |= read_idle_links(flags);
         }
-        if ((flags & WEFT_PROGRESS_FULL) != 0 || news_ || (events && armed_)) [[unlikely]] {
+        if ((flags & WEFT_PROGRESS_FULL) != 0 || news_ || holding_ > 0 || (events && armed_))
+            [[unlikely]] {
             return progress_slowly(flags, events);
         }
         return events;
@@ -81,6 +78,16 @@ private:
         }
     }
 
+    [[gnu::always_inline]] bool read(Link &link, uint32_t flags) {
+        Record record{};
+        if (!link.reader.peek(record)) { return false; }
+        int most = (flags & WEFT_PROGRESS_MANY) != 0 ? 32 : 1;
+        do {
+            take(link, record);
+        } while (--most > 0 && link.reader.peek(record) && link.state == Link::State::up);
+        return true;
+    }
+
     [[gnu::always_inline]] void take(Link &link, Record record) {
         const std::byte *message =
             record.chunk == Record::in_ring ? link.reader.message(record) : nullptr;
@@ -98,7 +105,15 @@ private:
     int claim_chunk(Link &link);
     bool write(Link &link, weft_bytes header, weft_bytes payload);
     bool write_chunk(Link &link, weft_bytes header, weft_bytes payload);
+    bool write_parts(Link &link);
+    bool push_held();
     void take_slowly(Link &link, Record record);
+    bool take_chunk(Link &link, Record record);
+    bool take_part(Link &link, Record record);
+    bool read_idle_links(uint32_t flags);
+    void rest_quiet_links();
+    void stop_polling(Link &link);
+    void open_direct_path(Link &link) const;
     bool progress_slowly(uint32_t flags, bool events);
     void read_signals(Link &link);
     void take_pool(Link &link);
@@ -129,9 +144,14 @@ private:
     bool admit(Caller &caller);
 
     const weft_transport_host &host_;
-    std::vector<Link *> active_;
+    std::vector<Link *> active_; ///< The lively ones first, which every turn polls.
+    size_t lively_ = 0;
+    size_t next_idle_ = 0;
+    size_t holding_ = 0; ///< Links with a message that is leaving in parts.
     size_t pool_threshold_;
+    size_t large_rings_ = 0; ///< Pairs that this process has made.
     bool news_ = false; ///< The next progress has to report an end or a transfer, or admit a caller.
+    bool ending_ = false;
     bool armed_ = false;
 
     Poller poller_;

@@ -107,14 +107,17 @@ void Device::answer(Link &link) {
 
 /// False if the kernel takes no more files for now.
 bool Device::pass_rings(Link &link) {
-    const kit::Fd file = kit::make_shared_file("weft-sm-rings", sizeof(Pair));
-    kit::Mapping rings = kit::map_shared_file(file, sizeof(Pair));
+    const bool is_large = std::cmp_less(large_rings_, parameter(large_rings));
+    const size_t size = pair_size(is_large ? Ring::capacity : Ring::small_capacity);
+    const kit::Fd file = kit::make_shared_file("weft-sm-rings", size);
+    kit::Mapping rings = kit::map_shared_file(file, size);
     if (!kit::send_with_file(link.socket.get(), &link.greeting, sizeof link.greeting, file.get())) {
         if (errno == ETOOMANYREFS) { return false; }
         // A listener that has hung up is noticed when the socket is read.
         if (errno != EPIPE && errno != ECONNRESET) { kit::check(-1, "cannot pass shared memory"); }
     }
     link.rings = std::move(rings);
+    large_rings_ += is_large ? 1 : 0;
     return true;
 }
 
@@ -141,17 +144,19 @@ void Device::bring_up(Link &link, bool dialler) {
     constexpr uint64_t scatter = 0x9e3779b97f4a7c15;
     const uint64_t sum = (host_.self.job + link.name.job) * scatter + host_.self.rank + link.name.rank;
     link.ticket = sum << 1 | 1;
-    Pair &pair = *reinterpret_cast<Pair *>(link.rings.get());
-    link.out = &pair[dialler ? 0 : 1];
-    link.in = &pair[dialler ? 1 : 0];
-    link.writer = RingWriter(link.out);
-    link.reader = RingReader(link.in);
+    const size_t size_of_ring = link.rings.get_deleter().size / 2;
+    link.out = reinterpret_cast<Ring *>(link.rings.get() + (dialler ? 0 : size_of_ring));
+    link.in = reinterpret_cast<Ring *>(link.rings.get() + (dialler ? size_of_ring : 0));
+    link.writer = RingWriter(link.out, size_of_ring - Ring::size_for(0));
+    link.reader = RingReader(link.in, size_of_ring - Ring::size_for(0));
+    open_direct_path(link);
     ucred credentials{};
     socklen_t size = sizeof credentials;
     getsockopt(link.socket.get(), SOL_SOCKET, SO_PEERCRED, &credentials, &size);
     link.pid = credentials.pid;
     link.state = Link::State::up;
     active_.push_back(&link);
+    std::swap(active_.back(), active_[lively_++]);
 }
 
 bool Device::serve_sockets() {

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <weft/kit/handshake.h>
 
-#include <array>
+#include <vector>
 #include <weft/kit/poller.hpp>
 #include <weft/kit/shortage.hpp>
 
@@ -15,8 +15,8 @@
 
 namespace weft::sm {
 
-/// The first ring is the dialler's to write.
-using Pair = std::array<Ring, 2>;
+/// Two rings share a file. The first is the dialler's to write.
+constexpr size_t pair_size(size_t capacity) { return 2 * Ring::size_for(capacity); }
 
 struct Link;
 using Poller = kit::Poller<Link>;
@@ -44,6 +44,7 @@ struct Link {
     RingReader reader;
     weft_peer *peer = nullptr;
     State state = State::redialling;
+    size_t direct_below = 0; ///< A shorter message goes straight into the ring.
     RingWriter writer;
     Ring *in = nullptr;
     Ring *out = nullptr;
@@ -51,6 +52,12 @@ struct Link {
     /// A send was refused while the reader stood at `blocked_at`.
     bool blocked = false;
     uint64_t blocked_at = 0;
+
+    uint32_t sequence_at_sweep = 0;
+
+    // A message that is too long for the ring, and found no chunk, crosses in parts.
+    std::vector<std::byte> leaving, arriving;
+    size_t left = 0;
 
     // Each end numbers the chunks of its own pool first, and then those of the peer's.
     Pool peer_pool;

@@ -83,7 +83,9 @@ bool Device::continue_call(Caller &caller) {
     }
     if (weft_greet_verify(&host_, &caller.challenge, &greeting) == 0) { return false; }
     try {
-        caller.rings = kit::map_shared_file(file, sizeof(Pair));
+        const bool is_large = lseek(file.get(), 0, SEEK_END) == pair_size(Ring::capacity);
+        caller.rings =
+            kit::map_shared_file(file, pair_size(is_large ? Ring::capacity : Ring::small_capacity));
     } catch (const std::exception &error) {
         warn_once(refusing, kit::Reason(error));
         return false;

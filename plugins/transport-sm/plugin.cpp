@@ -19,9 +19,11 @@ constexpr weft_parameter parameters[] = {
         "When long messages are read with process_vm_readv; crowded is when ranks outnumber CPUs"),
     kit::integer("SHORTAGE_TIMEOUT", "30", 1, 86400,
                  "Seconds for which a dial waits while the kernel passes none of this process's files"),
+    kit::integer("LARGE_RINGS", "16", 0, INT32_MAX,
+                 "So many of a rank's dials get rings of 36 KiB, and later ones 4 KiB"),
 };
 
 } // namespace
 
 const weft_plugin weft_plugin_v1 = kit::transport<sm::Device>(
-    {.name = "sm", .version = PLUGIN_VERSION, .priority = 90, .parameters = parameters});
+    {.name = "sm", .version = PLUGIN_VERSION, .protocol = 2, .priority = 90, .parameters = parameters});

@@ -25,22 +25,26 @@ constexpr size_t whole_lines(size_t size) { return (size + line - 1) & ~(line - 
 
 struct Record {
     static constexpr uint8_t in_ring = 0;
+    static constexpr uint8_t last_part = 253; ///< In the ring, of a message that is too long for it.
+    static constexpr uint8_t part = 254;
     static constexpr uint8_t wrap = 255; ///< No message: the next record is at the ring's start.
 
     uint32_t sequence;
     uint16_t size;
     uint8_t start; ///< Of the message, from the record's word or from its chunk.
-    uint8_t chunk; ///< 1 + its number as the writer counts, or one of the two above.
+    uint8_t chunk; ///< 1 + its number as the writer counts, or one of the above.
 };
 
 // Why a process is asleep.
 constexpr uint32_t wants_messages = 1;
 constexpr uint32_t wants_room = 2;
 
-/// Nine pages, enough for the longest message. Each field has two lines, since CPUs fetch them in
-/// pairs.
+/// Nine pages, enough for the longest message, or only the first of them. Each field has two lines,
+/// since CPUs fetch them in pairs.
 struct Ring {
     static constexpr size_t capacity = (size_t{36} << 10) - 4 * line;
+    static constexpr size_t small_capacity = (size_t{4} << 10) - 4 * line;
+    static constexpr size_t size_for(size_t room) { return room + 4 * line; }
 
     alignas(2 * line) std::atomic<uint64_t> consumed;
     alignas(2 * line) std::atomic<uint32_t> reader_wants;
@@ -68,16 +72,23 @@ inline void copy_part(std::byte *to, weft_bytes part) {
 
 class RingWriter {
 public:
-    explicit RingWriter(Ring *ring = nullptr) : ring_(ring) {}
+    explicit RingWriter(Ring *ring = nullptr, size_t capacity = Ring::capacity)
+        : ring_(ring), capacity_(capacity) {}
+
+    /// The longest message that it takes whole.
+    [[nodiscard]] size_t longest() const {
+        return capacity_ == Ring::capacity ? max_message : capacity_ / 4;
+    }
 
     /// How far the writer has come, and how far it knows the reader to have come.
     [[nodiscard]] uint64_t position() const { return lap_ + offset_; }
     [[nodiscard]] uint64_t consumed() const { return ring_->consumed.load(std::memory_order_acquire); }
 
     /// False if there is no room. It may then still have written a wrap, for the reader to see.
-    [[gnu::always_inline]] bool write(weft_bytes header, weft_bytes payload) {
+    [[gnu::always_inline]] bool write(weft_bytes header, weft_bytes payload,
+                                      uint8_t kind = Record::in_ring) {
         const size_t size = header.size + payload.size;
-        assert(size <= max_message);
+        assert(size <= longest());
         const uint8_t start =
             size <= line - sizeof(Record) ? sizeof(Record) : aligned_start(header.size, sizeof(Record));
         const size_t span = whole_lines(start + size);
@@ -87,20 +98,20 @@ public:
         std::byte *message = ring_->bytes + offset_ + start;
         copy_part(message + header.size, payload);
         copy_part(message, header);
-        publish({0, static_cast<uint16_t>(size), start, Record::in_ring}, span);
+        publish({0, static_cast<uint16_t>(size), start, kind}, span);
         return true;
     }
 
     /// In a burst, takes a later line from the reader's cache now, so that its store will not stall.
     [[gnu::always_inline]] void look_ahead() const {
-        __builtin_prefetch(ring_->bytes + std::min(offset_ + 4 * line, Ring::capacity), 1);
+        __builtin_prefetch(ring_->bytes + std::min(offset_ + 4 * line, capacity_), 1);
     }
 
     bool make_room(size_t span) { return offset_ + span < limit_ || find_room(span); }
 
     /// After `make_room`.
     void publish(Record record, size_t span) {
-        assert(span % line == 0 && offset_ + span < limit_ && limit_ <= Ring::capacity);
+        assert(span % line == 0 && offset_ + span < limit_ && limit_ <= capacity_);
         // A payload of the last lap may look like the next record.
         const auto next = ring_->word(offset_ + span);
         if (std::bit_cast<Record>(next.load(std::memory_order_relaxed)).sequence == sequence_ + 1)
@@ -120,19 +131,18 @@ private:
 
     /// The line after a record is always free, for the check in `publish` and for a wrap.
     [[gnu::noinline]] bool find_room(size_t span) {
-        if (offset_ + span >= Ring::capacity) {
+        if (offset_ + span >= capacity_) {
             store({0, 0, 0, Record::wrap});
-            lap_ += Ring::capacity;
+            lap_ += capacity_;
             offset_ = 0;
         }
         const uint64_t reader = consumed();
-        limit_ = reader >= lap_                   ? Ring::capacity
-                 : reader + Ring::capacity > lap_ ? reader + Ring::capacity - lap_
-                                                  : 0;
+        limit_ = reader >= lap_ ? capacity_ : reader + capacity_ > lap_ ? reader + capacity_ - lap_ : 0;
         return offset_ + span < limit_;
     }
 
     Ring *ring_;
+    size_t capacity_;
     size_t offset_ = 0;
     size_t limit_ = 0; ///< Bytes before it are known to be free.
     uint32_t sequence_ = 1;
@@ -141,7 +151,11 @@ private:
 
 class RingReader {
 public:
-    explicit RingReader(Ring *ring = nullptr) : ring_(ring) {}
+    explicit RingReader(Ring *ring = nullptr, size_t capacity = Ring::capacity)
+        : ring_(ring), capacity_(capacity) {}
+
+    /// Changes with each record that is read.
+    [[nodiscard]] uint32_t sequence() const { return sequence_; }
 
     /// True if `record` is the next one.
     bool peek(Record &record) const {
@@ -151,11 +165,11 @@ public:
 
     /// Null if the record does not fit in the ring.
     [[nodiscard]] const std::byte *message(Record record) const {
-        const bool fits = offset_ + whole_lines(size_t{record.start} + record.size) < Ring::capacity;
+        const bool fits = offset_ + whole_lines(size_t{record.start} + record.size) < capacity_;
         return fits && record.start >= sizeof(Record) ? ring_->bytes + offset_ + record.start : nullptr;
     }
 
-    [[nodiscard]] bool can_skip_line() const { return offset_ + line < Ring::capacity; }
+    [[nodiscard]] bool can_skip_line() const { return offset_ + line < capacity_; }
 
     /// Moves past a record. True if it has told the writer, which may be waiting for that.
     bool pop(Record record) {
@@ -167,21 +181,24 @@ public:
             if (end > line) [[unlikely]] { offset_ += whole_lines(end) - line; }
             if (offset_ < report_at_) [[likely]] { return false; }
         } else if (record.chunk == Record::wrap) {
-            lap_ += Ring::capacity;
+            lap_ += capacity_;
             offset_ = 0;
         } else {
-            offset_ += line;
+            offset_ += record.chunk >= Record::last_part
+                           ? whole_lines(size_t{record.start} + record.size)
+                           : line;
         }
-        report_at_ = offset_ + Ring::capacity / 4;
+        report_at_ = offset_ + capacity_ / 4;
         ring_->consumed.store(lap_ + offset_, std::memory_order_release);
         return true;
     }
 
 private:
     Ring *ring_;
+    size_t capacity_;
     size_t offset_ = 0;
     uint32_t sequence_ = 1;
-    size_t report_at_ = Ring::capacity / 4;
+    size_t report_at_ = capacity_ / 4;
     uint64_t lap_ = 0;
 };
 

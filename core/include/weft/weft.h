@@ -103,10 +103,17 @@ weft_error weft_comm_set_name(weft_comm *comm, const char *name);
 weft_error weft_comm_dup(weft_comm *comm, weft_comm **copy);
 weft_error weft_comm_split(weft_comm *comm, int color, int key, weft_comm **part);
 
+/* Splits the ranks of each host, of an intracommunicator, apart from the others. */
+weft_error weft_comm_split_by_host(weft_comm *comm, int color, int key, weft_comm **part);
+
 /* An intracommunicator of the listed local ranks, in that order. Only they call it, with the same list
  * and tag, and it does not communicate. Threads that use one list at once pass different tags. */
 weft_error weft_comm_from_ranks(weft_comm *comm, const int *ranks, int count, int tag,
                                 weft_comm **part);
+
+/* The same, but it waits for them all, and keeps nothing for each list and tag. */
+weft_error weft_comm_create_group(weft_comm *comm, const int *ranks, int count, int tag,
+                                  weft_comm **part);
 
 /* A duplicate that `key` names, and not the order of calls. So each member makes it only if and when it
  * needs it, and holds at most one for each key. It does not communicate. */

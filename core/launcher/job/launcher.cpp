@@ -109,6 +109,9 @@ int Launcher::conclude() {
     while (!agents_.have_ended()) { turn(); }
 
     output_.flush_all();
+    if (options_.exports.contains("WEFT_PROFILE") && !any_joined_ && !outcome_.is_ending()) {
+        output_.say("warning: there is no profile, since no rank ran on Weft; see --replace-mpi");
+    }
     check_output();
     shutdown_.cancel();
     const std::optional<int> failure = outcome_.conclude();
@@ -271,7 +274,7 @@ void Launcher::on_control(Rank &rank, const std::string &line) {
         rank.finalized = !rank.in_weft;
         pmi_.allow_spaces(rank.id, rank.in_weft);
     } else if (word == "joined") {
-        rank.joined = true;
+        rank.joined = any_joined_ = true;
     } else if (word == "lost") {
         outcome_.on_lost(rank, peer_of(rank, fields["peer"]), fields["text"]);
     } else if (word == "unreachable") {

@@ -59,6 +59,7 @@ private:
 
     std::set<uint32_t> unsurveyed_; ///< Hosts whose topology is awaited.
     Timer timeout_{loop_};
+    bool any_joined_ = false;
     bool timed_out_ = false;
     bool interrupted_ = false; ///< By a signal that ends the job.
 };

@@ -27,6 +27,7 @@ constexpr ForeignOption foreign_options[] = {
     {"cpu-bind", 1, works, "--bind-to {}"},
     {"machine", 1, works, "--hostfile {}"},
     {"hosts-group", 1, works, "-hosts {}"},
+    {"slot-list", 1, works, "--cpu-set {}"},
     {"do-not-launch", 0, works, "--dry-run"},
     {"display-devel-map display-diffable-map display-allocation display-devel-allocation "
      "print-rank-map", 0, works, "--display-map"},
@@ -42,7 +43,7 @@ constexpr ForeignOption foreign_options[] = {
      "print-all-exitcodes silent-abort ordered-output enable-x disable-x disable-hostname-propagation "
      "enable-hostname-propagation pmi-port skip-launch-node no-ready-msg tmpdir-cleanup", 0, harmless},
     {"prefix max-vm-size personality rmk topolib demux localhost usize nameserver ompi-server tmpdir "
-     "branch-count memory-alloc-kinds forward-signals spawn-timeout", 1, harmless},
+     "branch-count memory-alloc-kinds stream-buffering arch soft forward-signals spawn-timeout", 1, harmless},
     {"pmixmca gpmixmca", 2, harmless},
 
     {"am tune", 0, refused, "put WEFT_ settings in the environment or in etc/weft.conf"},
@@ -63,6 +64,10 @@ constexpr ForeignOption foreign_options[] = {
     {"add-host add-hostfile", 0, refused, "use --host or --hostfile"},
     {"binding", 0, refused, "use --map-by and --bind-to"},
     {"membind", 0, refused, "run the program under numactl"},
+    {"genvexcl envexcl", 0, refused, "use -genvlist"},
+    {"umask", 0, refused, "set it in a script"},
+    {"initial-errhandler", 0, refused, "call MPI_Comm_set_errhandler after MPI_Init"},
+    {"runtime-options", 0, refused, "use --timeout, --keep-going or --display-map"},
     {"info", 0, refused, "run weft-info"},
 };
 

@@ -3,6 +3,7 @@
 #include "options/options.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "options/foreign.hpp"
 #include "options/table.hpp"
@@ -18,7 +19,8 @@ using Given = std::map<const Option *, Words>;
 void take_values(Words &values, std::string_view wanted, Argument &next, Argument end) {
     if (wanted == "[FILE]") {
         const std::string word = next == end ? "" : lower(*next);
-        if (values.empty() && (word.ends_with(".json") || word.ends_with(".html"))) {
+        if (values.empty() &&
+            lists(".json .html .htm .txt .csv", std::filesystem::path(word).extension().string())) {
             values.push_back(*next++);
         }
         return;
@@ -112,6 +114,9 @@ std::optional<Context> parse_programs(Options &options, const Environment &envir
         }
         if (context.argv.empty() && next == end) { return context; }
         if (context.argv.empty()) { refuse("no program to run; see weftrun --help"); }
+        if (context.argv[0].starts_with("\u2013") || context.argv[0].starts_with("\u2014")) {
+            refuse("{} starts with a dash of typesetting; type - in its place", quote(context.argv[0]));
+        }
         options.contexts.push_back(std::move(context));
         if (next == end) { return {}; }
     }
@@ -133,6 +138,13 @@ void parse_app_file(Options &options, const Environment &environment, Context co
 
 /// What depends on several options, in whichever order they came.
 void conclude(Options &options) {
+    // Intel's scripts often give its launcher's variables by -genv.
+    Environment exported = options.exports;
+    std::erase_if(exported, [](const auto &entry) { return !entry.first.starts_with("I_MPI_"); });
+    apply_foreign_variables(options, exported);
+    if (options.hostfile.empty() && options.contexts[0].hosts.empty()) {
+        options.contexts[0].hosts = options.default_hosts;
+    }
     options.policy.conclude();
     if (options.first_port > 0) {
         const int last = options.port_count > 0

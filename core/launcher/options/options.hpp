@@ -35,8 +35,8 @@ struct Options {
     Environment exports; ///< For every context.
     std::string hostfile;
     std::string default_hostfile; ///< For when no hosts are given.
+    std::string default_hosts;
     std::string app_file;
-    bool wraps_round_hosts = false; ///< As Hydra's -hosts does.
     Policy policy;
     Words topologies; ///< Each HOSTS=DESCRIPTION.
     std::string launch_agent;

@@ -232,7 +232,11 @@ private:
         go_round([&](const Share &share) { return loads_[share.host].headroom() > 0; },
                  [&](Share &share, int round) {
                      const Load &load = loads_[share.host];
-                     if (load.ranks - load.slots <= round) { seat_on_next_object(share); }
+                     const int each = policy_.wraps ? load.slots : 1;
+                     while (wanted_ > 0 && load.headroom() > 0 &&
+                            load.ranks - load.slots < (round + 1) * std::max(each, 1)) {
+                         seat_on_next_object(share);
+                     }
                  });
     }
 
@@ -266,9 +270,10 @@ private:
 
     /// Puts the seats from `first` on into the order of their ranks.
     void number(size_t first) {
-        const auto key = [ranking = policy_.effective_ranking()](const Seat &seat) {
+        const auto key = [&, ranking = policy_.effective_ranking()](const Seat &seat) {
+            const int lap = policy_.wraps ? seat.nth_on_host / std::max(1, loads_[seat.host].slots) : 0;
             switch (ranking) {
-            case Ranking::slot: return std::tuple(seat.host_order, seat.nth_on_host, 0);
+            case Ranking::slot: return std::tuple(lap, seat.host_order, seat.nth_on_host);
             case Ranking::node: return std::tuple(seat.nth_on_host, seat.host_order, 0);
             case Ranking::fill: return std::tuple(seat.host_order, seat.object, seat.nth_on_object);
             default: return std::tuple(seat.nth_on_object, seat.host_order, seat.object);

@@ -82,6 +82,7 @@ void Policy::set_mapping_modifier(std::string_view modifier) {
 }
 
 void Policy::conclude() {
+    wraps &= !oversubscribe;
     const bool lists_ranks = sequential || !rankfile.empty();
     if (per_node == 0 && per_object == 0 && !lists_ranks) { per_node = default_per_node; }
     if (per_node == 0) { return; }
@@ -89,7 +90,7 @@ void Policy::conclude() {
         refuse("-N does not go with ppr; use --map-by ppr:N:{} alone", name_of(object));
     }
     if (lists_ranks) { refuse("-N does not go with a file that lists the ranks"); }
-    if (object != Level::node) { return; }
+    if (object != Level::node || (wraps && !span)) { return; }
     ranking = effective_ranking();
     span = false;
     per_object = std::exchange(per_node, 0);

@@ -29,6 +29,8 @@ struct Policy {
     bool may_stay_unbound = false; ///< Where the binding that was asked for is denied.
     bool overload_allowed = false;
     bool oversubscribe = false;
+    bool wraps =
+        false; ///< As under Hydra: when all slots are used, they are used again in the same order.
     bool hosts_given = true; ///< False on a workstation: no list of hosts and no scheduler.
 
     void set_mapping(std::string_view text);

@@ -116,6 +116,7 @@ void limit_slots(Request &request) {
                    count_of(ranks, "rank"), host.name, count_of(*host.slots, "slot"));
         }
         host.slots = ranks;
+        if (request.policy.wraps) { continue; }
         host.max_slots = std::min(ranks, host.max_slots.value_or(ranks));
     }
 }
@@ -151,7 +152,7 @@ Request make_request(const Options &options, const Environment &environment) {
     Policy &policy = request.policy;
     if (!policy.cores_per_rank) { policy.cores_per_rank = allocation.cores_per_rank; }
     policy.threads = expected_threads(options, environment);
-    policy.oversubscribe |= options.wraps_round_hosts && request.scheduler == Scheduler::none;
+    policy.oversubscribe |= policy.wraps && request.scheduler == Scheduler::none;
     policy.hosts_given = !request.hosts.empty();
     if (!policy.hosts_given) { request.hosts.add({this_host()}); }
     if (policy.no_local) { leave_out_this_host(request); }

@@ -18,7 +18,12 @@ void parse_lines(std::string_view text, std::string_view path,
     if (text.find('\0') != text.npos) { refuse("{} is UTF-16 or not text; save it as UTF-8", path); }
     for (int number = 1; !text.empty(); ++number) {
         try {
-            parse(take_line(text), number);
+            const std::string_view line = take_line(text);
+            const std::string_view bare = line.substr(0, line.find_first_of("#'\""));
+            if (bare.find("\u00a0") != bare.npos) {
+                refuse("{} has a no-break space; type a plain one", quote(bare));
+            }
+            parse(line, number);
         } catch (const Refusal &refusal) { refuse("{}:{}: {}", path, number, refusal.what()); }
     }
 }

@@ -30,6 +30,28 @@ Comm &freeable(weft_comm *handle) {
     return comm;
 }
 
+int valid_color(int color) {
+    if (color < 0 && color != WEFT_NO_COLOR) {
+        throw Error(WEFT_ERR_ARGUMENT, "color {} is negative", color);
+    }
+    return color;
+}
+
+std::shared_ptr<Group> listed_group(const Comm &parent, const int *ranks, int count) {
+    const std::span list(&required(ranks, "the list of ranks"),
+                         static_cast<size_t>(std::max(count, 0)));
+    std::vector<bool> listed(parent.local->size());
+    for (const int rank : list) {
+        check_rank(parent, "rank", rank, parent.local->size());
+        if (listed[rank]) { throw Error(WEFT_ERR_ARGUMENT, "rank {} is listed twice", rank); }
+        listed[rank] = true;
+    }
+    if (!listed[parent.rank]) {
+        throw Error(WEFT_ERR_ARGUMENT, "the caller, rank {}, is not listed", parent.rank);
+    }
+    return parent.local->subset(list);
+}
+
 weft_process process_in(const Group *group, int rank) {
     if (group == nullptr || rank < 0 || rank >= group->size()) { return {0, UINT64_MAX}; }
     return {group->names[rank].job, group->names[rank].rank};
@@ -63,7 +85,7 @@ weft_error weft_comm_dup(weft_comm *comm, weft_comm **copy) {
     return locked([&] {
         Comm &original = required(comm);
         weft_comm *&result = result_at(copy);
-        result = &original.registry.make(original.next_child_id(), original.local, original.remote);
+        result = &original.registry.duplicate(original, original.next_child_id());
     });
 }
 
@@ -71,17 +93,23 @@ weft_error weft_comm_dup_by_key(weft_comm *comm, uint64_t key, weft_comm **copy)
     return locked([&] {
         Comm &original = required(comm);
         weft_comm *&result = result_at(copy);
-        result = &original.registry.make(original.keyed_child_id(key), original.local, original.remote);
+        result = &original.registry.duplicate(original, original.keyed_child_id(key));
+        result->id_recurs = true;
     });
 }
 
 weft_error weft_comm_split(weft_comm *comm, int color, int key, weft_comm **part) {
     return locked([&] {
         weft_comm *&result = result_at(part);
-        if (color < 0 && color != WEFT_NO_COLOR) {
-            throw Error(WEFT_ERR_ARGUMENT, "color {} is negative", color);
-        }
-        result = split(require_job().collectives, required(comm), color, key);
+        result = split(require_job().collectives, required(comm), valid_color(color), key);
+    });
+}
+
+weft_error weft_comm_split_by_host(weft_comm *comm, int color, int key, weft_comm **part) {
+    return locked([&] {
+        weft_comm *&result = result_at(part);
+        result = split_by_host(require_job().collectives, intracomm_rooted_at(comm, 0),
+                               valid_color(color), key);
     });
 }
 
@@ -90,19 +118,17 @@ weft_error weft_comm_from_ranks(weft_comm *comm, const int *ranks, int count, in
     return locked([&] {
         Comm &parent = required(comm);
         weft_comm *&result = result_at(part);
-        const std::span list(&required(ranks, "the list of ranks"),
-                             static_cast<size_t>(std::max(count, 0)));
-        std::vector<bool> listed(parent.local->names.size());
-        for (const int rank : list) {
-            check_rank(parent, "rank", rank, parent.local->size());
-            if (listed[rank]) { throw Error(WEFT_ERR_ARGUMENT, "rank {} is listed twice", rank); }
-            listed[rank] = true;
-        }
-        if (!listed[parent.rank]) {
-            throw Error(WEFT_ERR_ARGUMENT, "the caller, rank {}, is not listed", parent.rank);
-        }
-        const std::shared_ptr<Group> group = parent.local->subset(list);
+        const std::shared_ptr<Group> group = listed_group(parent, ranks, count);
         result = &parent.registry.make(parent.next_child_id(*group, tag), group);
+    });
+}
+
+weft_error weft_comm_create_group(weft_comm *comm, const int *ranks, int count, int tag,
+                                  weft_comm **part) {
+    return locked([&] {
+        const Comm &parent = required(comm);
+        weft_comm *&result = result_at(part);
+        result = &create_group(job().collectives, parent, listed_group(parent, ranks, count), tag);
     });
 }
 

@@ -1,5 +1,5 @@
-// What members settle before a collective. It rides on a communicator's first one, so that duplicating
-// a communicator needs no messages and no rank fetches every card.
+// What members settle before a collective. It rides on the first one of a communicator or of any
+// duplicate, so that duplicating needs no messages and no rank fetches every card.
 #include <algorithm>
 
 #include "base/codec.hpp"
@@ -10,59 +10,111 @@
 namespace weft {
 namespace {
 
+/// Up to so many members, each hears from all.
+constexpr int few_members = 256;
+
+/// What one member, or a run of them, says of itself.
 struct Introduction {
-    uint64_t host;
-    uint64_t machine;
-    uint64_t bell;
-    uint64_t manifest; ///< Its fingerprint. Members seldom differ, so the text is sent only if they do.
+    HostRuns hosts;
+    uint32_t residents; ///< The most members that the launcher put on one host.
+    uint64_t manifest;  ///< Its fingerprint, or 0 where they differ. Only then is the text sent.
     uint16_t crowded;
     uint16_t reproducible;
     uint32_t checked;
+
+    void append(const Introduction &next) {
+        hosts.append(next.hosts);
+        residents = std::max(residents, next.residents);
+        manifest = manifest == next.manifest ? manifest : 0;
+        crowded |= next.crowded;
+        reproducible |= next.reproducible;
+        checked |= next.checked;
+    }
 };
 
-std::string introduce_self(Collectives &collectives) {
-    const Card &card = collectives.network.card;
-    const Settings &settings = collectives.network.settings;
-    const Introduction self{.host = card.host,
-                            .machine = card.machine,
-                            .bell = collectives.bell.open(),
-                            .manifest = fingerprint(collectives.manifest()),
-                            .crowded = static_cast<uint16_t>(collectives.engine.crowded),
-                            .reproducible = static_cast<uint16_t>(settings["COLL_REPRODUCIBLE"].number),
-                            .checked = static_cast<uint32_t>(settings["CHECK"].number)};
-    return Writer().raw(self).text(card.cpus).take();
+Introduction introduce_self(Collectives &collectives, const Comm &comm) {
+    const Network &network = collectives.network;
+    const auto is_member = [&](uint32_t rank) {
+        return comm.index_of({network.card.name.job, rank}) != Members::absent;
+    };
+    collectives.bell.open();
+    return {.hosts = {network.card.host, network.card.host},
+            .residents = static_cast<uint32_t>(std::ranges::count_if(network.neighbours, is_member)),
+            .manifest = fingerprint(collectives.manifest()),
+            .crowded = static_cast<uint16_t>(collectives.engine.crowded),
+            .reproducible = static_cast<uint16_t>(network.settings["COLL_REPRODUCIBLE"].number),
+            .checked = static_cast<uint32_t>(network.settings["CHECK"].number)};
+}
+
+/// Sums up all members in a few bytes. That places them if they fill hosts in turn, and no host comes
+/// twice.
+kit::Task hear_in_sum(Call &call, Introduction &all, Placement &placement) {
+    std::string sum = Writer().raw(all).take();
+    co_await merge_all(call, sum, [](std::string &first, std::string_view next) {
+        auto both = Reader(first).raw<Introduction>();
+        both.append(Reader(next).raw<Introduction>());
+        first = Writer().raw(both).take();
+    });
+    all = Reader(sum).raw<Introduction>();
+    const uint32_t length = all.hosts.common_length();
+    if (length >= all.residents) { placement = {call.comm.local->size(), static_cast<int>(length)}; }
+}
+
+kit::Task hear_each(Call &call, Introduction &all, Placement &placement) {
+    Network &network = call.team.collectives.network;
+    const Comm &comm = call.comm;
+    std::vector<std::string> texts;
+    co_await gather_all(call,
+                        Writer()
+                            .raw(introduce_self(call.team.collectives, comm))
+                            .raw(network.card.machine)
+                            .text(network.card.cpus)
+                            .take(),
+                        texts);
+
+    std::vector<uint64_t> hosts;
+    std::map<uint64_t, Census> machines;
+    for (int index = 0; index < comm.member_count(); ++index) {
+        Reader in(texts[index]);
+        const auto member = in.raw<Introduction>();
+        const auto machine = in.raw<uint64_t>();
+        const std::string_view cpus = in.text();
+        all.append(member);
+        hosts.push_back(member.hosts.first_host);
+        network.count(comm.member_name(index), machine, cpus);
+        machines[machine].add(comm.member_name(index), cpus);
+    }
+    for (const auto &[machine, census] : machines) { all.crowded |= census.crowded() ? 1 : 0; }
+    placement = Placement(std::span(hosts).subspan(comm.first_local_member(), comm.local->size()));
 }
 
 kit::Task agree(Call &call) {
     Collectives &collectives = call.team.collectives;
+    Agreement &agreement = call.team.agreement;
     const Comm &comm = call.comm;
-    std::vector<std::string> texts;
-    co_await gather_all(call, introduce_self(collectives), texts);
 
-    auto roster = std::make_shared<Roster>();
-    std::vector<Team::Member> members;
-    std::map<uint64_t, Census> machines;
-    const uint64_t own = fingerprint(collectives.manifest());
-    bool uniform = true;
-    for (int index = 0; index < comm.member_count(); ++index) {
-        Reader in(texts[index]);
-        const auto member = in.raw<Introduction>();
-        const std::string_view cpus = in.text();
-        collectives.network.count(comm.member_name(index), member.machine, cpus);
-        machines[member.machine].add(comm.member_name(index), cpus);
-        uniform &= member.manifest == own;
-        roster->crowded |= member.crowded != 0;
-        roster->reproducible |= member.reproducible != 0;
-        roster->checked |= member.checked != 0;
-        const int rank = index - comm.first_local_member();
-        if (rank >= 0 && rank < comm.local->size()) { members.push_back({member.host, member.bell}); }
+    // Other members may begin it on another duplicate.
+    agreement.begun = call.agrees = true;
+    const uint64_t own_context =
+        std::exchange(call.context, mix(mix(comm.family->id, 0), UINT64_MAX - 1));
+    Introduction all = introduce_self(collectives, comm);
+    if (comm.member_count() > few_members && !comm.remote && !comm.local->reaches_other_jobs()) {
+        co_await hear_in_sum(call, all, agreement.placement);
     }
-    for (const auto &[machine, census] : machines) { roster->crowded |= census.crowded(); }
+    if (agreement.placement.host_count() == 0) { co_await hear_each(call, all, agreement.placement); }
 
-    texts.clear();
-    if (!uniform) { co_await gather_all(call, collectives.manifest(), texts); }
-    agree_on_plugins(*roster, collectives.plugins, texts);
-    call.team.settle(std::move(roster), std::move(members));
+    std::vector<std::string> manifests;
+    if (all.manifest == 0) { co_await gather_all(call, collectives.manifest(), manifests); }
+    auto roster = std::make_shared<Roster>();
+    roster->uniform = manifests.empty();
+    roster->crowded = all.crowded != 0;
+    roster->reproducible = all.reproducible != 0;
+    roster->checked = all.checked != 0;
+    agree_on_plugins(*roster, collectives.plugins, manifests);
+    agreement.roster = std::move(roster);
+    call.context = own_context;
+    call.agrees = false;
+    collectives.parking.release_all();
 }
 
 kit::Task check(Call &call) {
@@ -81,8 +133,11 @@ kit::Task check(Call &call) {
 } // namespace
 
 kit::Task prepare_call(Call &call) {
-    if (!call.team.roster) { co_await agree(call); }
-    if (call.team.roster->checked) { co_await check(call); }
+    const Agreement &agreement = call.team.agreement;
+    if (!agreement.roster && !agreement.begun) { co_await agree(call); }
+    co_await kit::until([&] { return agreement.roster || agreement.failure; });
+    if (!agreement.roster) { throw Error(*agreement.failure); }
+    if (agreement.roster->checked) { co_await check(call); }
 }
 
 } // namespace weft

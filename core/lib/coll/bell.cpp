@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <weft/kit/local_socket.hpp>
 
 #include "base/hash.hpp"
@@ -14,6 +15,14 @@ kit::LocalAddress address_of(uint64_t bell) {
 }
 
 } // namespace
+
+uint64_t Bell::name_on(const Card &card) {
+    constexpr std::string_view purpose = "bell";
+    std::array<uint8_t, 16> digest{};
+    keyed_hash({card.secret.data(), card.secret.size()}, {purpose.data(), purpose.size()},
+               digest.data());
+    return std::bit_cast<std::array<uint64_t, 2>>(digest)[0];
+}
 
 void Bell::answer() {
     constexpr int most = 1024;
@@ -28,7 +37,7 @@ void Bell::answer() {
 
 uint64_t Bell::open() {
     if (name_ != 0) { return name_; }
-    const uint64_t name = random_number();
+    const uint64_t name = name_on(own_);
     const kit::LocalAddress address = address_of(name);
     socket_.reset(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     if (bind(socket_.get(), address.get(), address.size()) < 0) { return 0; }

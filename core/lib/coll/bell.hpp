@@ -5,15 +5,19 @@
 #include <map>
 #include <weft/kit/fd.hpp>
 
+#include "peers/card.hpp"
 #include "progress/engine.hpp"
 
 namespace weft {
 
 class Bell {
 public:
-    explicit Bell(Engine &engine) : engine_(engine) {}
+    Bell(Engine &engine, const Card &own) : engine_(engine), own_(own) {}
 
-    /// The random number that names this process's bell, or 0 if it cannot have one.
+    /// Only those who have the card can tell it beforehand.
+    static uint64_t name_on(const Card &card);
+
+    /// The number that names this process's bell, or 0 if it cannot have one.
     uint64_t open();
     void close();
 
@@ -29,6 +33,7 @@ public:
 
 private:
     Engine &engine_;
+    const Card &own_;
     kit::Fd socket_;
     uint64_t name_ = 0;
     std::map<uint64_t, kit::Fd> expected_files_;

@@ -11,6 +11,9 @@ namespace {
 /// How often a blocking call that waits only on shared memory looks, before the transports get a turn.
 constexpr int close_polls = 64;
 
+/// With more under way, those that wait for messages are not polled.
+constexpr size_t many_calls = 16;
+
 } // namespace
 
 void Call::submit() {
@@ -18,7 +21,8 @@ void Call::submit() {
     queue_ = inner ? &parent_->nested_ : &team.calls;
     number = ++queue_->started;
     context = mix(inner ? parent_->context : comm.id, number);
-    request.envelope = {comm.id, collective_tag};
+    request.envelope.context = comm.id;
+    request.call = this;
     sizes = common_sizes(*this, parent_);
     ++team.collectives.running_calls;
     if (queue_->current != nullptr) { return queue_->waiting.push_back(*this); }
@@ -52,7 +56,12 @@ bool Call::run() {
         finish();
         return true;
     }
-    team.collectives.engine.keep(*this);
+    const bool awaits_others = request.children > 0 || phase_ == Phase::preparing;
+    if (awaits_others && !advanced_ && team.collectives.running_calls > many_calls) {
+        team.collectives.parking.add(*this);
+    } else {
+        team.collectives.engine.keep(*this);
+    }
     return std::exchange(advanced_, false);
 }
 
@@ -61,7 +70,9 @@ bool Call::step() {
     if (request.status.error != WEFT_SUCCESS || comm.root->failure) [[unlikely]] { return stop(); }
     if (must_wait()) [[unlikely]] { return false; }
     if (phase_ == Phase::serving) { return conclude(module_->ops.progress(module_->handle, this)); }
-    if (team.attached && own_name == nullptr && !team.roster->checked) [[likely]] { return dispatch(); }
+    if (team.attached && own_name == nullptr && !team.roster().checked) [[likely]] {
+        return dispatch();
+    }
     return prepare();
 }
 
@@ -132,6 +143,7 @@ bool Call::stop() {
     if (std::exchange(phase_, Phase::stopping) != Phase::stopping) {
         if (comm.root->failure) { request.set_error(*comm.root->failure); }
         const Error &error = request.error();
+        if (agrees) { team.agreement.failure = error; }
         comm.registry.break_communicator(*comm.root, error);
         fail_unmatched(team.collectives.messenger, context, error);
     }

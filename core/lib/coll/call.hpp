@@ -9,9 +9,6 @@
 
 namespace weft {
 
-/// In the envelope of a call's own request, beside the communicator's id.
-constexpr int collective_tag = INT32_MIN;
-
 class Call final : public Work, public weft_call {
 public:
     Team &team;
@@ -25,6 +22,7 @@ public:
     const char *own_name = nullptr;
     kit::Task own_work;
 
+    bool agrees = false;             ///< It carries the agreement of its communicator's family.
     bool calls_program = false;      ///< Its operation is not for the progress thread to run.
     std::vector<weft_extent> blocks; ///< For a caller that does not keep its own.
 

@@ -4,7 +4,7 @@ namespace weft {
 
 Collectives::Collectives(Communicators &below)
     : communicators(below), messenger(below.messenger), network(messenger.network),
-      engine(network.engine), bell(engine), inquiries(below) {}
+      engine(network.engine), bell(engine, network.card), inquiries(below) {}
 
 void Collectives::make_team(Comm &comm) { comm.team = std::make_unique<Team>(*this, comm); }
 

@@ -7,6 +7,7 @@
 
 #include "coll/bell.hpp"
 #include "coll/inquiry.hpp"
+#include "coll/parking.hpp"
 #include "coll/team.hpp"
 #include "communicators/registry.hpp"
 
@@ -22,6 +23,7 @@ public:
     std::list<CollPlugin> plugins; ///< Those that are open.
     Bell bell;
     Inquiries inquiries;
+    Parking parking{engine};
     size_t running_calls = 0;
 
     /// From the floors above: the plugins have made their offers on a communicator.

@@ -18,13 +18,15 @@ public:
 
     [[nodiscard]] bool is_root() const { return self_ == 0; }
 
-    /// The root ends with all members' bundles, one after another.
-    kit::Task gather(std::string &bundle) {
+    /// The root ends with the merger of all members' texts, in order.
+    kit::Task merge(std::string &text, Merge merge_next) {
         for (int step = 1; step < span_ && self_ + step < count_; step *= 2) {
-            append(self_ + step, bundle);
+            std::string next;
+            append(self_ + step, next);
             co_await idle();
+            merge_next(text, next);
         }
-        if (!is_root()) { send(self_ - span_, bundle); }
+        if (!is_root()) { send(self_ - span_, text); }
         co_await idle();
     }
 
@@ -62,6 +64,8 @@ private:
     weft_pending pending_ = 0;
 };
 
+void concatenate(std::string &first, std::string_view next) { first += next; }
+
 std::vector<std::string> unbundle(std::string_view bundle) {
     std::vector<std::string> texts;
     for (Reader in(bundle); !in.empty();) { texts.emplace_back(in.text()); }
@@ -70,18 +74,24 @@ std::vector<std::string> unbundle(std::string_view bundle) {
 
 } // namespace
 
+kit::Task merge_all(Call &call, std::string &text, Merge merge_next) {
+    Tree tree(call);
+    co_await tree.merge(text, merge_next);
+    co_await tree.spread(text);
+}
+
+kit::Task concatenate_all(Call &call, std::string &text) { return merge_all(call, text, concatenate); }
+
 kit::Task gather(Call &call, std::string own, std::vector<std::string> &all) {
     Tree tree(call);
     std::string bundle = Writer().text(own).take();
-    co_await tree.gather(bundle);
+    co_await tree.merge(bundle, concatenate);
     if (tree.is_root()) { all = unbundle(bundle); }
 }
 
 kit::Task gather_all(Call &call, std::string own, std::vector<std::string> &all) {
-    Tree tree(call);
     std::string bundle = Writer().text(own).take();
-    co_await tree.gather(bundle);
-    co_await tree.spread(bundle);
+    co_await concatenate_all(call, bundle);
     all = unbundle(bundle);
     if (std::ssize(all) != call.comm.member_count()) { throw RecordCutShort(); }
 }

@@ -11,6 +11,13 @@ namespace weft {
 /// No message of a plugin has it, though those may follow in the same context.
 constexpr int exchange_tag = 1;
 
+/// Makes `first` stand for the members of `next` too, which follow its own.
+using Merge = void (*)(std::string &first, std::string_view next);
+
+/// Replaces each member's text by the merger of all.
+kit::Task merge_all(Call &call, std::string &text, Merge merge_next);
+kit::Task concatenate_all(Call &call, std::string &text);
+
 /// Gives every member, of both groups, every member's text, of any length.
 kit::Task gather_all(Call &call, std::string own, std::vector<std::string> &all);
 

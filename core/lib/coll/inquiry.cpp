@@ -1,7 +1,6 @@
 #include "coll/inquiry.hpp"
 
 #include <bit>
-#include <set>
 
 #include "base/codec.hpp"
 #include "coll/sizes.hpp"
@@ -63,13 +62,14 @@ std::string disagreement(const Call &call, const Channel &peer, const Claim &the
     return {};
 }
 
-/// Those with whom the call, or one nested in it, has a message that is not matched.
-std::set<const Channel *> awaited_peers(const Call &call) {
-    std::set<const Channel *> peers;
-    for (const Request *message : unmatched_requests(call.team.collectives.messenger)) {
+/// By the request of each of the program's calls, those with whom it or one nested in it has a message
+/// that is not matched.
+std::map<const Request *, Inquiries::Peers> awaited_peers(Messenger &messenger) {
+    std::map<const Request *, Inquiries::Peers> peers;
+    for (const Request *message : unmatched_requests(messenger)) {
         const Request *whole = message;
-        while (whole != nullptr && whole != &call.request) { whole = whole->parent; }
-        if (whole != nullptr) { peers.insert(message->peer); }
+        while (whole->in_collective()) { whole = whole->parent; }
+        if (whole != message) { peers[whole].insert(message->peer); }
     }
     return peers;
 }
@@ -96,25 +96,25 @@ void Inquiries::review() {
     const Clock::time_point now = Clock::now();
     if (now < next_review_) { return; }
     next_review_ = now + Engine::light_sleep;
+    std::optional<std::map<const Request *, Peers>> awaited;
     for (const auto &[id, comm] : communicators_.all()) {
-        // With a roster, all members have made the communicator, and one that lacks it has freed it.
         Call *call = current_call(comm.get());
-        if (call == nullptr || !call->team.roster) { continue; }
+        if (call == nullptr || !call->team.agreement.roster) { continue; }
         // A member that is late does not answer, so it is asked again, more and more seldom.
         const uint32_t earlier = call->reviews++;
         if (std::has_single_bit(earlier) || (earlier > 0 && earlier % 32 == 0)) {
-            ask_awaited_members(*call);
+            if (!awaited) { awaited = awaited_peers(communicators_.messenger); }
+            ask(*call, (*awaited)[&call->request]);
         }
     }
 }
 
-void Inquiries::ask_awaited_members(const Call &call) {
+void Inquiries::ask(const Call &call, const Peers &awaited) {
     const Comm &comm = call.comm;
-    const std::set<const Channel *> awaited = awaited_peers(call);
-    for (int member = 0; member < comm.member_count() && !awaited.empty(); ++member) {
-        Channel *peer = comm.known_member(member);
-        if (peer == nullptr || peer->out == nullptr || !awaited.contains(peer)) { continue; }
-        announce(*peer, wire::Header::make(wire::Kind::inquiry, comm.id, question),
+    for (const Channel *peer : awaited) {
+        const int member = comm.index_of(peer->name);
+        if (member == Members::absent || peer->out == nullptr) { continue; }
+        announce(comm.member(member), wire::Header::make(wire::Kind::inquiry, comm.id, question),
                  Writer().raw(claim_to(call, member)).text(signature(call)).take());
     }
 }
@@ -137,7 +137,8 @@ void Inquiries::on_question(Channel &peer, uint64_t context, std::string_view bo
     }
     const Team *team = comm != nullptr ? Team::of(*comm) : nullptr;
     const bool has_started = team != nullptr && team->calls.started >= claim.number;
-    if (comm == nullptr || (has_started && (call == nullptr || call->number > claim.number))) {
+    if ((comm == nullptr && communicators_.has_lately_freed(context)) ||
+        (has_started && (call == nullptr || call->number > claim.number))) {
         announce(peer, wire::Header::make(wire::Kind::inquiry, context, finished),
                  Writer().raw(claim.number).take());
     }
@@ -146,7 +147,10 @@ void Inquiries::on_question(Channel &peer, uint64_t context, std::string_view bo
 /// The answer travels behind all that the peer sent in the call, so what is unmatched now stays so.
 void Inquiries::on_finished(const Channel &peer, uint64_t context, uint64_t number) {
     const Call *call = current_call(communicators_.find(context));
-    if (call == nullptr || call->number != number || !awaited_peers(*call).contains(&peer)) { return; }
+    if (call == nullptr || call->number != number ||
+        !awaited_peers(communicators_.messenger)[&call->request].contains(&peer)) {
+        return;
+    }
     const Network &network = peer.network;
     communicators_.break_communicator(
         call->comm,

@@ -6,6 +6,8 @@
 // one that has finished the call, or at one that disagrees.
 #pragma once
 
+#include <set>
+
 #include "communicators/registry.hpp"
 
 namespace weft {
@@ -14,13 +16,15 @@ class Call;
 
 class Inquiries {
 public:
+    using Peers = std::set<const Channel *>;
+
     explicit Inquiries(Communicators &communicators);
 
     /// To be called often while any collective runs.
     void review();
 
 private:
-    void ask_awaited_members(const Call &call);
+    static void ask(const Call &call, const Peers &awaited);
     void on_question(Channel &peer, uint64_t context, std::string_view body);
     void on_finished(const Channel &peer, uint64_t context, uint64_t number);
 

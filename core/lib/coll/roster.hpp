@@ -27,6 +27,7 @@ struct Roster {
 
     std::list<Entry> entries;                       ///< By falling priority.
     std::map<std::string, std::string> passed_over; ///< This process's other plugins, and why.
+    bool uniform = true;                            ///< All members have the same plugins and settings.
     bool crowded = false;
     bool reproducible = false;
     bool checked = false;

@@ -46,24 +46,32 @@ void run_nested(weft_call *handle, const weft_team *team, const weft_call *argum
         .submit_and_forget();
 }
 
-/// Rank 0 makes the memory and hands it to the others. It is kept only if all could map it.
+/// Rank 0 makes the file and hands it to the others. Each reserves its own share of the pages, which so
+/// lie near it. The memory is kept only if all went well.
 kit::Task share_segment(Call &call, size_t length, void **segment) {
     Team &team = call.team;
     kit::Fd file;
     try {
-        if (call.comm.rank == 0) { file = kit::make_shared_file("weft-coll", length); }
+        if (call.comm.rank == 0) { file = kit::make_sparse_file("weft-coll", length); }
     } catch (const std::system_error &) { file.reset(); }
     co_await spread_file(call, file);
 
     kit::Mapping mapping;
     try {
-        if (team.collectives.bell.open() != 0) { mapping = kit::map_shared_file(file, length); }
+        const auto boundary = [&](size_t rank) { return length * rank / call.comm.local->size(); };
+        kit::reserve(file, boundary(call.comm.rank), boundary(call.comm.rank + 1));
+        if (team.collectives.bell.open() != 0) { mapping = kit::map_shared_file(file, length, 0); }
     } catch (const std::runtime_error &) { mapping.reset(); }
     std::vector<std::string> answers;
     co_await gather_all(call, std::string(mapping ? 0 : 1, '!'), answers);
 
     const bool mapped_by_all =
         std::all_of(answers.begin(), answers.end(), [](auto &no) { return no.empty(); });
+    // Page faults are better taken now than in a call, unless the memory is far more than one rank
+    // touches.
+    if (mapped_by_all && length <= size_t{8} << 20) {
+        madvise(mapping.get(), length, MADV_POPULATE_WRITE);
+    }
     *segment = mapped_by_all ? team.segments.emplace_back(std::move(mapping)).get() : nullptr;
 }
 
@@ -76,7 +84,11 @@ void share_for_plugin(weft_call *handle, size_t length, void **segment, weft_pen
 
 void wake_for_plugin(const weft_team *view, int32_t rank) {
     Team &team = Team::of(view);
-    team.collectives.bell.ring(team.members[rank].bell);
+    try {
+        team.collectives.bell.ring(
+            team.bells.empty() ? Bell::name_on(team.comm.local->peer(rank).card()) : team.bells[rank]);
+    } catch (const Error &) { // NOLINT(bugprone-empty-catch): with no card, it is gone
+    }
 }
 
 void disagree_for_plugin(weft_call *handle, int32_t rank, uint64_t sizes) {

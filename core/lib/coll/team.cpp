@@ -10,15 +10,21 @@ namespace {
 
 TeamView view_of(Team &team, CollPlugin *coll, const weft_value *values) {
     const Comm &comm = team.comm;
+    Placement &placement = team.agreement.placement;
+    const bool needs_list =
+        placement.ranks_per_host() == 0 ||
+        (coll->plugin->library->descriptor().flags & WEFT_PLUGIN_RANKS_PER_HOST) == 0;
     return {{.size = sizeof(weft_team),
              .rank = comm.rank,
              .ranks = comm.local->size(),
              .remote_ranks = comm.remote ? comm.remote->size() : 0,
-             .host_count = *std::max_element(team.hosts.begin(), team.hosts.end()) + 1,
-             .hosts = team.hosts.data(),
+             .host_count = placement.host_count(),
+             .hosts = needs_list ? placement.list() : nullptr,
              .values = values,
-             .crowded = team.roster->crowded ? 1U : 0U,
-             .reproducible = team.roster->reproducible ? 1U : 0U},
+             .crowded = team.roster().crowded ? 1U : 0U,
+             .reproducible = team.roster().reproducible ? 1U : 0U,
+             .ranks_per_host = placement.ranks_per_host(),
+             .lasting = comm.root == comm.registry.world ? 1U : 0U},
             &team,
             coll};
 }
@@ -37,25 +43,27 @@ Team::~Team() {
     for (const Module &module : modules) { module.ops.detach(module.handle); }
 }
 
-void Team::settle(std::shared_ptr<const Roster> agreed, std::vector<Member> local_members) {
-    roster = std::move(agreed);
-    members = std::move(local_members);
-    std::map<uint64_t, uint32_t> numbers;
-    for (const Member &member : members) {
-        hosts.push_back(numbers.try_emplace(member.host, numbers.size()).first->second);
-    }
+Agreement &Agreement::of(const Comm &comm) {
+    if (!comm.family->agreement) { comm.family->agreement = std::make_unique<Agreement>(); }
+    return static_cast<Agreement &>(*comm.family->agreement);
+}
+
+void Agreement::inherit(const Agreement &whole, std::span<const int> ranks) {
+    assert(whole.roster && !begun);
+    roster = whole.roster;
+    placement = whole.placement.subset(ranks);
 }
 
 void Team::attach_plugins() {
-    assert(roster && !attached);
+    assert(agreement.roster && !attached);
     attached = true;
-    for (const Roster::Entry &entry : roster->entries) {
+    for (const Roster::Entry &entry : roster().entries) {
         CollPlugin &coll = *entry.coll;
         Module &module =
             modules.emplace_back(Module{view_of(*this, &coll, entry.values.data()), coll.ops});
         uint64_t offered = 0;
         if (coll.ops.attach(coll.handle, &module.view, &module.handle, &offered) != WEFT_OK) {
-            declined[coll.plugin->name] = coll.plugin->services->take_reason();
+            declined.emplace_back(coll.plugin, coll.plugin->services->take_reason());
             modules.pop_back();
             continue;
         }
@@ -84,10 +92,8 @@ const weft_team *make_subteam(const weft_team *team, const int32_t *ranks, int32
         child =
             std::make_unique<Comm>(parent.registry, id, parent.local->subset(chosen), nullptr, rank);
         child->root = parent.root;
-        std::vector<Team::Member> members;
-        for (const int32_t member : chosen) { members.push_back(whole.members[member]); }
         Team &part = whole.collectives.team_of(*child);
-        part.settle(whole.roster, std::move(members));
+        part.agreement.inherit(whole.agreement, chosen);
         part.as_subteam = view_of(part, view.coll, nullptr);
     }
     return &Team::of(*child)->as_subteam;

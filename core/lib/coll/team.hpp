@@ -8,6 +8,7 @@
 #include <vector>
 #include <weft/kit/shared_memory.hpp>
 
+#include "coll/placement.hpp"
 #include "coll/roster.hpp"
 #include "communicators/comm.hpp"
 
@@ -39,12 +40,20 @@ struct Module {
     weft_module *handle = nullptr;
 };
 
-struct Team final : Attachment {
-    struct Member {
-        uint64_t host;
-        uint64_t bell;
-    };
+/// What the members of a communicator settle once, for it and its duplicates.
+struct Agreement final : Attachment {
+    std::shared_ptr<const Roster> roster; ///< Null until it is settled.
+    Placement placement;                  ///< Of the local group.
+    bool begun = false;
+    std::optional<Error> failure;
 
+    static Agreement &of(const Comm &comm);
+
+    /// Settles it for a communicator of some ranks of `whole`, without a word.
+    void inherit(const Agreement &whole, std::span<const int> ranks);
+};
+
+struct Team final : Attachment {
     struct Departure {
         uint64_t calls = UINT64_MAX;
         std::string member;
@@ -58,24 +67,24 @@ struct Team final : Attachment {
     bool attached = false;
     Clock::duration *waited = nullptr; ///< In the profile, if there is one.
 
-    std::shared_ptr<const Roster> roster; ///< Null until the members have agreed.
-    std::vector<Member> members;          ///< Of the local group.
-    std::vector<uint32_t> hosts;
+    Agreement &agreement;
     std::list<Module> modules;
-    std::map<std::string, std::string> declined; ///< Plugins of the roster that offer nothing, and why.
+    std::vector<std::pair<const Plugin *, std::string>>
+        declined; ///< Plugins of the roster that offer nothing, and why.
 
     std::map<uint64_t, std::unique_ptr<Comm>> subteams;
     TeamView as_subteam{};
     std::vector<kit::Mapping> segments;
+    std::vector<uint64_t> bells; ///< Of the members, once they have shared a file.
 
-    Team(Collectives &owner, Comm &on) : collectives(owner), comm(on) {}
+    Team(Collectives &owner, Comm &on) : collectives(owner), comm(on), agreement(Agreement::of(on)) {}
     ~Team() override;
 
     /// Null before the communicator's first collective.
     static Team *of(const Comm &comm) { return static_cast<Team *>(comm.team.get()); }
     static Team &of(const weft_team *view) { return *static_cast<const TeamView *>(view)->team; }
 
-    void settle(std::shared_ptr<const Roster> agreed, std::vector<Member> local_members);
+    [[nodiscard]] const Roster &roster() const { return *agreement.roster; }
 
     /// Collects the plugins' offers. The members must have agreed.
     void attach_plugins();

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "messages/messenger.hpp"
+#include "communicators/group.hpp"
 
 namespace weft {
 
@@ -23,29 +23,10 @@ struct Attachment {
     virtual ~Attachment() = default;
 };
 
-class Group {
-public:
-    const std::vector<weft_name> names;
-
-    /// `peers` holds those known already. A name could find a new Channel, where these remember a
-    /// death.
-    Group(Messenger &messenger, std::vector<weft_name> members, std::vector<Channel *> peers = {});
-
-    [[nodiscard]] int size() const { return static_cast<int>(names.size()); }
-    [[nodiscard]] uint64_t fingerprint() const;
-    [[nodiscard]] bool reaches_other_jobs() const { return !foreigners_.empty(); }
-
-    /// Null for a peer that has not been needed yet.
-    [[nodiscard]] Channel *const *table() const { return peers_.data(); }
-    Channel &peer(int rank);
-    [[nodiscard]] Channel *known_peer(int rank) const; ///< By any group of this process.
-
-    [[nodiscard]] std::shared_ptr<Group> subset(std::span<const int> ranks) const;
-
-private:
-    Messenger &messenger_;
-    std::vector<Channel *> peers_;
-    std::vector<ChannelReference> foreigners_;
+/// What it keeps for a communicator and all its duplicates.
+struct Family {
+    uint64_t id; ///< That of the first.
+    std::unique_ptr<Attachment> agreement{};
 };
 
 } // namespace weft
@@ -54,7 +35,8 @@ struct weft_comm {
     const uint64_t id;
     const int rank;
     int target_count;
-    weft::Channel *const *targets; ///< Whom ranks in messages mean: the remote group if there is one.
+    const weft::Group::Slot
+        *targets; ///< Whom ranks in messages mean: the remote group if there is one.
 
     std::optional<weft::Error> failure; ///< It fails collectives and wildcard receives.
     weft_comm *root = this;             ///< For a plugin's subteam, the program's communicator.
@@ -63,28 +45,37 @@ struct weft_comm {
     std::string name;
     uint32_t references = 1;
     weft::Communicators &registry;
+    bool id_recurs = false; ///< Another communicator may have the same after this one.
+    std::shared_ptr<weft::Family> family;
     std::unique_ptr<weft::Attachment> team; ///< From its first collective.
 
     weft_comm(weft::Communicators &owner, uint64_t context, std::shared_ptr<weft::Group> own,
-              std::shared_ptr<weft::Group> other, int own_rank);
+              std::shared_ptr<weft::Group> other, int own_rank, std::shared_ptr<weft::Family> kin = {});
 
     weft::Channel &target(int target_rank) const {
-        weft::Channel *peer = targets[target_rank];
-        return peer != nullptr ? *peer : (remote ? remote : local)->peer(target_rank);
+        const weft::Group::Slot &slot = targets[weft::Group::slot_of(target_rank)];
+        return slot.rank == target_rank ? *slot.peer : (remote ? remote : local)->peer(target_rank);
     }
 
     // Both groups as one list, in the same order on both sides.
     [[nodiscard]] int member_count() const { return local->size() + (remote ? remote->size() : 0); }
     [[nodiscard]] int first_local_member() const;
     [[nodiscard]] weft_name member_name(int index) const;
+    [[nodiscard]] int index_of(weft_name member) const; ///< Or Members::absent.
     [[nodiscard]] weft::Channel &member(int index) const;
     [[nodiscard]] weft::Channel *known_member(int index) const; ///< Null if never needed.
+
+    /// Calls `visit(channel, index)` for the members that this process has had need of.
+    void for_each_known_member(const std::function<void(weft::Channel &, int)> &visit) const;
 
     /// The id for a communicator that all members make now.
     uint64_t next_child_id();
 
     /// The id for one that only its own members make.
     uint64_t next_child_id(const weft::Group &members, int tag);
+
+    /// The id under which they can meet to choose one, so that no count has to be kept for the tag.
+    [[nodiscard]] uint64_t meeting_id(const weft::Group &members, int tag) const;
 
     /// The id for one that members make in any order.
     [[nodiscard]] uint64_t keyed_child_id(uint64_t key) const;

@@ -1,7 +1,7 @@
 #include "communicators/registry.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <set>
 
 #include "base/hash.hpp"
 #include "messages/protocol.hpp"
@@ -12,14 +12,17 @@ namespace {
 /// News of a break travels through the communicator, since most members have no link to its cause and
 /// would otherwise wait for ever. It goes to those with a link to this process, and to enough others
 /// that it gets round idle members.
-bool should_hear(const Comm &comm, int index) {
+std::set<int> who_should_hear(const Comm &comm) {
     const int count = comm.member_count();
-    const auto distance =
-        static_cast<unsigned>((index - comm.first_local_member() - comm.rank + count) % count);
-    if (distance == 0) { return false; }
-    const Channel *peer = comm.known_member(index);
-    return std::has_single_bit(distance) || std::has_single_bit(count - distance) ||
-           (peer != nullptr && peer->out != nullptr);
+    const int own = comm.first_local_member() + comm.rank;
+    std::set<int> members;
+    for (int distance = 1; distance < count; distance *= 2) {
+        members.insert({(own + distance) % count, (own + count - distance) % count});
+    }
+    comm.for_each_known_member([&](const Channel &peer, int index) {
+        if (peer.out != nullptr && index != own) { members.insert(index); }
+    });
+    return members;
 }
 
 } // namespace
@@ -35,9 +38,9 @@ Communicators::Communicators(Messenger &below) : messenger(below) {
                      });
 
     const weft_name own = messenger.network.card.name;
-    std::vector<weft_name> everyone(messenger.network.modex.info().ranks);
-    for (uint64_t rank = 0; rank < everyone.size(); ++rank) { everyone[rank] = {own.job, rank}; }
-    world = &make(mix(own.job, 0), make_group(std::move(everyone)));
+    world =
+        &make(mix(own.job, 0), make_group(Members::whole_job(
+                                   own.job, static_cast<int>(messenger.network.modex.info().ranks))));
     world->name = "world";
     self = &make(mix(own.job, 1), make_group({own}));
     self->name = "self";
@@ -48,24 +51,37 @@ Comm *Communicators::find(uint64_t id) const {
     return found != all_.end() ? found->second.get() : nullptr;
 }
 
-std::shared_ptr<Group> Communicators::make_group(std::vector<weft_name> names) const {
+std::shared_ptr<Group> Communicators::make_group(Members names) const {
     return std::make_shared<Group>(messenger, std::move(names));
 }
 
-Comm &Communicators::make(uint64_t id, std::shared_ptr<Group> local, std::shared_ptr<Group> remote) {
-    const auto own = std::ranges::find(local->names, messenger.network.card.name);
-    assert(own != local->names.end());
-    const auto rank = static_cast<int>(own - local->names.begin());
+Comm &Communicators::duplicate(const Comm &original, uint64_t id) {
+    return make(id, original.local, original.remote, original.family);
+}
+
+Comm &Communicators::make(uint64_t id, std::shared_ptr<Group> local, std::shared_ptr<Group> remote,
+                          std::shared_ptr<Family> family) {
+    const int rank = local->names.find(messenger.network.card.name);
+    assert(rank != Members::absent);
     std::unique_ptr<Comm> &comm = all_[id];
     if (comm) { throw Error(WEFT_ERR_RESOURCE, "two communicators have the context {:x}", id); }
-    comm = std::make_unique<Comm>(*this, id, std::move(local), std::move(remote), rank);
+    comm =
+        std::make_unique<Comm>(*this, id, std::move(local), std::move(remote), rank, std::move(family));
     inherit_failures(*comm);
     return *comm;
 }
 
 void Communicators::release(Comm &comm) {
     assert(comm.references > 0);
-    if (--comm.references == 0) { all_.erase(uint64_t{comm.id}); }
+    if (--comm.references > 0) { return; }
+    constexpr size_t remembered = 1024;
+    if (!comm.id_recurs) { freed_.push_back(comm.id); }
+    if (freed_.size() > remembered) { freed_.pop_front(); }
+    all_.erase(uint64_t{comm.id});
+}
+
+bool Communicators::has_lately_freed(uint64_t id) const {
+    return std::ranges::find(freed_, id) != freed_.end();
 }
 
 void Communicators::clear() {
@@ -79,19 +95,12 @@ void Communicators::break_communicator(Comm &comm, const Error &error) {
     fail_wildcards(messenger, comm.id, error);
     if (messenger.network.leaving) { return; }
     const auto news = wire::Header::make(wire::Kind::broken, comm.id, error.code);
-    for (int index = 0; index < comm.member_count(); ++index) {
-        if (should_hear(comm, index)) { announce(comm.member(index), news, error.what()); }
-    }
+    for (const int index : who_should_hear(comm)) { announce(comm.member(index), news, error.what()); }
 }
 
 void Communicators::on_death(const Channel &dead) {
-    const auto holds_dead = [&](const std::shared_ptr<Group> &group) {
-        return group && std::ranges::find(group->names, dead.name) != group->names.end();
-    };
     for (const auto &[id, comm] : all_) {
-        if (holds_dead(comm->local) || holds_dead(comm->remote)) {
-            break_communicator(*comm, *dead.failure);
-        }
+        if (comm->index_of(dead.name) != Members::absent) { break_communicator(*comm, *dead.failure); }
     }
 }
 
@@ -111,10 +120,11 @@ void Communicators::on_broken(uint64_t context, const Error &error) {
 void Communicators::inherit_failures(Comm &comm) {
     if (const auto news = early_news_.extract(comm.id)) { break_communicator(comm, news.mapped()); }
     if (!messenger.network.directory.any_death()) { return; }
-    for (int index = 0; index < comm.member_count(); ++index) {
-        const Channel *peer = comm.known_member(index);
-        if (peer != nullptr && peer->dead) { break_communicator(comm, *peer->failure); }
-    }
+    std::optional<Error> death;
+    comm.for_each_known_member([&](const Channel &peer, int /*index*/) {
+        if (peer.dead && !death) { death = peer.failure; }
+    });
+    if (death) { break_communicator(comm, *death); }
 }
 
 } // namespace weft

@@ -1,6 +1,7 @@
 // The communicators of a process, by context, and how one breaks.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <unordered_map>
 
@@ -26,10 +27,15 @@ public:
     [[nodiscard]] const Table &all() const { return all_; }
     [[nodiscard]] Comm *find(uint64_t id) const;
 
-    [[nodiscard]] std::shared_ptr<Group> make_group(std::vector<weft_name> names) const;
+    /// For one that is not found. If not, it may be yet to come.
+    [[nodiscard]] bool has_lately_freed(uint64_t id) const;
+
+    [[nodiscard]] std::shared_ptr<Group> make_group(Members names) const;
 
     /// This process must be in `local`.
-    Comm &make(uint64_t id, std::shared_ptr<Group> local, std::shared_ptr<Group> remote = {});
+    Comm &make(uint64_t id, std::shared_ptr<Group> local, std::shared_ptr<Group> remote = {},
+               std::shared_ptr<Family> family = {});
+    Comm &duplicate(const Comm &original, uint64_t id);
     void release(Comm &comm);
     void clear();
 
@@ -42,6 +48,7 @@ private:
     void inherit_failures(Comm &comm);
 
     Table all_;
+    std::deque<uint64_t> freed_;
     std::map<uint64_t, Error> early_news_; ///< It came before its communicator was made here.
 };
 

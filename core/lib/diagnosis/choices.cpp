@@ -84,9 +84,10 @@ void report_collectives(const Team &team) {
                             plugins.empty() ? "none" : join(plugins, ", then "));
     }
     std::string unused = unusable_plugins(team.collectives.network.catalog, WEFT_KIND_COLL);
-    for (const auto *reasons : {&team.roster->passed_over, &team.declined}) {
-        for (const auto &[plugin, reason] : *reasons) { unused += passed_over(plugin, reason); }
+    for (const auto &[plugin, reason] : team.roster().passed_over) {
+        unused += passed_over(plugin, reason);
     }
+    for (const auto &[plugin, reason] : team.declined) { unused += passed_over(plugin->name, reason); }
     print_line(unused.empty() ? text : text + "\n  any collective:" + unused);
 }
 

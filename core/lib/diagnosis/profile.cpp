@@ -103,8 +103,9 @@ void Profile::on_wait(Waiter &waiter, bool over) {
 void Profile::charge(const Request &request, Clock::duration time) {
     const Comm *comm = collectives_.communicators.find(request.envelope.context);
     if (comm == nullptr) { return; }
-    if (request.envelope.tag == collective_tag) {
-        if (Clock::duration *waited = Team::of(*comm)->waited) { *waited += time; }
+    if (request.peer == nullptr && request.envelope.source >= 0) {
+        const Team *team = Team::of(*comm);
+        if (team != nullptr && team->waited != nullptr) { *team->waited += time; }
     } else if (request.peer != nullptr && !comm->remote && !comm->local->reaches_other_jobs()) {
         waited_for_[request.peer->name.rank] += time;
     }

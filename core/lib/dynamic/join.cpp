@@ -13,7 +13,7 @@ namespace {
 
 struct Meeting {
     uint64_t id;
-    std::vector<weft_name> others;
+    Members others;
 };
 
 void finish_text(Request &request, const char *activity) {
@@ -43,7 +43,7 @@ std::string through_root(Collectives &collectives, Comm &comm, int root, const c
 /// Each member gives its own card, which is the only one sure to list the addresses just exposed.
 Meeting meet(Collectives &collectives, Comm &comm, int root, const char *activity, const Swap &swap,
              bool with_cards) {
-    std::vector<std::string> cards(comm.local->names.size());
+    std::vector<std::string> cards(comm.local->size());
     if (with_cards) {
         collectives.network.expose();
         cards = exchange(collectives, comm, activity, encode(collectives.network.card));
@@ -52,7 +52,7 @@ Meeting meet(Collectives &collectives, Comm &comm, int root, const char *activit
         const uint64_t nonce = random_number();
         Writer ours;
         ours.raw(nonce);
-        for (size_t rank = 0; rank < cards.size(); ++rank) {
+        for (int rank = 0; rank < std::ssize(cards); ++rank) {
             ours.raw(comm.local->names[rank]).text(cards[rank]);
         }
         return Writer().raw(nonce).take() + swap(ours.take());
@@ -61,10 +61,10 @@ Meeting meet(Collectives &collectives, Comm &comm, int root, const char *activit
     Reader in(answer);
     const auto own_nonce = in.raw<uint64_t>();
     Meeting meeting{own_nonce ^ in.raw<uint64_t>(), {}};
-    const std::set<weft_name> own(comm.local->names.begin(), comm.local->names.end());
     do {
-        const weft_name name = meeting.others.emplace_back(in.raw<weft_name>());
-        if (own.contains(name)) {
+        const auto name = in.raw<weft_name>();
+        meeting.others.push_back(name);
+        if (comm.index_of(name) != Members::absent) {
             throw Error(WEFT_ERR_ARGUMENT, "{} is in both groups", collectives.network.describe(name));
         }
         if (const std::string_view card = in.text(); !card.empty()) {
@@ -149,9 +149,10 @@ Comm &create_intercomm(Collectives &collectives, Comm &comm, int leader,
 
     // Within one job the modex has the cards, and nobody needs to listen to the network.
     Meeting meeting = meet(collectives, comm, leader, activity, swap, false);
-    const auto in_this_job = [&](weft_name name) { return !collectives.network.is_foreign(name); };
-    if (comm.local->reaches_other_jobs() ||
-        !std::all_of(meeting.others.begin(), meeting.others.end(), in_this_job)) {
+    const auto in_this_job = [&](const Members::Run &run) {
+        return run.job == collectives.network.card.name.job;
+    };
+    if (comm.local->reaches_other_jobs() || !std::ranges::all_of(meeting.others.runs(), in_this_job)) {
         meeting = meet(collectives, comm, leader, activity, swap, true);
     }
     return make_intercomm(comm, std::move(meeting));

@@ -1,6 +1,7 @@
 #include "messages/matcher.hpp"
 
 #include "base/hash.hpp"
+#include "messages/channel.hpp"
 
 using namespace weft;
 
@@ -46,6 +47,10 @@ template <class Item, class Fits, class Index> Item *scan(List<Item> &list, Fits
 
 template <class Index> void drop_if_empty(Index &index, const Envelope &key) {
     if (const auto bucket = index.find(key); bucket->second.empty()) { index.erase(bucket); }
+}
+
+uint64_t key_of(const Channel &peer, uint32_t token) {
+    return mix(mix(peer.name.job, peer.name.rank), token);
 }
 
 } // namespace
@@ -101,7 +106,19 @@ Message *Matcher::search_messages(const Envelope &receive) {
         });
 }
 
+void Matcher::keep_offer(Message &message) {
+    keep(message);
+    message.offer_key = key_of(*message.peer, message.offer->token);
+    offers_[message.offer_key] = &message;
+}
+
+Message *Matcher::find_offer(const Channel &peer, uint32_t token) const {
+    const auto found = offers_.find(key_of(peer, token));
+    return found != offers_.end() && found->second->peer == &peer ? found->second : nullptr;
+}
+
 void Matcher::withdraw(Message &message) {
+    if (message.offer) { offers_.erase(message.offer_key); }
     if (!message.listings) { return message.unlink(); }
     Message::Listing *listing = message.listings->data();
     for (const Envelope &pattern : patterns_of(message.envelope)) {

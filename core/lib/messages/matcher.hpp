@@ -24,6 +24,7 @@ struct weft_message : weft::Hook {
     uint64_t arrived = 0;
     std::unique_ptr<weft::wire::Terms> offer{};
     std::unique_ptr<std::array<Listing, 4>> listings{};
+    uint64_t offer_key = 0;
 
     static weft_message &make(const weft::Envelope &envelope, weft::Channel &from, uint64_t size,
                               uint64_t room);
@@ -59,6 +60,10 @@ public:
 
     void keep(Message &message) { unexpected_.push_back(message); }
 
+    /// For one whose sender may take it back.
+    void keep_offer(Message &message);
+    [[nodiscard]] Message *find_offer(const Channel &peer, uint32_t token) const;
+
     /// The earliest message that a receive admits.
     Message *find_message(const Envelope &receive) {
         if (unexpected_.empty() && unexpected_index_.empty()) [[likely]] { return nullptr; }
@@ -84,6 +89,7 @@ private:
     std::unordered_map<Envelope, List<Request>, Hash> posted_index_;
     List<Message> unexpected_;
     std::unordered_map<Envelope, List<Message::Listing>, Hash> unexpected_index_;
+    std::unordered_map<uint64_t, Message *> offers_;
     uint64_t indexed_ = 0;
 };
 

@@ -101,7 +101,7 @@ void on_envelope(Channel &peer, const Header &header, std::string_view body) {
         }
         Message &message = Message::make(envelope, peer, terms.end, 0);
         message.offer = std::make_unique<wire::Terms>(std::move(terms));
-        return matcher.keep(message);
+        return matcher.keep_offer(message);
     }
 
     const bool whole = header.kind() == Kind::whole;

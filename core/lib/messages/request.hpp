@@ -19,6 +19,7 @@ namespace weft {
 class Chain;
 class Channel;
 class Unpacker;
+struct Work;
 struct Bulk;
 using Request = weft_request;
 
@@ -157,6 +158,7 @@ struct weft_request : weft::Hook {
     weft_pending *pending; ///< With a parent.
     uint64_t order;        ///< Among the receives in the matcher's index.
     weft::Passage passage;
+    weft::Work *call; ///< Of a collective, whose children have a `pending`.
 
     explicit weft_request(weft::Stage first = weft::Stage::other) : stage(first) {}
     weft_request(const weft::Envelope &key, const weft::Buffer &bytes, weft::Channel *with)

@@ -56,6 +56,7 @@ void Requests::notify(Request &request) {
         } else if (request.pending != nullptr) {
             --*request.pending;
         }
+        if (request.pending != nullptr) { engine.hasten(*parent->call); }
         assert(parent->children > 0);
         if (--parent->children == 0 && parent->joins) { complete(*parent); }
     }

@@ -62,12 +62,11 @@ void cancel(Messenger &messenger, Request &request) {
 }
 
 void on_cancel(Channel &peer, uint32_t token) {
-    Messenger &messenger = peer.messenger;
-    for (Message *message : messenger.matcher.messages()) {
-        if (message->peer != &peer || !message->offer || message->offer->token != token) { continue; }
-        messenger.matcher.withdraw(*message);
+    Matcher &matcher = peer.messenger.matcher;
+    if (Message *message = matcher.find_offer(peer, token)) {
+        matcher.withdraw(*message);
         message->destroy();
-        return peer.out->tell(Header::make(Kind::cancelled, 0, token));
+        peer.out->tell(Header::make(Kind::cancelled, 0, token));
     }
 }
 

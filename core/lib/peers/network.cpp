@@ -9,10 +9,15 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Never touched, so it takes only address space.
-constexpr size_t reserve_size = size_t{4} << 20;
+kit::Mapping map_reserve() {
+    constexpr size_t size = size_t{4} << 20;
+    void *base = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (base == MAP_FAILED) { throw std::bad_alloc(); }
+    return {static_cast<std::byte *>(base), kit::Unmap{size}};
+}
 
 /// The ranks that the launcher put on this host, or all of them if it does not say.
-std::vector<uint32_t> neighbours(const weft_job_info &info) {
+std::vector<uint32_t> neighbours_in(const weft_job_info &info) {
     std::vector<uint32_t> ranks;
     for (uint32_t rank = 0; rank < info.ranks; ++rank) {
         if (info.hosts == nullptr || info.hosts[rank] == info.hosts[info.rank]) {
@@ -27,7 +32,7 @@ std::vector<uint32_t> neighbours(const weft_job_info &info) {
 Network::Network(Engine &own_engine, Control &launcher, const Settings &chosen, Catalog &plugins,
                  Modex &exchange)
     : engine(own_engine), control(launcher), settings(chosen), catalog(plugins), modex(exchange),
-      reserve_(std::make_unique_for_overwrite<std::byte[]>(reserve_size)) {
+      reserve_(map_reserve()) {
     Location here = survey_machine(settings["HOST_ID"].text);
     card.name = {fingerprint(modex.info().name), modex.info().rank};
     card.host = here.host;
@@ -39,12 +44,12 @@ Network::Network(Engine &own_engine, Control &launcher, const Settings &chosen, 
 
 void Network::join() {
     const weft_job_info &info = modex.info();
-    const std::vector<uint32_t> here = neighbours(info);
+    neighbours = neighbours_in(info);
     const bool mapped = info.hosts != nullptr || info.ranks == 1;
-    census.survey(mapped ? here.size() : 1);
+    census.survey(mapped ? neighbours.size() : 1);
     count(card.name, card.machine, card.cpus);
 
-    const bool one_host = mapped && here.size() == info.ranks && info.parent == nullptr &&
+    const bool one_host = mapped && neighbours.size() == info.ranks && info.parent == nullptr &&
                           settings["HOST_ID"].text.empty();
     open_devices(WEFT_SCOPE_PROCESS | WEFT_SCOPE_HOST | (one_host ? 0 : WEFT_SCOPE_NETWORK));
 
@@ -52,7 +57,7 @@ void Network::join() {
     modex.start_fence();
     await_modex("init");
     modex.check(WEFT_ERR_LAUNCHER);
-    sample_neighbours(here);
+    sample_neighbours();
 }
 
 /// Every device of every usable transport. A plugin without one keeps its reason as its `problem`.
@@ -73,12 +78,12 @@ void Network::open_devices(uint32_t scopes) {
 
 /// One card more than this process has CPUs shows whether its neighbours crowd them. Later cards, and
 /// each communicator's first collective, complete the picture.
-void Network::sample_neighbours(const std::vector<uint32_t> &ranks) {
+void Network::sample_neighbours() {
     const size_t cpus = count_cpus(card.cpus);
-    if (ranks.size() <= cpus || engine.crowded) { return; }
+    if (neighbours.size() <= cpus || engine.crowded) { return; }
     for (size_t i = 0; i <= cpus; ++i) {
         try {
-            directory.find({card.name.job, ranks[i]}).card();
+            directory.find({card.name.job, neighbours[i]}).card();
         } catch (const Error &) { // NOLINT(bugprone-empty-catch): a send to it will report this
         }
     }

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <vector>
+#include <weft/kit/shared_memory.hpp>
 
 #include "base/machine.hpp"
 #include "peers/control.hpp"
@@ -20,6 +21,7 @@ struct Network {
 
     Card card;
     Census census;
+    std::vector<uint32_t> neighbours; ///< The ranks that may be on this host.
     Device::Upcalls upcalls{};
     std::vector<std::unique_ptr<Device>> devices;
     Directory directory{*this};
@@ -56,9 +58,9 @@ struct Network {
 
 private:
     void open_devices(uint32_t scopes);
-    void sample_neighbours(const std::vector<uint32_t> &ranks);
+    void sample_neighbours();
 
-    std::unique_ptr<std::byte[]> reserve_;
+    kit::Mapping reserve_;
 };
 
 } // namespace weft

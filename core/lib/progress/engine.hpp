@@ -26,6 +26,8 @@ struct Work : Hook {
     virtual bool run() = 0;
     virtual Sleep arm() = 0;
 
+    bool parked = false; ///< It is in some other list than the engine's.
+
 protected:
     ~Work() {
         if (linked()) { unlink(); }
@@ -145,6 +147,14 @@ public:
 
     void keep(Work &work) {
         if (!work.linked()) { work_.push_back(work); }
+    }
+
+    /// Schedules work if it is parked.
+    void hasten(Work &work) {
+        if (!work.parked) [[likely]] { return; }
+        work.parked = false;
+        work.unlink();
+        schedule(work);
     }
 
     /// This call was made from inside another.

@@ -77,11 +77,11 @@ void announce_departure(Communicators &communicators) {
     for (const auto &[id, comm] : communicators.all()) {
         const Team *team = Team::of(*comm);
         const uint64_t calls = team != nullptr ? team->calls.started : 0;
-        for (int index = 0; calls > 0 && index < comm->member_count(); ++index) {
-            const Channel *peer = comm->known_member(index);
-            if (peer == nullptr || peer->out == nullptr) { continue; }
-            peer->out->tell(wire::Header::make(wire::Kind::departed, id), Writer().raw(calls).take());
-        }
+        if (calls == 0) { continue; }
+        const auto news = wire::Header::make(wire::Kind::departed, id);
+        comm->for_each_known_member([&](const Channel &peer, int /*index*/) {
+            if (peer.out != nullptr) { peer.out->tell(news, Writer().raw(calls).take()); }
+        });
     }
 }
 

@@ -27,6 +27,13 @@ int MPIR_fortran_true = 1, MPIR_fortran_false;
 int MPII_F_TRUE = 1, MPII_F_FALSE;
 
 int MPIR_F08_MPI_BOTTOM, MPIR_F08_MPI_IN_PLACE;
+/* MPICH 4.0's library has these too, and may come first, but leaves them to be set. */
+void *MPIR_C_MPI_UNWEIGHTED, *MPIR_C_MPI_WEIGHTS_EMPTY;
+__attribute__((constructor)) static void set_weights(void) {
+    MPIR_C_MPI_UNWEIGHTED = &unweighted;
+    MPIR_C_MPI_WEIGHTS_EMPTY = &no_weights;
+}
+
 MPI_F08_status MPIR_F08_MPI_STATUS_IGNORE_OBJ, MPIR_F08_MPI_STATUSES_IGNORE_OBJ[1];
 MPI_F08_status *MPI_F08_STATUS_IGNORE = &MPIR_F08_MPI_STATUS_IGNORE_OBJ;
 MPI_F08_status *MPI_F08_STATUSES_IGNORE = MPIR_F08_MPI_STATUSES_IGNORE_OBJ;

@@ -64,6 +64,17 @@ static char *beside_us(const char *file) {
     return path;
 }
 
+/* Whether any of its symbols has a name that only Fortran gives. */
+static bool uses_fortran(const struct link_map *object) {
+    const char *names = NULL;
+    size_t size = 0;
+    for (const ElfW(Dyn) *entry = object->l_ld; entry->d_tag != DT_NULL; ++entry) {
+        if (entry->d_tag == DT_STRTAB) { names = (const char *)entry->d_un.d_ptr; }
+        if (entry->d_tag == DT_STRSZ) { size = entry->d_un.d_val; }
+    }
+    return names && memmem(names, size, "\0mpi_", 5);
+}
+
 static _Noreturn void refuse(const struct link_map *asker, const char *file, const char *reason,
                              const char *remedy) {
     /* Rank 0 speaks for all, and its exit ends the job. The others wait for that first. */
@@ -88,7 +99,7 @@ char *la_objsearch(const char *name, uintptr_t *cookie, unsigned stage) {
     /* Compiler wrappers link these into C programs too, which run without them. */
     const bool optional =
         strcmp(file, "libmpifort.so.12") == 0 || strcmp(file, "libmpichfort.so.12") == 0;
-    if (optional && stage == LA_SER_DEFAULT && access(name, F_OK) != 0) {
+    if (optional && stage == LA_SER_DEFAULT && access(name, F_OK) != 0 && !uses_fortran(asker)) {
         return beside_us("mpich/libmpi.so.12");
     }
 

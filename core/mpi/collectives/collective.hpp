@@ -13,6 +13,7 @@ namespace weft::mpi {
 
 /// Whether neither MPI nor Weft takes this address for something else. An empty buffer may have any.
 [[gnu::always_inline]] inline bool is_ordinary(const void *data) {
+    // NOLINTNEXTLINE(misc-redundant-expression): in some ABIs
     return data != MPI_BOTTOM && data != MPI_IN_PLACE && data != WEFT_IN_PLACE;
 }
 

@@ -147,8 +147,14 @@ void Comm_split_type(MPI_Comm handle, int kind, int key, MPI_Info info, Out<MPI_
     } else if (!by_host && kind != MPI_COMM_TYPE_HW_UNGUIDED && kind != MPI_UNDEFINED) {
         fail(MPI_ERR_ARG, "split_type is %d", kind);
     }
-    const int color = host_color(comm);
-    *part = hand_out(comm.split(by_host ? color : MPI_UNDEFINED, key));
+    if (comm.inter) {
+        const int color = host_color(comm);
+        *part = hand_out(comm.split(by_host ? color : MPI_UNDEFINED, key));
+        return;
+    }
+    weft_comm *made = nullptr;
+    check(weft_comm_split_by_host(comm.native, by_host ? 0 : WEFT_NO_COLOR, key, &made));
+    *part = hand_out(comm.derive(made));
 }
 
 /// Only the members take part. Null for others.
@@ -159,7 +165,7 @@ Ref<Comm> subset(const Comm &comm, const Members &members, int tag) {
     }
     if (own_rank(members) == MPI_UNDEFINED) { return {}; }
     weft_comm *part = nullptr;
-    check(weft_comm_from_ranks(comm.native, ranks.data(), ranks.size(), tag, &part));
+    check(weft_comm_create_group(comm.native, ranks.data(), ranks.size(), tag, &part));
     return comm.derive(part);
 }
 
@@ -218,11 +224,12 @@ void join_groups(MPI_Group local, int leader, MPI_Group remote, int remote_leade
     const Ref<Comm> comm = theirs.empty() ? Ref<Comm>() : from_group(ours, tag, handler);
     if (!comm) { return; }
     comm->session = session_of(local);
-    if (static_cast<size_t>(remote_leader) >= theirs.size()) {
+    if (remote_leader < 0 || remote_leader >= theirs.size()) {
         fail(MPI_ERR_RANK, "remote_leader is %d", remote_leader);
     }
-    Members leaders = {ours[comm->valid_peer(leader, "local_leader")], theirs[remote_leader]};
-    if (leaders[0].rank > leaders[1].rank) { std::swap(leaders[0], leaders[1]); }
+    const weft_process own = ours[comm->valid_peer(leader, "local_leader")],
+                       other = theirs[remote_leader];
+    const Members leaders = own.rank < other.rank ? Members{own, other} : Members{other, own};
     const Ref<Comm> bridge = from_group(leaders, tag, handler);
     Intercomm_create(comm->handle, leader, bridge ? bridge->handle : MPI_COMM_NULL,
                      bridge ? 1 - bridge->rank : 0, 0, inter);

@@ -3,8 +3,6 @@
 #include "base/arguments.hpp"
 #include "comm.hpp"
 
-#include <map>
-
 namespace weft::mpi {
 namespace {
 
@@ -22,23 +20,19 @@ struct Group : Object<Group, MPI_Group, Kind::group> {
     }
 };
 
-bool same_process(weft_process a, weft_process b) { return a.job == b.job && a.rank == b.rank; }
-
 weft_process member(const Members &group, int64_t rank) {
-    if (static_cast<uint64_t>(rank) >= group.size()) {
-        fail(MPI_ERR_RANK, "rank %lld is not in the group of %zu", static_cast<long long>(rank),
+    if (rank < 0 || rank >= group.size()) {
+        fail(MPI_ERR_RANK, "rank %lld is not in the group of %d", static_cast<long long>(rank),
              group.size());
     }
-    return group[rank];
+    return group[static_cast<int>(rank)];
 }
 
-/// Those of `a` that are in `b`, or those that are not.
-Members filter(const Members &a, const Members &b, bool shared) {
-    const std::vector<int> ranks = ranks_in(b, a);
-    Members kept;
-    for (size_t i = 0; i < a.size(); ++i) {
-        if ((ranks[i] != MPI_UNDEFINED) == shared) { kept.push_back(a[i]); }
-    }
+/// Adds to `kept` those of `a` that are in `b`, or those that are not.
+Members filter(const Members &a, const Members &b, bool shared, Members kept = {}) {
+    a.for_each([&](weft_process process) {
+        if ((b.find(process) != Members::absent) == shared) { kept.push_back(process); }
+    });
     return kept;
 }
 
@@ -67,7 +61,13 @@ public:
     }
 
     MPI_Group picked() const { return make_group(picked_, session_); }
-    MPI_Group rest() const { return make_group(filter(all_, picked_, false), session_); }
+    MPI_Group rest() const {
+        Members others;
+        for (int rank = 0; rank < all_.size(); ++rank) {
+            if (!taken_[rank]) { others.push_back(all_[rank]); }
+        }
+        return make_group(std::move(others), session_);
+    }
 
 private:
     void add(int64_t rank) {
@@ -81,6 +81,13 @@ private:
     Members picked_;
 };
 
+Members list_members(const Comm &comm, int count, weft_process (*process)(const weft_comm *, int)) {
+    Members members;
+    for (int rank = 0; rank < count; ++rank) { members.push_back(process(comm.native, rank)); }
+    members.index();
+    return members;
+}
+
 void Group_size(MPI_Group group, Out<int> size) { *size = members_of(group).size(); }
 void Group_rank(MPI_Group group, Out<int> rank) { *rank = own_rank(members_of(group)); }
 void Group_compare(MPI_Group a, MPI_Group b, Out<int> result) {
@@ -89,17 +96,16 @@ void Group_compare(MPI_Group a, MPI_Group b, Out<int> result) {
 
 void Group_translate_ranks(MPI_Group from, int n, const int *ranks, MPI_Group to, int *translated) {
     const Members &all = members_of(from);
-    const std::vector<int> all_translated = ranks_in(members_of(to), all);
+    const Members &others = members_of(to);
     for (int i = 0; i < not_negative(n, "n"); ++i) {
         const int rank = not_null(ranks, "ranks1")[i];
-        if (rank != MPI_PROC_NULL) { member(all, rank); }
-        not_null(translated, "ranks2")[i] = rank == MPI_PROC_NULL ? rank : all_translated[rank];
+        not_null(translated, "ranks2")[i] =
+            rank == MPI_PROC_NULL ? rank : rank_in(others, member(all, rank));
     }
 }
 
 void Group_union(MPI_Group a, MPI_Group b, Out<MPI_Group> result) {
-    Members all = members_of(a);
-    for (const weft_process process : filter(members_of(b), all, false)) { all.push_back(process); }
+    Members all = filter(members_of(b), members_of(a), false, filter(members_of(a), {}, false));
     *result = make_group(std::move(all), session_of(members_of(a).empty() ? b : a));
 }
 
@@ -123,20 +129,9 @@ void Group_free(Out<MPI_Group> group) {
 
 } // namespace
 
-Members local_members(const Comm &comm) {
-    Members members(comm.size);
-    for (int rank = 0; rank < comm.size; ++rank) {
-        members[rank] = weft_comm_process(comm.native, rank);
-    }
-    return members;
-}
-
+Members local_members(const Comm &comm) { return list_members(comm, comm.size, weft_comm_process); }
 Members remote_members(const Comm &comm) {
-    Members members(comm.inter ? comm.peers : 0);
-    for (size_t rank = 0; rank < members.size(); ++rank) {
-        members[rank] = weft_comm_remote_process(comm.native, rank);
-    }
-    return members;
+    return list_members(comm, comm.inter ? comm.peers : 0, weft_comm_remote_process);
 }
 
 const Members &members_of(MPI_Group group) { return Group::of(group).members; }
@@ -147,32 +142,30 @@ MPI_Group make_group(Members members, Session *session) {
     if (members.empty()) { return MPI_GROUP_EMPTY; }
     auto *group = new Group;
     group->members = std::move(members);
+    group->members.index();
     group->session = session;
     return group->hand_out();
 }
 
+int rank_in(const Members &group, weft_process process) {
+    const int rank = group.find(process);
+    return rank == Members::absent ? int{MPI_UNDEFINED} : rank;
+}
+
 std::vector<int> ranks_in(const Members &group, const Members &processes) {
-    std::map<std::pair<uint64_t, uint64_t>, int> index;
-    for (const auto [job, rank] : group) { index.emplace(std::pair(job, rank), index.size()); }
     std::vector<int> ranks;
     ranks.reserve(processes.size());
-    for (const auto [job, rank] : processes) {
-        const auto found = index.find({job, rank});
-        ranks.push_back(found == index.end() ? MPI_UNDEFINED : found->second);
-    }
+    processes.for_each([&](weft_process process) { ranks.push_back(rank_in(group, process)); });
     return ranks;
 }
 
 int own_rank(const Members &group) {
-    const weft_process me = weft_comm_process(Comm::of(MPI_COMM_SELF).native, 0);
-    const auto found = std::find_if(group.begin(), group.end(),
-                                    [&](weft_process other) { return same_process(me, other); });
-    return found == group.end() ? int{MPI_UNDEFINED} : found - group.begin();
+    return rank_in(group, weft_comm_process(Comm::of(MPI_COMM_SELF).native, 0));
 }
 
 int compare_members(const Members &a, const Members &b) {
     if (a.size() != b.size()) { return MPI_UNEQUAL; }
-    if (std::equal(a.begin(), a.end(), b.begin(), same_process)) { return MPI_IDENT; }
+    if (a == b) { return MPI_IDENT; }
     return filter(a, b, false).empty() ? MPI_SIMILAR : MPI_UNEQUAL;
 }
 

@@ -20,8 +20,7 @@ extern "C" {
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #include "fortran/entries.inc"
 
-#ifdef WEFT_OPENMPI_ABI
-// Its mpif.h has a procedure for each type and rank.
+// mpif.h, ours and Open MPI's, has a procedure for each type and rank.
 #define SIZEOF(name, bytes)                                                                            \
     void pmpi_sizeof_##name##_(void *, int *size, int *ierror) { give(ierror, Sizeof(bytes, size)); }  \
     [[gnu::weak,                                                                                       \
@@ -37,7 +36,6 @@ SIZEOF_ANY_RANK(int8, 1) SIZEOF_ANY_RANK(int16, 2) SIZEOF_ANY_RANK(int32, 4) SIZ
 SIZEOF_ANY_RANK(real32, 4) SIZEOF_ANY_RANK(real64, 8) SIZEOF_ANY_RANK(real128, 16)
 SIZEOF_ANY_RANK(complex32, 8) SIZEOF_ANY_RANK(complex64, 16) SIZEOF_ANY_RANK(complex128, 32)
 // clang-format on
-#endif
 #pragma GCC visibility pop
 }
 

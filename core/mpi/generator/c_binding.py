@@ -116,7 +116,8 @@ def entry_point(function: Function) -> str:
     """PMPI_Name has the code, and MPI_Name is a weak alias that a tool can replace."""
 
     def alias(name: str) -> str:
-        return f'[[gnu::weak, gnu::alias("P{function.name}")]]\n{prototype(replace(function, name=name))};\n'
+        declaration = prototype(replace(function, name=name))
+        return f'[[gnu::weak, gnu::alias("P{function.name}")]]\n{declaration};\n'
 
     text = f"{prototype(function, 'P')} {{\n{body(function)}\n}}\n{alias(function.name)}"
     if older := function.older_name:

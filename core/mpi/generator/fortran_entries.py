@@ -74,7 +74,7 @@ class Entry:
             if parameter.direction == "in"
             else "Use::written"
         )
-        # A datatype can describe the section if no other buffer shares it, and nothing is reduced by it.
+        # A datatype can describe the section if no other buffer shares it, and no reduction uses it.
         count = self.find(length[0]) if len(length) == 2 else None
         sharers = [
             p
@@ -85,9 +85,8 @@ class Entry:
         if is_described and not any(
             p.kind_name == "op" for p in self.function.parameters if not self.find("win")
         ):
-            self.before.append(
-                f"Section {name}_(*{name}, {use}, *{length[0]}, from_integer<MPI_Datatype>(*{length[1]}));"
-            )
+            datatype = f"from_integer<MPI_Datatype>(*{length[1]})"
+            self.before.append(f"Section {name}_(*{name}, {use}, *{length[0]}, {datatype});")
             self.replaced |= {length[0]: f"{name}_.count", length[1]: f"{name}_.datatype"}
         else:
             self.before.append(f"Section {name}_(*{name}, {use});")
@@ -118,12 +117,18 @@ class Entry:
         if parameter.kind.null:
             handle = parameter.kind.c_type
             if parameter.is_array:
-                return f"Handles<{handle}>({name}, {self.length(parameter)}, Use::{'read' if is_input else 'written'})"
+                use = "Use::read" if is_input else "Use::written"
+                return f"Handles<{handle}>({name}, {self.length(parameter)}, {use})"
             if is_input and "by_pointer" not in parameter.flags:
                 return f"from_integer<{handle}>(*{name})"
             if is_input:
                 return f"Handles<{handle}>({name}, 1, Use::read)"
-            return f"HandleOut({name}, {parameter.kind.null if parameter.direction == 'out' else f'from_integer<{handle}>(*{name})'})"
+            given = (
+                parameter.kind.null
+                if parameter.direction == "out"
+                else f"from_integer<{handle}>(*{name})"
+            )
+            return f"HandleOut({name}, {given})"
         if kind in ("status", "weight", "errcode", "range"):
             return f"as_{kind}({name})"
         if kind == "index":
@@ -149,7 +154,9 @@ class Entry:
     def signature(self) -> list[str]:
         parameters = parameters_of(self.function)
         declared = [
-            f"{'Descriptor' if self.f08 and p.kind_name in CHOICE else c_type_of(p, self.function.large)} *{p.name}"
+            f"Descriptor *{p.name}"
+            if self.f08 and p.kind_name in CHOICE
+            else f"{c_type_of(p, self.function.large)} *{p.name}"
             for p in parameters
         ]
         declared = [f"[[maybe_unused]] {d}" if d.endswith("buffer_addr") else d for d in declared]
@@ -222,6 +229,13 @@ def files(table: Table) -> dict[str, str]:
     """The text of each file, by its path in the build folder."""
     old = "\n".join(map(old_entry, old_procedures(table)))
     f08 = "\n".join(map(f08_entry, f08_procedures(table)))
-    return {
-        "fortran/entries.inc": f"// {GENERATED}\n// NOLINTBEGIN\n{old}\n#ifdef WEFT_STANDARD_ABI\n{f08}#endif\n// NOLINTEND\n"
-    }
+    lines = [
+        f"// {GENERATED}",
+        "// NOLINTBEGIN",
+        old,
+        "#ifdef WEFT_STANDARD_ABI",
+        f08,
+        "#endif",
+        "// NOLINTEND",
+    ]
+    return {"fortran/entries.inc": "\n".join(lines) + "\n"}

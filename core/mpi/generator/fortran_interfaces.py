@@ -194,8 +194,23 @@ def sizeof_interface() -> Iterator[str]:
         yield from ("INTEGER SIZE, IERROR", "OPTIONAL IERROR", "END SUBROUTINE", "END INTERFACE")
 
 
+def old_sizeof_interface() -> Iterator[str]:
+    """A procedure for each type and rank, since mpif.h must compile as Fortran 2003."""
+    types = {f"INT{8 * kind}": f"INTEGER({kind})" for kind in (1, 2, 4, 8)}
+    types |= {
+        f"{name}{8 * kind}": f"{name}({kind})" for name in ("REAL", "COMPLEX") for kind in (4, 8, 16)
+    }
+    yield "INTERFACE MPI_SIZEOF"
+    for name, declared in types.items():
+        for rank in range(8):
+            yield f"SUBROUTINE MPI_SIZEOF_{name}_{f'R{rank}' if rank else 'SCALAR'}(X, SIZE, IERROR)"
+            yield f"{declared} X({'1,' * (rank - 1)}*)" if rank else f"{declared} X"
+            yield from ("INTEGER SIZE, IERROR", "END SUBROUTINE")
+    yield "END INTERFACE"
+
+
 def include_file(table: Table, constants: dict[str, Constant]) -> str:
-    lines = [*constant_lines(constants, f08=False), *sizeof_interface()]
+    lines = [*constant_lines(constants, f08=False), *old_sizeof_interface()]
     for function in old_procedures(table):
         if result := result_of(function):
             for name in (function.name.upper(), f"P{function.name.upper()}"):

@@ -64,6 +64,7 @@ int64_t read_view(const Storage &storage, const View &view, int64_t position, ch
 void write_view(const Storage &storage, const View &view, int64_t position, const char *data,
                 int64_t size) {
     std::vector<weft_block> runs;
+    // NOLINTNEXTLINE(bugprone-infinite-loop): each run adds to `done`
     for (int64_t done = 0; done < size; runs.clear()) {
         view.list(position + done, size - done, runs, runs_at_once);
         for (const weft_block &run : runs) {

@@ -51,7 +51,7 @@ private:
 
 namespace {
 
-struct Plan {
+struct Cut {
     int first_tag = 0;
     int partitions = 0;
     int64_t partition_size = 0;
@@ -77,9 +77,7 @@ public:
     /// The plan's message goes on without it, so that later requests match as they should.
     ~Partitioned() override {
         if (!planning_ || !world) { return; }
-        const auto free_plan = [](void *plan, const weft_status *) {
-            delete static_cast<Plan *>(plan);
-        };
+        const auto free_plan = [](void *plan, const weft_status *) { delete static_cast<Cut *>(plan); };
         weft_request_on_complete(planning_, free_plan, plan_.release());
         weft_request_free(planning_);
     }
@@ -115,7 +113,7 @@ protected:
     int partitions_;
     int64_t partition_size_;
     int peer_;
-    std::unique_ptr<Plan> plan_ = std::make_unique<Plan>();
+    std::unique_ptr<Cut> plan_ = std::make_unique<Cut>();
     weft_request *planning_ = nullptr;
     std::vector<Piece> pieces_;
 };
@@ -133,7 +131,7 @@ public:
         has_tags_ = true;
         cut();
         if (peer_ == MPI_PROC_NULL) { return; }
-        check(weft_isend(shared_.plans.native(), peer_, tag, plan_.get(), sizeof(Plan), &planning_));
+        check(weft_isend(shared_.plans.native(), peer_, tag, plan_.get(), sizeof(Cut), &planning_));
     }
 
     weft_request *start(weft_status &) override {
@@ -175,7 +173,7 @@ public:
     void prepare(int tag) {
         tag_ = tag;
         if (peer_ == MPI_PROC_NULL) { return; }
-        check(weft_irecv(shared_.plans.native(), peer_, tag, plan_.get(), sizeof(Plan), &planning_));
+        check(weft_irecv(shared_.plans.native(), peer_, tag, plan_.get(), sizeof(Cut), &planning_));
     }
 
     weft_request *start(weft_status &result) override {

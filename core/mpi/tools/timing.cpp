@@ -85,7 +85,8 @@ void Timed::enter(Tally &tally, const char *name, uint64_t bytes) {
 void Timed::leave() {
     Current &call = current;
     // The call that began the job was not entered.
-    if (call.depth > 0 && --call.depth == 0) { add(call.tally->ticks, ticks_now() - call.began); }
+    if (call.depth == 0) { return; }
+    if (--call.depth == 0) { add(call.tally->ticks, ticks_now() - call.began); }
 }
 
 } // namespace weft::mpi

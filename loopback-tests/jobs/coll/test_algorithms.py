@@ -39,12 +39,25 @@ def test_no_algorithm_is_missing_from_these_tests():
         {"WEFT_COLL_SM_SLICE_RANKS": 2, "WEFT_COLL_SM_SLICE_BYTES": 0, "WEFT_COLL_SM_SMALL": 0},
         {"WEFT_COLL_SM_SLICE_RANKS": 2, "WEFT_COLL_SM_CHAIN_BYTES": 0, "WEFT_COLL_SM_SMALL": 0},
         {"WEFT_COLL_SM_SLICE_RANKS": 100},
+        {"WEFT_COLL_SM_TREE_RANKS": 2},
+        {"WEFT_COLL_SM_TEAMS": 0},
     ],
-    ids=["sliced", "chained", "whole"],
+    ids=["sliced", "chained", "whole", "tree", "refused"],
 )
 def test_shared_memory_on_one_to_nine_ranks(settings):
-    served = ["Barrier", "Bcast", "Reduce", "Allreduce", "Allgather", "Alltoall"]
-    cases(NINE, ":".join(f"EverySize/Answer.{case}/*" for case in served), FINE | settings)
+    cases(NINE, "EverySize/*", FINE | settings)
+
+
+def test_trees_serve_a_large_team():
+    cases("a" * 19, "World/*", {"WEFT_COLL_SM_TREE_RANKS": 2})
+
+
+def test_gather_and_scatter_by_a_tree():
+    cases(
+        NINE,
+        "EverySize/Answer.Gather/*:EverySize/Answer.Scatter/*",
+        tuned(bruck_ranks=2, min_share="1G"),
+    )
 
 
 @pytest.mark.parametrize("layout", ["aa", "aaaaa", "abc", "abaab"])

@@ -37,7 +37,9 @@ contains
   end subroutine
 
   subroutine sentinels()
-    integer :: total
+    integer :: total, degree
+    logical :: weighted
+    HANDLE(MPI_Comm) :: ring
     integer, volatile :: absolute
     integer(MPI_ADDRESS_KIND) :: address(1)
     HANDLE(MPI_Datatype) :: at_address
@@ -52,6 +54,11 @@ contains
     call MPI_Bcast(MPI_BOTTOM, 1, at_address, 0, MPI_COMM_WORLD, e)
     CHECK(absolute == 70)
     call MPI_Type_free(at_address, e)
+
+    call MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, 1, [left], MPI_UNWEIGHTED, 1, [right], &
+                                        MPI_UNWEIGHTED, MPI_INFO_NULL, .false., ring, e)
+    call MPI_Dist_graph_neighbors_count(ring, total, degree, weighted, e)
+    CHECK(degree == 1 .and. .not. weighted)
     CHECK(at_address == MPI_DATATYPE_NULL)
   end subroutine
 

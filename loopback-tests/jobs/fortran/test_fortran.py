@@ -32,7 +32,7 @@ def test_sections_large_counts_tools_and_c():
 
 @pytest.mark.parametrize("wrapper", ["mpifort", "mpif90", "mpif77"])
 def test_fixed_form_builds_by_the_usual_names(wrapper):
-    run(WRAPPERS / wrapper, HERE / "hello.f")
+    run(WRAPPERS / wrapper, "-std=f2003", HERE / "hello.f")
     assert job(2, "./a.out").stdout == "2 ranks on Weft\n"
 
 

@@ -26,6 +26,11 @@ def test_sm_conforms_with_single_copy_transfers():
     assert {rule["result"] for rule in report["rules"].values()} == {"passed"}
 
 
+def test_sm_conforms_with_small_rings():
+    env = {"WEFT_TRANSPORT_SM_LARGE_RINGS": 0}
+    assert conform(plugin_file("transport_sm"), "--timeout", 3, env=env)["result"] == "conforms"
+
+
 @pytest.mark.parametrize("plugin", sorted(PLUGINS.glob("*.so")), ids=lambda path: path.name)
 def test_plugin_has_nothing_destroyed_at_exit(plugin):
     """A program may call Weft from an exit handler, or exit while another thread is inside."""

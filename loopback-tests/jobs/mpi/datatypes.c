@@ -157,7 +157,7 @@ SCENARIO(datatypes, unpacking_fills_only_the_selected_elements) {
     MPI_Type_free(&type);
 }
 
-static int count_deletion(MPI_Datatype type, int key, void *value, void *state) {
+static int count_type_deletion(MPI_Datatype type, int key, void *value, void *state) {
     (void)type, (void)key, (void)state;
     ++*(int *)value;
     return MPI_SUCCESS;
@@ -167,7 +167,7 @@ SCENARIO(datatypes, a_duplicate_has_the_attributes_but_not_the_name) {
     MPI_Datatype type = gapped_type(), copy;
     char name[MPI_MAX_OBJECT_NAME];
     int key = 0, deletions = 0, found = 0, length = 0, *value = NULL;
-    MPI_Type_create_keyval(MPI_TYPE_DUP_FN, count_deletion, &key, NULL);
+    MPI_Type_create_keyval(MPI_TYPE_DUP_FN, count_type_deletion, &key, NULL);
     MPI_Type_set_attr(type, key, &deletions);
     MPI_Type_set_name(type, "gapped");
     MPI_Type_dup(type, &copy);

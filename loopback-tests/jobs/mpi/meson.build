@@ -8,6 +8,7 @@ scenario_sources = files(
   'extensions.c',
   'file_model.c',
   'files.c',
+  'many.c',
   'messages.c',
   'partitioned.c',
   'processes.c',

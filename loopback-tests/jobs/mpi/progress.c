@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { large = 1 << 20 };
+enum { long_length = 1 << 20 };
 
 static void receive_ten_rounds(void) {
     for (long round = 0, got = -1; round < 10; ++round) {
@@ -76,26 +76,26 @@ static void pass(int count, MPI_Datatype type, int ints) {
 
 SCENARIO(progress, long_messages_arrive_while_either_end_computes) {
     pass(75000, MPI_INT, 75000);
-    pass(large, MPI_INT, large);
+    pass(long_length, MPI_INT, long_length);
 }
 
 SCENARIO(progress, derived_datatypes_are_packed_while_either_end_computes) {
     MPI_Datatype type = gapped_type();
-    pass(large, type, 3 * large);
+    pass(long_length, type, 3 * long_length);
     MPI_Type_free(&type);
 }
 
 SCENARIO(progress, predefined_operations_reduce_any_datatype_while_a_rank_computes) {
     MPI_Datatype types[] = {MPI_INT, gapped_type(), MPI_DATATYPE_NULL, MPI_DATATYPE_NULL};
     const MPI_Op ops[] = {MPI_SUM, MPI_SUM, MPI_SUM, MPI_MAXLOC};
-    int *data = calloc(large, 16);
+    int *data = calloc(long_length, 16);
     MPI_Type_match_size(MPI_TYPECLASS_INTEGER, 16, &types[2]);
     MPI_Type_contiguous(1, MPI_SHORT_INT, &types[3]);
     MPI_Type_commit(&types[3]);
     for (int i = 0; i < 8; ++i) {
         MPI_Request request;
         data[0] = 1 + rank;
-        MPI_Iallreduce(MPI_IN_PLACE, data, large / 4, types[i / 2], ops[i / 2], WORLD, &request);
+        MPI_Iallreduce(MPI_IN_PLACE, data, long_length / 4, types[i / 2], ops[i / 2], WORLD, &request);
         finish_while_computing(i % 2, &request);
         CHECK(data[0] == (ops[i / 2] == MPI_SUM ? 3 : 2));
     }

@@ -53,7 +53,18 @@ def test_show_prints_a_command_that_a_shell_reads_back():
 
 
 def test_other_mpis_libraries_are_not_linked(project):
-    run(WRAPPERS / "mpicc", "hello.c", "-lmpi", "-lmpich", "-o", "hello", cwd=project)
+    run(
+        WRAPPERS / "mpicc",
+        "hello.c",
+        "-lmpi",
+        "-l",
+        "mpi",
+        "-Wl,-lmpich",
+        "-l:libmpich.so.12",
+        "-o",
+        "hello",
+        cwd=project,
+    )
     assert_links_only_weft(project / "hello")
 
 

@@ -47,6 +47,10 @@ def test_a_rank_without_a_profile_holds_nobody_up():
     assert "the profile is lost" in said
 
 
+def test_a_program_that_is_not_on_weft_gets_a_warning():
+    assert "--replace-mpi" in job(1, "--profile", "true").stderr
+
+
 def test_statistics_count_the_data_of_collectives():
     said = job(2, UNEVEN, 1, env={"WEFT_STATS": 1}).stderr
     assert "rank 0: the sm collectives took 1 calls, 8000 bytes" in said

@@ -24,6 +24,17 @@ def test_suite_passes(scenarios, suite, ranks, tmp_path):
     assert "passed" in job(ranks, "--oversubscribe", scenarios, suite, env={"HOME": tmp_path}).stdout
 
 
+def test_thousands_of_objects_cost_little():
+    assert (
+        "passed" in job(5, "--oversubscribe", program("jobs/mpi/scenarios"), "many", timeout=200).stdout
+    )
+
+
+def test_all_talk_to_all_through_small_rings():
+    env = {"WEFT_TRANSPORT_SM_LARGE_RINGS": 1}
+    assert "passed" in job(48, program("jobs/mpi/scenarios"), "crowd", env=env, timeout=200).stdout
+
+
 def test_suites_pass_over_tcp(tmp_path):
     env = {"WEFT_TRANSPORT": "self,tcp", "WEFT_TRANSPORT_TCP_IF_INCLUDE": "lo"}
     env |= {"WEFT_WINDOW_SHARED_MEMORY": 0, "HOME": tmp_path}

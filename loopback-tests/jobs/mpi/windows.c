@@ -282,7 +282,7 @@ static int note_deletion(MPI_Win win, int key, void *value, void *state) {
     return MPI_SUCCESS;
 }
 
-static void note_error(MPI_Win *win, int *code, ...) { (void)win, handled = *code; }
+static void note_window_error(MPI_Win *win, int *code, ...) { (void)win, handled = *code; }
 
 ON_EACH_WINDOW(windows, a_window_has_attributes_hints_a_name_and_a_handler) {
     static int one = 1;
@@ -317,7 +317,7 @@ ON_EACH_WINDOW(windows, a_window_has_attributes_hints_a_name_and_a_handler) {
     MPI_Info_free(&info);
 
     MPI_Errhandler handler, current;
-    MPI_Win_create_errhandler(note_error, &handler);
+    MPI_Win_create_errhandler(note_window_error, &handler);
     MPI_Win_set_errhandler(w->win, handler);
     MPI_Win_get_errhandler(w->win, &current);
     MPI_Win_call_errhandler(w->win, MPI_ERR_OTHER);

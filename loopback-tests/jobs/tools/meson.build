@@ -14,6 +14,7 @@ foreach name, suites : {
   'info': [],
   'bench': [],
   'compare': ['outside'],
+  'simulation': ['outside'],
   'install': ['outside'],
   'bootstrap': ['outside'],
 }

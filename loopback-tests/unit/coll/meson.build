@@ -1,5 +1,6 @@
 coll_internals = [plugins['coll-hier'].get_variable('internals')]
 coll_internals += plugins['coll-tuned'].get_variable('internals')
+coll_internals += plugins['coll-sm'].get_variable('internals')
 
 test(
   'coll-unit',

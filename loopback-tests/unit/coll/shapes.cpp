@@ -7,6 +7,7 @@
 
 #include "choice.hpp"
 #include "hierarchy.hpp"
+#include "tree.hpp"
 #include "trees.hpp"
 
 namespace {
@@ -144,6 +145,25 @@ TEST(Choice, FollowsLengthRanksAndWhatTheOperatorAllows) {
     EXPECT_EQ(choose_alltoall(Exchange::automatic, {64, 1024}, limits), Exchange::pairwise);
     EXPECT_EQ(choose_allgather(Exchange::automatic, {64, 1024}, limits), Exchange::bruck);
     EXPECT_EQ(choose_allgather(Exchange::automatic, {64, 1 << 16}, limits), Exchange::ring);
+}
+
+TEST(SharedTree, CrossesEachCacheAndPackageOnce) {
+    // Dealt out in turn to 2 packages of 8 caches.
+    std::vector<uint32_t> places(128);
+    for (uint32_t rank = 0; rank < places.size(); ++rank) { places[rank] = rank % 2 << 16 | rank % 16; }
+    size_t reads = 0, between_caches = 0, between_packages = 0;
+    for (int rank = 0; rank < 128; ++rank) {
+        const sm::Tree tree = sm::build_tree(rank, places);
+        for (const std::vector<int> &group : tree.groups) {
+            for (const int child : std::span(group).subspan(1)) {
+                EXPECT_EQ(sm::build_tree(child, places).parent, rank);
+                reads += 1;
+                between_caches += places[child] != places[rank] ? 1 : 0;
+                between_packages += places[child] >> 16 != places[rank] >> 16 ? 1 : 0;
+            }
+        }
+    }
+    EXPECT_EQ(std::tuple(reads, between_caches, between_packages), std::tuple(127, 15, 1));
 }
 
 } // namespace

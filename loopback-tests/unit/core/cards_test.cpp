@@ -80,7 +80,8 @@ TEST(Cards, AnotherWireVersionIsNamed) {
         decode_card(bytes);
         FAIL() << "it was accepted";
     } catch (const Error &error) {
-        EXPECT_EQ(error.what(), "its Weft has wire version 7, and this one has " + std::to_string(wire_version));
+        EXPECT_EQ(error.what(),
+                  "its Weft has wire version 7, and this one has " + std::to_string(wire_version));
     }
 }
 

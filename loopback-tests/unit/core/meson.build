@@ -7,6 +7,7 @@ test(
     'cards_test.cpp',
     'machine_test.cpp',
     'matching_test.cpp',
+    'members_test.cpp',
     'ring_test.cpp',
     link_with: weft_core,
     dependencies: [weft_loader, sm_internals, gtest_main, rapidcheck],

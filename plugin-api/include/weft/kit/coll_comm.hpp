@@ -170,6 +170,14 @@ inline bool check_sizes(const weft_coll_host &host, weft_call &call, int rank, u
     return false;
 }
 
+/// As in weft_team. A 1.0 host does not say.
+inline int ranks_per_host(const weft_team &team) {
+    return WEFT_HAS(weft_team, &team, ranks_per_host) ? team.ranks_per_host : 0;
+}
+inline bool is_lasting(const weft_team &team) {
+    return !WEFT_HAS(weft_team, &team, lasting) || team.lasting != 0;
+}
+
 /// Whether a reduction has to group its operands as weft_team::reproducible describes.
 inline bool has_fixed_grouping(const weft_team &team, const weft_reducer &reducer) {
     return team.reproducible != 0 && (reducer.flags & WEFT_REDUCER_EXACT) == 0;

@@ -84,6 +84,14 @@ typedef struct weft_team {
      * pairs, and so on, an odd one out moving up as it is [C-REPRODUCIBLE]. A scan may use any
      * grouping that depends on the rank alone. */
     uint32_t reproducible;
+
+    /* Since 1.1. If it is not 0, rank r is on host r / ranks_per_host. `hosts` is then NULL for a
+     * plugin with WEFT_PLUGIN_RANKS_PER_HOST. */
+    int32_t ranks_per_host;
+
+    /* Since 1.1: 1 for the job's own communicator and its subteams. A program may make thousands of
+     * others, and use each once. */
+    uint32_t lasting;
 } weft_team;
 
 /* One collective call. From `start` until it is over, it and all that it points to stay in place. */
@@ -136,7 +144,8 @@ typedef struct weft_coll_host {
 
     /* Maps `length` zeroed bytes, page-aligned and reserved, that all ranks of the call's team share.
      * All of them call this, and they are on one host. `*segment` becomes NULL on all ranks or on
-     * none, and lasts until `detach` has returned. */
+     * none, and lasts until `detach` has returned. Since 1.1, the r-th of p equal parts lies near rank
+     * r. */
     void (*share)(weft_call *call, size_t length, void **segment, weft_pending *pending);
 
     /* Ends the sleep, present or next, of a rank on this host. It costs a system call. */

@@ -37,7 +37,8 @@ typedef struct weft_spawn_program {
     size_t size;
     const char *const *argv; /* The program and its arguments, ended by NULL. */
     uint32_t ranks;
-    const char *hosts;     /* Separated by commas, or NULL. */
+    const char
+        *hosts; /* Separated by commas, or NULL. Since 1.1, a hostfile's path if it starts with /. */
     const char *directory; /* Or NULL. */
 } weft_spawn_program;
 

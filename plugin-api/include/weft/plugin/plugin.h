@@ -122,6 +122,10 @@ typedef enum weft_kind { WEFT_KIND_TRANSPORT = 1, WEFT_KIND_MODEX = 2, WEFT_KIND
 /* Stays selected when a list of plugins to include leaves it out. Only ^name removes it. */
 #define WEFT_PLUGIN_BASELINE 0x1U
 
+/* Since 1.1, for collectives: it needs no list in weft_team::hosts where ranks_per_host says as much.
+ */
+#define WEFT_PLUGIN_RANKS_PER_HOST 0x2U
+
 /* Its name and kind match the file's name, and its required functions are there [P-DESCRIPTOR]. */
 typedef struct weft_plugin {
     size_t size;

@@ -1,4 +1,5 @@
-#include "domain.hpp"
+// The parts of its host that this process is bound to. It needs hwloc's headers, but links only libdl.
+#pragma once
 
 #include <dlfcn.h>
 #include <hwloc.h>
@@ -6,20 +7,22 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <memory>
 #include <vector>
 
-namespace weft::hier {
-namespace {
+namespace weft::kit {
 
-/// Each is 1 + the logical index of the object that holds all of this process's CPUs, or 0.
+/// Each is 1 + the logical index of the object that holds all of this process's CPUs, or 0: also
+/// without hwloc.
 struct Binding {
     uint32_t package = 0;
     uint32_t numa = 0;
+    uint32_t cache = 0; ///< Of level 3.
 };
 
 /// Empty if the process may run anywhere.
-std::vector<unsigned> bound_cpus() {
+inline std::vector<unsigned> bound_cpus() {
     constexpr unsigned most = 16 * CPU_SETSIZE;
     std::vector<cpu_set_t> mask(most / CPU_SETSIZE);
     const size_t bytes = mask.size() * sizeof(cpu_set_t);
@@ -38,7 +41,7 @@ std::vector<unsigned> bound_cpus() {
 #define HWLOC_CALL(function, ...)                                                                      \
     reinterpret_cast<decltype(&(function))>(dlsym(hwloc.get(), #function))(__VA_ARGS__)
 
-Binding find_binding() {
+inline Binding find_binding() {
     const std::vector<unsigned> cpus = bound_cpus();
     if (cpus.empty()) { return {}; }
     static_assert(HWLOC_API_VERSION >> 16 == 2, "the file name below is that of hwloc 2");
@@ -61,7 +64,7 @@ Binding find_binding() {
     HWLOC_CALL(hwloc_topology_set_flags, topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     Binding binding;
     if (HWLOC_CALL(hwloc_topology_load, topology) == 0) {
-        binding = {holder(HWLOC_OBJ_PACKAGE), holder(HWLOC_OBJ_NUMANODE)};
+        binding = {holder(HWLOC_OBJ_PACKAGE), holder(HWLOC_OBJ_NUMANODE), holder(HWLOC_OBJ_L3CACHE)};
     }
     HWLOC_CALL(hwloc_topology_destroy, topology);
     return binding;
@@ -69,16 +72,9 @@ Binding find_binding() {
 
 #undef HWLOC_CALL
 
-} // namespace
-
-uint32_t own_domain(DomainKind kind) {
+inline const Binding &own_binding() {
     static const Binding binding = find_binding();
-    switch (kind) {
-    case DomainKind::smallest: return binding.package << 16 | binding.numa;
-    case DomainKind::package: return binding.package;
-    case DomainKind::numa: return binding.numa;
-    default: return 0;
-    }
+    return binding;
 }
 
-} // namespace weft::hier
+} // namespace weft::kit
