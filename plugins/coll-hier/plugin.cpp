@@ -29,10 +29,12 @@ uint32_t own_domain(DomainKind kind) {
 }
 
 /// A level below the host needs two domains, and two ranks in one of them. To find them every rank
-/// hears from all, which a large team cannot afford, nor one that may be used only once.
+/// hears from all, which a large team cannot afford, nor one on a single host that may be used only
+/// once.
 bool may_have_domains(const weft_team &team) {
     constexpr int most_ranks = 512;
-    if (domain_kind(team) == DomainKind::none || team.ranks > most_ranks || !is_lasting(team)) {
+    if (domain_kind(team) == DomainKind::none || team.ranks > most_ranks ||
+        (team.host_count == 1 && !is_lasting(team))) {
         return false;
     }
     if (ranks_per_host(team) != 0) { return ranks_per_host(team) >= 3; }

@@ -147,8 +147,8 @@ private:
         if (!notes_) { return launch(call, map_and_serve(call)); }
         if (is_short(call)) { return launch(call, pass_notes(call)); }
         if (exchanges(call) && !bulk_.fits(call)) { return WEFT_DECLINED; }
-        if (!bulk_.mapped() && bulk_.fits(call)) { return launch(call, map_and_serve(call)); }
-        return launch(call, serve_long(call));
+        return launch(call,
+                      bulk_.mapped() && bulk_.fits(call) ? serve_long(call) : map_and_serve(call));
     }
 
     /// The host cannot see a pipeline move, and would go to sleep in the middle of a long one.
@@ -160,8 +160,7 @@ private:
 
     /// The data does not wait for the notes. They are looked at last, so a sleep is for one of them.
     Task serve_long(weft_call &call) {
-        board_.await_nothing();
-        Task data = bulk_.fits(call) ? bulk_.serve(comm(call)) : by_messages(call);
+        Task data = bulk_.serve(comm(call));
         Task sizes = pass_notes(call);
         co_await until([&] {
             const bool moved = data.poll();
@@ -172,8 +171,10 @@ private:
     /// Where other plugins would group the operands differently, and so change the bits when the team
     /// warms up.
     [[nodiscard]] bool has_own_messages(const weft_call &call) const {
-        return reduces(call) && (call.reducer->flags & WEFT_REDUCER_EXACT) == 0 &&
-               !board_admission_.is_barred() && team().ranks > 2;
+        const bool doubles = call.operation == WEFT_COLL_ALLREDUCE &&
+                             std::has_single_bit(static_cast<unsigned>(team().ranks));
+        return reduces(call) && (call.reducer->flags & WEFT_REDUCER_EXACT) == 0 && !doubles &&
+               team().ranks > 2 && !board_admission_.is_barred();
     }
 
     Task by_messages(weft_call &call) {
@@ -185,7 +186,8 @@ private:
         if (call.operation == WEFT_COLL_ALLREDUCE) { co_await tree_bcast(comm(call), tree, segment); }
     }
 
-    /// Each segment is mapped by a call that needs it. Most communicators never need the second.
+    /// Each segment is mapped by a call that needs it. Most communicators never need the second. The
+    /// notes come first, since a nested call may need them too.
     Task map_and_serve(weft_call &call) {
         if (!notes_) { co_await map_board(call); }
         if (notes_ && !(exchanges(call) && !is_short(call) && !bulk_.fits(call))) {

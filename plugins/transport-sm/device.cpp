@@ -15,7 +15,7 @@ namespace {
 constexpr char wake_up = 'w';
 constexpr char pool_file = 'p';
 
-const weft_transport_host &only_device(const weft_transport_host &host, uint32_t index) {
+const weft_transport_host *only_device(const weft_transport_host *host, uint32_t index) {
     if (index > 0) { throw kit::Declined("there is one device"); }
     return host;
 }
@@ -23,7 +23,8 @@ const weft_transport_host &only_device(const weft_transport_host &host, uint32_t
 } // namespace
 
 Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info &info) try
-    : host_(only_device(host, index)), pool_threshold_(static_cast<size_t>(parameter(pool_threshold))) {
+    : host_(*only_device(&host, index)),
+      pool_threshold_(static_cast<size_t>(parameter(pool_threshold))) {
     listen();
     info.label = "sm";
     info.scopes = WEFT_SCOPE_HOST;

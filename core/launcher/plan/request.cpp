@@ -17,7 +17,9 @@ HostList context_hosts(const Context &context, const Policy &policy) {
         HostList hosts =
             parse_host_list(context.hosts, is_counted ? BareName::all_cores : BareName::one_slot);
         for (size_t i = 0; i < hosts.size(); ++i) {
-            if (!hosts[i].slots && policy.object == Level::node) { hosts[i].slots = policy.per_object; }
+            if (!hosts[i].slots && policy.object == Level::node && policy.per_object > 0) {
+                hosts[i].slots = policy.per_object;
+            }
         }
         return hosts;
     } catch (const Refusal &refusal) { refuse("--host: {}", refusal.what()); }

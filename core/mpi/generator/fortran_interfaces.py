@@ -91,7 +91,7 @@ def shape_of(parameter: Parameter, f08: bool) -> str:
 
 
 def declare(parameter: Parameter, large: bool, f08: bool) -> str:
-    """Outputs have no intent, since a compiler may destroy what a sentinel or an unchanged result holds."""
+    """Outputs have no intent, or a compiler may destroy a sentinel or an unchanged result."""
     name = parameter.name
     if f08 and parameter.kind_name in CHOICE:
         attributes = ", ASYNCHRONOUS" if "async" in parameter.flags else ""
@@ -125,7 +125,9 @@ def procedure(function: Function, name: str, f08: bool) -> str:
 
 def callback(function: Function) -> str:
     declarations = [
-        f"{'TYPE(C_PTR), VALUE' if p.kind_name in CHOICE else type_of(p, function.large, f08=True)} :: {p.name}"
+        f"TYPE(C_PTR), VALUE :: {p.name}"
+        if p.kind_name in CHOICE
+        else f"{type_of(p, function.large, f08=True)} :: {p.name}"
         for p in function.parameters
     ]
     return interface_body(
@@ -222,14 +224,16 @@ def types_module() -> str:
     """What mpi and mpi_f08 share. It has the only Fortran code."""
     types = [f"TYPE, BIND(C) :: {name}\n  INTEGER(C_INT) :: MPI_VAL\nEND TYPE" for name in HANDLES]
     types.append(
-        "TYPE, BIND(C) :: MPI_Status\n  INTEGER(C_INT) :: MPI_SOURCE, MPI_TAG, MPI_ERROR, MPI_INTERNAL(5)\nEND TYPE"
+        "TYPE, BIND(C) :: MPI_Status\n"
+        "  INTEGER(C_INT) :: MPI_SOURCE, MPI_TAG, MPI_ERROR, MPI_INTERNAL(5)\nEND TYPE"
     )
     interfaces, functions = [], []
     for operator, verb in (("==", "equal"), ("/=", "differ")):
         for name in HANDLES:
             function = f"{name}_{verb}"
             interfaces.append(
-                f"PRIVATE {function}\nINTERFACE OPERATOR({operator})\n  MODULE PROCEDURE {function}\nEND INTERFACE"
+                f"PRIVATE {function}\nINTERFACE OPERATOR({operator})\n"
+                f"  MODULE PROCEDURE {function}\nEND INTERFACE"
             )
             functions.append(
                 f"ELEMENTAL LOGICAL FUNCTION {function}(a, b)\n  TYPE({name}), INTENT(IN) :: a, b\n"

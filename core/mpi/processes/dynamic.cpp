@@ -22,6 +22,7 @@ static_assert(WEFT_MAX_PORT_NAME <= MPI_MAX_PORT_NAME);
 std::string locate_command(const std::string &command, const char *path) {
     namespace fs = std::filesystem;
     if (command.find('/') != std::string::npos) { return command; }
+    // NOLINTNEXTLINE(bugprone-unused-local-non-trivial-variable): getline reads it
     std::istringstream folders(path ? std::string(path) + "::" : ":"); // Empty is the current folder.
     for (std::string folder; std::getline(folders, folder, ':');) {
         std::error_code absent;

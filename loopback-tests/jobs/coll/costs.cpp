@@ -105,7 +105,7 @@ size_t shared_memory() {
     return bytes;
 }
 
-TEST(SharedMemory, IsMappedByTheFirstCallThatNeedsIt) {
+TEST(SharedMemory, IsMappedOnceACommunicatorHasEarnedIt) {
     std::vector<uint8_t> data(mebibyte);
     // The transport maps what it needs for each pair first.
     ASSERT_OK(
@@ -116,12 +116,13 @@ TEST(SharedMemory, IsMappedByTheFirstCallThatNeedsIt) {
 
     weft_comm *copy = nullptr;
     ASSERT_OK(weft_comm_dup(weft_world(), &copy));
+    for (int call = 0; call < 8; ++call) { ASSERT_OK(weft_barrier(copy, nullptr)); }
     EXPECT_EQ(each_rank(), 0U);
     ASSERT_OK(weft_barrier(copy, nullptr));
     EXPECT_GT(each_rank(), 0U);
-    EXPECT_LT(each_rank(), 32U << 10);
+    EXPECT_LT(each_rank(), 80U << 10);
     ASSERT_OK(weft_allreduce(copy, WEFT_IN_PLACE, data.data(), data.size(), byte_sum(), nullptr));
-    EXPECT_LT(each_rank(), 576U << 10);
+    EXPECT_LT(each_rank(), 600U << 10);
     ASSERT_OK(weft_comm_free(copy));
     EXPECT_EQ(each_rank(), 0U);
 }

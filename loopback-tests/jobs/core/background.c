@@ -204,7 +204,7 @@ static atomic_int handled_in_main;
 
 static void note_signal(int number) {
     (void)number;
-    handled_in_main = pthread_equal(pthread_self(), main_thread) ? 1 : -1;
+    handled_in_main = pthread_self() == main_thread ? 1 : -1;
 }
 
 /* A signal that the program blocks stays pending for it, as it would with no other thread. */

@@ -81,7 +81,7 @@ def test_optional_parts_and_needed_libraries_are_listed():
     assert "does not offer: reach, expose, get, put, register_memory" in out
     assert re.findall(r"not offered (\S+)", out) == ["T-BULK-DATA", "T-BULK-LANDED", "T-BULK-BOUNDS"]
     needs = conform(plugin_file("transport_sm"), "--filter", "P-EXPORT")["plugin"]["needs"]
-    assert re.search(r"GLIBC_2\.\d+.*GLIBCXX_3\.4\.\d+", needs)
+    assert re.search(r"GLIBC_2\.\d+.*libc\.so\.6", needs)
 
 
 def test_junit_report_has_passes_skips_and_failures(tmp_path):

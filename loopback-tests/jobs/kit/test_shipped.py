@@ -34,4 +34,6 @@ def test_sm_conforms_with_small_rings():
 @pytest.mark.parametrize("plugin", sorted(PLUGINS.glob("*.so")), ids=lambda path: path.name)
 def test_plugin_has_nothing_destroyed_at_exit(plugin):
     """A program may call Weft from an exit handler, or exit while another thread is inside."""
-    assert "atexit" not in run("nm", "-D", "--undefined-only", plugin).stdout
+    objects = list(plugin.resolve().with_suffix(".so.p").glob("*.o"))
+    assert objects
+    assert "atexit" not in run("nm", "--undefined-only", *objects).stdout

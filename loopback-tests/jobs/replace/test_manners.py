@@ -84,7 +84,8 @@ def test_a_function_that_cannot_work_warns_once(tmp_path):
         MPI_Init(0, 0);
         MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
         int failures = 0;
-        for (int i = 0; i < 3; ++i) failures += MPIX_Stream_create(MPI_INFO_NULL, &stream) != MPI_SUCCESS;
+        for (int i = 0; i < 3; ++i)
+            failures += MPIX_Stream_create(MPI_INFO_NULL, &stream) != MPI_SUCCESS;
         return MPI_Finalize() + 3 - failures + MPIX_Query_cuda_support();
     }"""
     mpich = peer("mpich")

@@ -4,7 +4,7 @@ endif
 
 parsers = {
   'pmi': [plugin_headers, plugins['modex-pmi'].get_variable('internals')],
-  'hier': [plugins['modex-hier'].get_variable('internals')],
+  'hier': [plugin_headers, plugins['modex-hier'].get_variable('internals')],
 }
 
 test(
