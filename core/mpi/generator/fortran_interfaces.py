@@ -79,7 +79,7 @@ def type_of(parameter: Parameter, large: bool, f08: bool) -> str:
         return f"TYPE({c_type})"
     if parameter.kind_name == "pointer":
         return "TYPE(C_PTR)" if f08 else WIDE["MPI_Aint"]
-    return TYPES.get(parameter.kind_name) or WIDE.get(c_type, "INTEGER")
+    return TYPES.get(parameter.kind_name, WIDE.get(c_type, "INTEGER"))
 
 
 def shape_of(parameter: Parameter, f08: bool) -> str:

@@ -9,11 +9,10 @@
 namespace weft::mpi {
 namespace {
 
-using Form = Representation::Form;
-
 std::list<Representation> &representations() {
-    static auto &all = *new std::list<Representation>{
-        {"native", Form::native}, {"internal", Form::native}, {"external32", Form::external32}};
+    static auto &all = *new std::list<Representation>{{"native", Representation::Form::native},
+                                                      {"internal", Representation::Form::native},
+                                                      {"external32", Representation::Form::external32}};
     return all;
 }
 
@@ -38,9 +37,10 @@ void Register_datarep(const char *name, Function *read, Function *write,
     not_null(extent, "dtype_file_extent_fn");
     const Lock lock(shared_state);
     if (find_representation(name)) { fail(MPI_ERR_DUP_DATAREP, "datarep \"%s\" exists already", name); }
-    representations().push_back(
-        {name, Form::registered, conversion_by(read, state), conversion_by(write, state),
-         [=](MPI_Datatype type, MPI_Aint *size) { return extent(type, size, state); }});
+    representations().push_back({name, Representation::Form::registered, conversion_by(read, state),
+                                 conversion_by(write, state), [=](MPI_Datatype type, MPI_Aint *size) {
+                                     return extent(type, size, state);
+                                 }});
 }
 
 } // namespace
@@ -53,12 +53,13 @@ const Representation &Representation::named(const char *name) {
 }
 
 Ref<Datatype> Representation::stored(Datatype &type) const {
-    if (form == Form::native || type.size == 0) { return &type; }
+    if (form == Representation::Form::native || type.size == 0) { return &type; }
     if (!type.contents.types.empty()) {
         return remake(type.contents, [&](Datatype &old) { return stored(old); });
     }
     MPI_Aint size = type.layout->external_size;
-    if (form == Form::registered && (extent(type.handle, &size) != MPI_SUCCESS || size <= 0)) {
+    if (form == Representation::Form::registered &&
+        (extent(type.handle, &size) != MPI_SUCCESS || size <= 0)) {
         fail(MPI_ERR_CONVERSION, "the extent function of \"%s\" failed for %s", name.c_str(),
              type.name.c_str());
     }
@@ -67,7 +68,7 @@ Ref<Datatype> Representation::stored(Datatype &type) const {
 
 Converter::Converter(const Representation &representation, const Buffer &buffer)
     : representation_(representation), buffer_(buffer) {
-    if (representation.form == Form::native || buffer.size == 0) { return; }
+    if (representation.form == Representation::Form::native || buffer.size == 0) { return; }
     const Datatype *element = buffer.type->uniform;
     unit_ = element && element->layout->parts.empty() ? element : buffer.type;
     unit_size = unit_->size;
@@ -90,7 +91,7 @@ void Converter::call(const Representation::Conversion &conversion, int64_t first
 void Converter::store(int64_t first, int64_t count, char *stored) const {
     const Layout &layout = *buffer_.type->layout;
     if (representation_.write) { return call(representation_.write, first, count, stored); }
-    if (representation_.form != Form::external32) {
+    if (representation_.form != Representation::Form::external32) {
         if (stored_size != unit_size) {
             fail(MPI_ERR_CONVERSION, "the sizes differ, but nothing converts them");
         }
@@ -107,7 +108,7 @@ void Converter::store(int64_t first, int64_t count, char *stored) const {
 void Converter::load(int64_t first, int64_t count, char *stored) const {
     const Layout &layout = *buffer_.type->layout;
     if (representation_.read) { return call(representation_.read, first, count, stored); }
-    if (representation_.form != Form::external32) {
+    if (representation_.form != Representation::Form::external32) {
         if (stored_size != unit_size) {
             fail(MPI_ERR_CONVERSION, "the sizes differ, but nothing converts them");
         }

@@ -32,26 +32,26 @@ void keep_hints(Win &win, const Hints &hints) {
     }
 }
 
-struct Shape {
+struct Exposure {
     int64_t size = 0, unit = 1, padding = 0;
 
-    static Shape checked(MPI_Aint size, MPI_Aint unit) {
+    static Exposure checked(MPI_Aint size, MPI_Aint unit) {
         if (unit <= 0) { fail(MPI_ERR_DISP, "disp_unit is %lld", static_cast<long long>(unit)); }
         return {not_negative(size, "size", MPI_ERR_SIZE), unit};
     }
 };
 
 /// Tells the members of each other.
-MPI_Win introduce(Win &win, const Comm &comm, const Shape &own, const Hints &hints) {
-    std::vector<Shape> shapes(comm.size);
+MPI_Win introduce(Win &win, const Comm &comm, const Exposure &own, const Hints &hints) {
+    std::vector<Exposure> exposures(comm.size);
     if (win.flavor != MPI_WIN_FLAVOR_DYNAMIC) {
-        check(weft_allgather(comm.native, &own, sizeof own, shapes.data(), sizeof own, nullptr));
+        check(weft_allgather(comm.native, &own, sizeof own, exposures.data(), sizeof own, nullptr));
     }
     for (int rank = 0; rank < comm.size; ++rank) {
         Target &target = win.targets[rank];
-        target.size = shapes[rank].size;
-        target.unit = shapes[rank].unit;
-        target.padding = shapes[rank].padding;
+        target.size = exposures[rank].size;
+        target.unit = exposures[rank].unit;
+        target.padding = exposures[rank].padding;
         target.base = static_cast<char *>(weft_window_base(win.native, rank));
         if (target.base) { target.base += target.padding; }
     }
@@ -65,14 +65,15 @@ MPI_Win introduce(Win &win, const Comm &comm, const Shape &own, const Hints &hin
 void Win_create(void *base, MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm handle,
                 Out<MPI_Win> result) {
     const Comm &comm = Comm::intra(handle);
-    const Shape shape = Shape::checked(size, unit);
+    const Exposure exposure = Exposure::checked(size, unit);
     const Hints hints = Hints::of(info);
     const Ref<Win> win = new Win(comm, MPI_WIN_FLAVOR_CREATE);
     check(weft_window_create(comm.native, base, size, &win->native));
-    *result = introduce(*win, comm, shape, hints);
+    *result = introduce(*win, comm, exposure, hints);
 }
 
-MPI_Win allocate_window(const Comm &comm, int flavor, Shape shape, const Hints &hints, void *pointer) {
+MPI_Win allocate_window(const Comm &comm, int flavor, Exposure exposure, const Hints &hints,
+                        void *pointer) {
     not_null(pointer, "baseptr");
     const bool shared = flavor == MPI_WIN_FLAVOR_SHARED;
     const bool contiguous = shared && !is_true(hints, "alloc_shared_noncontig");
@@ -84,13 +85,13 @@ MPI_Win allocate_window(const Comm &comm, int flavor, Shape shape, const Hints &
     const int64_t alignment = contiguous || getpagesize() % wanted == 0 ? 1 : wanted;
 
     const Ref<Win> win = new Win(comm, flavor);
-    const weft_error error =
-        weft_window_allocate(comm.native, checked_sum(shape.size, alignment - 1), flags, &win->native);
+    const weft_error error = weft_window_allocate(
+        comm.native, checked_sum(exposure.size, alignment - 1), flags, &win->native);
     if (error == WEFT_ERR_UNSUPPORTED) { fail(MPI_ERR_RMA_SHARED, "%s", weft_error_message()); }
     check(error);
-    shape.padding =
+    exposure.padding =
         (alignment - bits(weft_window_base(win->native, comm.rank)) % alignment) % alignment;
-    const MPI_Win handle = introduce(*win, comm, shape, hints);
+    const MPI_Win handle = introduce(*win, comm, exposure, hints);
     for (Target &target : win->targets) {
         if (shared && !contiguous && target.size == 0) { target.base = nullptr; } // As programs expect.
     }
@@ -102,7 +103,7 @@ MPI_Win allocate_window(const Comm &comm, int flavor, Shape shape, const Hints &
 template <int flavor>
 void Win_allocate(MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm comm, void *pointer,
                   Out<MPI_Win> result) {
-    *result = allocate_window(Comm::intra(comm), flavor, Shape::checked(size, unit), Hints::of(info),
+    *result = allocate_window(Comm::intra(comm), flavor, Exposure::checked(size, unit), Hints::of(info),
                               pointer);
 }
 
