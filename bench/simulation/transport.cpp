@@ -92,4 +92,4 @@ private:
 
 } // namespace
 
-const weft_plugin weft_plugin_v1 = kit::transport<Memory>({.name = "simulated", .version = "1.0.0"});
+const weft_plugin weft_plugin_v1 = kit::transport<Memory>({.name = "simulated", .version = "1.0.0", .flags = WEFT_PLUGIN_WATCHES_PEERS});

@@ -31,6 +31,7 @@ pure_sources = files(
   'dynamic/port_name.cpp',
   'messages/terms.cpp',
   'peers/card.cpp',
+  'peers/replay_log.cpp',
   'peers/routes.cpp',
 )
 
@@ -82,10 +83,13 @@ weft_sources = files(
   'peers/device.cpp',
   'peers/dial.cpp',
   'peers/directory.cpp',
+  'peers/failover.cpp',
+  'peers/greeting.cpp',
   'peers/link.cpp',
   'peers/modex.cpp',
   'peers/network.cpp',
   'peers/peer.cpp',
+  'peers/session.cpp',
   'process/job.cpp',
   'process/process.cpp',
   'progress/engine.cpp',

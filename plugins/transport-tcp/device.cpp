@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <weft/kit/link.hpp>
 #include <weft/kit/plugin.hpp>
 
 #include "interfaces.hpp"
@@ -59,6 +60,10 @@ uint32_t Device::reach(weft_bytes a, weft_bytes b, uint32_t scope) noexcept {
     return tcp::reach(a, b, scope);
 }
 
+const void *Device::extension(std::string_view name) {
+    return name == WEFT_LINK_EXTENSION ? &kit::link_ops<Link> : nullptr;
+}
+
 /// The socket on loopback stays open, for peers that have the earlier address.
 void Device::expose(weft_device_info &info) {
     if (!exposed_) {
@@ -68,6 +73,7 @@ void Device::expose(weft_device_info &info) {
             address.loopback_v4 && std::all_of(address.ips.begin(), address.ips.end(),
                                                [](const Cidr &cidr) { return cidr.ip.v4(); });
         publish(ranked.empty() ? Ip::loopback(only_v4) : Ip::any(only_v4), address, info);
+        shared_.interfaces = ranked;
         if (label_.empty()) { label_ = ranked.empty() ? "lo" : ranked[0].name; }
         info.bandwidth = ranked.empty() ? 0 : ranked[0].speed;
         info.scopes = WEFT_SCOPE_HOST | WEFT_SCOPE_NETWORK;

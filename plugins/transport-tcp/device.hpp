@@ -17,6 +17,8 @@ public:
     [[nodiscard]] const weft_transport_host &host() const { return shared_.host; }
     static uint32_t reach(weft_bytes a, weft_bytes b, uint32_t scope) noexcept;
 
+    static const void *extension(std::string_view name);
+
     void expose(weft_device_info &info);
     Link &connect(const weft_dial &dial);
     weft_result disconnect(Link &link);

@@ -65,6 +65,7 @@ void Dial::check_silence() {
     for (Attempt &attempt : attempts_) {
         if (attempt.socket && attempt.step != Step::connecting &&
             attempt.silence.silent(attempt.socket.get(), context_.settings.silence_timeout)) {
+            attempt.health = WEFT_LINK_LOSSY;
             fail(attempt, "went silent");
         }
     }
@@ -73,6 +74,32 @@ void Dial::check_silence() {
 bool Dial::answered() const {
     return std::any_of(attempts_.begin(), attempts_.end(),
                        [](const Attempt &attempt) { return attempt.step == Step::answered; });
+}
+
+weft_link_health Dial::health() const {
+    const auto any = [&](auto test) { return std::any_of(attempts_.begin(), attempts_.end(), test); };
+    const bool over = !any([](const Attempt &attempt) { return attempt.step != Step::failed; });
+    if (!over) {
+        const auto is_heard = [](const Attempt &attempt) {
+            return attempt.step != Step::failed && attempt.health == WEFT_LINK_WELL &&
+                   !(attempt.socket && sending(attempt.socket.get()).unanswered);
+        };
+        return any(is_heard) ? WEFT_LINK_WELL : WEFT_LINK_LOSSY;
+    }
+    for (const weft_link_health health : {WEFT_LINK_REFUSED, WEFT_LINK_LOSSY}) {
+        const auto ended_so = [&](const Attempt &one) { return one.health == health && !one.outcome.empty(); };
+        if (any(ended_so)) { return health; }
+    }
+    return WEFT_LINK_WELL;
+}
+
+Detour Dial::detour() const {
+    Detour detour;
+    for (const Attempt &attempt : attempts_) {
+        if (attempt.step == Step::answered) { break; }
+        if (attempt.health != WEFT_LINK_WELL) { detour.add(attempt.endpoint); }
+    }
+    return detour;
 }
 
 void Dial::start(Attempt &attempt, Clock::time_point now) {
@@ -102,6 +129,7 @@ void Dial::say_hello(Attempt &attempt, Clock::time_point now) {
     if (sent || error == ECONNRESET || error == EPIPE) { // Then a reply may say why it hung up.
         tune(attempt.socket.get(), context_.settings);
         attempt.step = Step::said_hello;
+        attempt.health = WEFT_LINK_WELL;
         attempt.socket.watch(EPOLLIN);
     } else if (error != EAGAIN) {
         fail(attempt, error);
@@ -186,6 +214,10 @@ void Dial::fail(Attempt &attempt, const std::string &outcome) {
 }
 
 void Dial::fail(Attempt &attempt, int error) {
+    const bool own_shortage = kit::out_of_files(error) || error == ENOMEM;
+    attempt.health = error == ECONNREFUSED ? WEFT_LINK_REFUSED
+                     : own_shortage        ? WEFT_LINK_WELL
+                                           : WEFT_LINK_LOSSY;
     fail(attempt,
          error == ECONNREFUSED ? "refused the connection" : "cannot be reached: " + error_text(error));
 }

@@ -1,6 +1,9 @@
 // Reaches a peer at the first of its addresses where it proves itself.
 #pragma once
 
+#include <weft/plugin/ext/link.h>
+
+#include "health.hpp"
 #include "listener.hpp"
 #include "socket.hpp"
 
@@ -29,6 +32,12 @@ public:
     /// Whether the peer may have accepted this dial already.
     [[nodiscard]] bool answered() const;
 
+    /// While it is under way, and once it has failed.
+    [[nodiscard]] weft_link_health health() const;
+
+    /// Once it has succeeded: the better addresses that the network kept it from.
+    [[nodiscard]] Detour detour() const;
+
 private:
     enum class Step { unstarted, pausing, connecting, said_hello, answered, failed };
 
@@ -46,6 +55,7 @@ private:
         unsigned hang_ups = 0;
         unsigned shortages = 0;
         bool proved = false;
+        weft_link_health health = WEFT_LINK_LOSSY; // Until the kernel at that address answers.
         std::string outcome;
     };
 

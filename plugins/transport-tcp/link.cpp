@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cassert>
+#include <cstring>
 #include <weft/kit/transport.hpp>
 
 namespace weft::tcp {
@@ -106,6 +107,38 @@ bool Link::drain() {
     return false;
 }
 
+void Link::inspect(weft_link_report &report) {
+    using namespace std::chrono_literals;
+    std::chrono::milliseconds silence = timed_out_ ? shared_.settings.silence_timeout : 0s;
+    report.health = state_ == State::dialling ? dial_->health() : last_health_;
+    if (state_ == State::open && remote_) {
+        const LossGauge::Reading reading = loss_.read(socket_.get());
+        silence = reading.silence;
+        if (reading.lossy) {
+            const bool has_other_way = shared_.interfaces.size() > 1;
+            report.health = has_other_way && silence >= 2s ? WEFT_LINK_CUT : WEFT_LINK_LOSSY;
+        } else if (detour_.is_over(shared_.settings)) {
+            report.health = WEFT_LINK_OUTDONE;
+        }
+    }
+    report.silence_ms = static_cast<uint32_t>(silence.count());
+    for (const Interface &interface : shared_.interfaces) {
+        if (interface.cidr.ip == local_ip_) { interface.name.copy(report.path, sizeof report.path - 1); }
+    }
+    if (state_ != State::open) { return; }
+    fmt::format_to_n(report.line, sizeof report.line - 1,
+                     "{} bytes wait for the socket, and {} in it for {}{}",
+                     outbox_.held() + outbox_.left_to_put(), unacknowledged(socket_.get()),
+                     remote_endpoint_.text(), silence > 0s ? ", which does not answer" : "");
+}
+
+void Link::abandon() {
+    if (state_ == State::over) { return; }
+    if (state_ == State::open) { make_abortive(socket_.get()); }
+    abandoned_ = true;
+    break_off(std::runtime_error("it was abandoned"));
+}
+
 bool Link::arm() {
     reads_since_sleep_ = 0;
     watch();
@@ -142,7 +175,7 @@ bool Link::serve() {
     if (state_ == State::over) { return false; }
     if (!failure_.empty()) {
         // Messages that came before the break are still delivered, and the read after them ends it.
-        if (state_ != State::open || !receive()) { end(failure_); }
+        if (state_ != State::open || abandoned_ || !receive()) { end(failure_); }
         if (state_ == State::open) { make_due(); }
         return true;
     }
@@ -175,6 +208,9 @@ bool Link::ready(uint32_t events) {
 }
 
 bool Link::offer(kit::Fd socket) {
+    // The peer has given this connection up, and the news was lost. It will dial once more.
+    if (state_ == State::open && remote_) { break_off(std::runtime_error("the peer has dialled anew")); }
+
     // If both dials have been answered, each end may be deciding now: both keep the lower name's.
     const bool take = state_ == State::fresh ||
                       (state_ == State::dialling &&
@@ -234,6 +270,7 @@ void Link::advance_dial() {
     kit::Fd socket;
     try {
         socket = dial_->advance();
+        if (socket) { detour_ = dial_->detour(); }
     } catch (const std::exception &error) { end(reason_for(error)); }
     if (socket) { establish(std::move(socket)); }
 }
@@ -245,6 +282,7 @@ void Link::establish(kit::Fd socket) {
     failure_ = {};
     shared_.listener.forget(name_);
 
+    local_ip_ = local_endpoint(socket.get()).ip;
     remote_endpoint_ = remote_endpoint(socket.get());
     remote_ = !remote_endpoint_.ip.is_loopback();
     socket_.reset(std::move(socket));
@@ -289,7 +327,7 @@ void Link::leave_state() {
 kit::Reason Link::describe_end(const kit::Reason &cause) const {
     try {
         if (state_ != State::open) { return cause; }
-        if (cause.c_str() == error_text(ETIMEDOUT)) {
+        if (timed_out_) {
             return kit::Reason(fmt::format("the host at {} has been silent for {} s",
                                            remote_endpoint_.text(),
                                            shared_.settings.silence_timeout.count()));
@@ -301,6 +339,8 @@ kit::Reason Link::describe_end(const kit::Reason &cause) const {
 
 void Link::end(const kit::Reason &cause) {
     assert(state_ != State::over); // The host hears of an end once.
+    if (state_ == State::dialling) { last_health_ = dial_->health(); }
+    timed_out_ = std::strcmp(cause.c_str(), reason_for(ETIMEDOUT).c_str()) == 0;
     const kit::Reason text = describe_end(cause);
     // The peer will see only a closed socket, and may be the first to report.
     if (text.own_shortage() && !std::exchange(shared_.warned, true)) {

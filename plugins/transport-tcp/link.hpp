@@ -6,6 +6,7 @@
 #include "dial.hpp"
 #include "inbox.hpp"
 #include "outbox.hpp"
+#include "ranking.hpp"
 
 namespace weft::tcp {
 
@@ -20,6 +21,7 @@ public:
         size_t dialling = 0;
         size_t links = 0; // Each list has room for all, so that joining one cannot fail.
         bool warned = false;
+        std::vector<Interface> interfaces = {}; // Those that it offers.
 
         /// Whether links are read in turn, which spares a system call between arrival and delivery.
         [[nodiscard]] bool direct() const { return open.size() <= settings.direct_links; }
@@ -32,6 +34,9 @@ public:
     void dial(const weft_dial &dial, std::span<const Endpoint> candidates);
     weft_result send(weft_bytes header, weft_bytes payload, uint32_t flags);
     weft_result put(const weft_transfer &transfer);
+
+    void inspect(weft_link_report &report);
+    void abandon();
 
     /// Starts to close, and returns whether all that was sent is safe.
     bool drain();
@@ -87,6 +92,12 @@ private:
     weft_name name_;
     std::unique_ptr<Dial> dial_;
     SilenceCheck silence_;
+    LossGauge loss_;
+    Detour detour_;
+    weft_link_health last_health_ = WEFT_LINK_WELL; // Of a dial that has failed.
+    bool timed_out_ = false;
+    bool abandoned_ = false;
+    Ip local_ip_;
     Endpoint remote_endpoint_;
     kit::Reason failure_; // Found outside `progress`, and not yet reported.
 };

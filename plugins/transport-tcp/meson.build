@@ -18,6 +18,7 @@ plugin = shared_module(
   pure,
   'device.cpp',
   'dial.cpp',
+  'health.cpp',
   'interfaces.cpp',
   'link.cpp',
   'listener.cpp',

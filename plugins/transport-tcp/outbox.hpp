@@ -29,6 +29,10 @@ public:
     bool flush(int socket) { return !empty() && write(socket, {}).in_all != 0; }
 
     [[nodiscard]] bool empty() const { return !holds_messages() && !put_; }
+    [[nodiscard]] size_t held() const { return bytes_.size() - start_; }
+    [[nodiscard]] uint64_t left_to_put() const {
+        return put_ ? sizeof put_->header + put_->header.length - put_->written : 0;
+    }
     [[nodiscard]] bool holds_messages() const { return held() != 0; }
 
     /// Whether the last write found the socket full.
@@ -54,7 +58,6 @@ private:
         size_t of_message;
     };
 
-    [[nodiscard]] size_t held() const { return bytes_.size() - start_; }
     void hold(std::span<const iovec> message, size_t skip);
     Written write(int socket, std::span<const iovec> message);
     size_t advance(size_t written);

@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 #include <linux/sockios.h>
-#include <netinet/tcp.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -124,14 +125,29 @@ size_t unacknowledged(int socket) {
     return bytes;
 }
 
-bool SilenceCheck::silent(int socket, std::chrono::seconds timeout) {
+bool is_connected(int socket) {
+    SocketAddress address{};
+    socklen_t size = sizeof address;
+    return getpeername(socket, &address.any, &size) == 0;
+}
+
+void make_abortive(int socket) {
+    const linger at_once{.l_onoff = 1, .l_linger = 0};
+    setsockopt(socket, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+Sending sending(int socket) {
     tcp_info info{};
     socklen_t size = sizeof info;
     getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size);
-
     const bool resent = info.tcpi_retransmits > 0 && info.tcpi_last_data_sent < info.tcpi_last_ack_recv;
-    const bool unanswered = (resent || info.tcpi_probes > 1) &&
-                            std::chrono::milliseconds(info.tcpi_last_ack_recv) + period >= timeout;
+    return {info.tcpi_retransmits > 0, resent || info.tcpi_probes > 1, std::chrono::milliseconds(info.tcpi_last_ack_recv),
+            info.tcpi_data_segs_out, info.tcpi_total_retrans};
+}
+
+bool SilenceCheck::silent(int socket, std::chrono::seconds timeout) {
+    const Sending state = sending(socket);
+    const bool unanswered = state.unanswered && state.since_answer + period >= timeout;
     // Twice in a row, since the answer to the latest try may be on its way.
     return std::exchange(suspected_, unanswered) && unanswered;
 }

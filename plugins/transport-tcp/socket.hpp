@@ -24,6 +24,21 @@ Endpoint remote_endpoint(int socket);
 /// Bytes written that the peer's kernel has not acknowledged. A FIN counts as one.
 size_t unacknowledged(int socket);
 
+bool is_connected(int socket);
+
+/// Has `close` drop what is unsent, and reset the connection.
+void make_abortive(int socket);
+
+/// How the kernel fares with what a connection sends.
+struct Sending {
+    bool retrying;   // Its oldest data has timed out.
+    bool unanswered; // Nor has any reply come to that, or to its probes.
+    std::chrono::milliseconds since_answer;
+    uint32_t segments; // With data, in all.
+    uint32_t resent;
+};
+Sending sending(int socket);
+
 /// Notices a host that stops answering while data waits for it, which keepalive does not cover.
 /// TCP_USER_TIMEOUT would, but it also ends a connection to a live peer that is slow to read.
 class SilenceCheck {

@@ -201,6 +201,7 @@ weft_error weft_probe(weft_comm *comm, int rank, int tag, int *found, weft_messa
         std::optional<Error> failure;
         const auto settled = [&] {
             match = matcher.find_message(probe.envelope);
+            if (match == nullptr && peer != nullptr) { peer->expected = true; }
             if (match == nullptr) { failure = probe_failure(*comm, peer, found == nullptr); }
             return match != nullptr || failure;
         };

@@ -9,21 +9,31 @@
 namespace weft {
 
 struct Bulk {
+    /// One `get` or `put`.
+    struct Transfer {
+        Request *request = nullptr; ///< Null while it is not under way.
+        uint64_t offset = 0;
+    };
+
     struct Rail {
         std::shared_ptr<Registration> registration; ///< Null if the device cannot take part.
-        uint32_t transfers = 0;
+        std::array<Transfer, 2> transfers{};
+        bool used = false;
     };
 
     std::map<uint32_t, Rail> rails; ///< By local device.
     std::vector<wire::Exposure> exposures;
     uint32_t transfers = 0;
     bool declined = false;
+
+    // In a session.
+    std::optional<uint64_t> lost_from; ///< The first byte that may not have arrived.
+    bool confirmed = false;
 };
 
 namespace {
 
 constexpr uint64_t stripe = uint64_t{512} << 10;
-constexpr uint32_t transfers_per_rail = 2;
 
 static_assert(max_rails <= wire::max_exposures);
 
@@ -54,7 +64,8 @@ bool load_rail(Request &request, Link &link, bool &moved) {
     const auto exposure =
         std::find_if(bulk.exposures.begin(), bulk.exposures.end(),
                      [&](const auto &one) { return one.device == link.remote_device; });
-    if (link.state != Link::State::up || operation == nullptr || exposure == bulk.exposures.end()) {
+    const bool fit = link.state == Link::State::up && (!link.on_probation || &link == link.peer.out);
+    if (!fit || operation == nullptr || exposure == bulk.exposures.end()) {
         return false;
     }
     Bulk::Rail &rail = rail_of(request, device, request.sending ? 0 : WEFT_ACCESS_LOCAL_WRITE);
@@ -62,7 +73,10 @@ bool load_rail(Request &request, Link &link, bool &moved) {
     const uint64_t most =
         std::min(device.info.max_transfer, bulk.exposures.size() > 1 ? stripe : UINT64_MAX);
 
-    while (rail.registration && rail.transfers < transfers_per_rail && passage.moved < passage.length) {
+    for (Bulk::Transfer &slot : rail.transfers) {
+        if (!rail.registration || slot.request != nullptr || passage.moved == passage.length) {
+            continue;
+        }
         const weft_transfer transfer{.size = sizeof transfer,
                                      .buffer = request.buffer.at(passage.moved),
                                      .length = std::min(most, passage.length - passage.moved),
@@ -71,12 +85,13 @@ bool load_rail(Request &request, Link &link, bool &moved) {
                                                                                   : nullptr,
                                      .offset = exposure->offset + passage.moved,
                                      .token = passage.remote_token,
-                                     .context = &request};
+                                     .context = &slot};
         link.activate();
         const weft_result result = operation(device.handle, link.handle, &transfer);
         if (result != WEFT_OK) { return result != WEFT_DECLINED; }
+        slot = {&request, passage.moved};
         passage.moved += transfer.length;
-        ++rail.transfers;
+        rail.used = true;
         ++bulk.transfers;
         ++link.transfers;
         moved = true;
@@ -90,24 +105,57 @@ bool load_rail(Request &request, Link &link, bool &moved) {
     return rail.registration != nullptr;
 }
 
+/// Of a send in a session, whose puts are over. False if it is yet to hear from the receiver.
+bool conclude_puts(Request &send) {
+    Channel &peer = *send.peer;
+    const Bulk &bulk = *send.extras->bulk;
+    const bool used = std::ranges::any_of(bulk.rails, [](const auto &rail) { return rail.second.used; });
+    if (!bulk.confirmed && !bulk.lost_from && !bulk.declined) { return false; }
+
+    send.unlink();
+    if (bulk.confirmed) {
+        peer.messenger.tokens.revoke(send);
+        peer.messenger.requests.complete(send);
+    } else if (used) {
+        const auto restart =
+            wire::Header::make(wire::Kind::restart, bulk.declined ? 1 : 0, send.passage.remote_token);
+        send.extras->bulk.reset();
+        send.stage = Stage::offered;
+        peer.out->tell(restart);
+    } else {
+        peer.messenger.tokens.revoke(send);
+        enqueue(send, Stage::delivering);
+    }
+    return true;
+}
+
 /// Says whether anything happened. The request may be gone afterwards.
 bool advance_transfer(Request &request) {
     Bulk &bulk = *request.extras->bulk;
     Channel &peer = *request.peer;
     const bool failed = peer.failure.has_value();
+    if (bulk.lost_from && bulk.transfers == 0 && !request.sending) {
+        request.passage.moved = *std::exchange(bulk.lost_from, std::nullopt);
+    }
     bool moved = false;
-    if (!failed && !bulk.declined && request.passage.moved < request.passage.length) {
+    // While `out` is down, the next link may well serve.
+    const bool may_start = !failed && !bulk.declined && !bulk.lost_from &&
+                           (!peer.session || peer.out->state == Link::State::up);
+    if (may_start && request.passage.moved < request.passage.length) {
         if (bulk.exposures.size() > 1) { peer.dial_rails(); }
         bool served = false;
         for (Link &link : peer.links) { served |= load_rail(request, link, moved); }
         bulk.declined = !served;
     }
+    if (bulk.transfers > 0) { return moved; }
+    if (!failed && request.sending && peer.session) { return conclude_puts(request) || moved; }
     const bool whole = request.passage.moved == request.passage.length;
-    if (bulk.transfers > 0 || !(failed || whole || bulk.declined)) { return moved; }
+    if (!(failed || whole || bulk.declined)) { return moved; }
 
     request.unlink();
     request.extras->bulk.reset();
     if (failed || (whole && request.sending)) {
+        peer.messenger.tokens.revoke(request);
         peer.messenger.requests.complete(request);
     } else if (request.sending) {
         enqueue(request, Stage::delivering);
@@ -130,6 +178,8 @@ std::vector<wire::Exposure> expose(Request &request) {
         (!request.sending && best.ops.get != nullptr)) {
         return {};
     }
+    // A key can outlive its message, and a put that a lost link had delayed would then still land.
+    if (!request.sending && peer.session && best.ops.register_memory != nullptr) { return {}; }
 
     std::vector<wire::Exposure> exposures;
     const auto add = [&](Device &device) {
@@ -154,6 +204,7 @@ bool start_transfer(Request &request, const std::vector<wire::Exposure> &exposur
     request.stage = Stage::transferring;
     request.peer->transfers.push_back(request);
     request.peer->schedule();
+    if (request.peer->failover) { request.peer->failover->wake(); }
     return true;
 }
 
@@ -170,15 +221,32 @@ bool push_transfers(Channel &peer) {
     return moved;
 }
 
+void spoil_puts(Channel &peer, const Link &link) {
+    for (Request &request : peer.transfers) {
+        Bulk &bulk = *request.extras->bulk;
+        const auto rail = bulk.rails.find(link.device.index);
+        if (request.sending && rail != bulk.rails.end() && rail->second.used) { bulk.lost_from = 0; }
+    }
+}
+
+void on_puts_confirmed(Request &send) {
+    send.extras->bulk->confirmed = true;
+    send.peer->schedule();
+}
+
 void on_transferred(Link *link, void *context, weft_result result) noexcept {
-    Request &request = *static_cast<Request *>(context);
+    auto &transfer = *static_cast<Bulk::Transfer *>(context);
+    Request &request = *std::exchange(transfer.request, nullptr);
     Bulk &bulk = *request.extras->bulk;
     assert(bulk.transfers > 0 && link->transfers > 0);
-    --bulk.rails[link->device.index].transfers;
     --bulk.transfers;
     --link->transfers;
     link->peer.schedule();
     if (result == WEFT_OK) { return; }
+    if (link->session != nullptr) {
+        bulk.lost_from = std::min(bulk.lost_from.value_or(UINT64_MAX), transfer.offset);
+        return;
+    }
     request.set_error({WEFT_ERR_PEER, "a transfer with {} over {} failed", link->peer.describe(),
                        link->device.plugin.name});
 }

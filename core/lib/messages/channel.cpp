@@ -46,8 +46,7 @@ bool Channel::drained() const {
 }
 
 void Channel::update_direct_path() {
-    const bool clear = out != nullptr && out->state == Link::State::up && out->controls.empty() &&
-                       backlog.empty() && held.empty();
+    const bool clear = out != nullptr && out->is_clear() && backlog.empty() && held.empty();
     direct_below = clear ? largest_whole(out->device) + 1 : 0;
 }
 
@@ -58,6 +57,15 @@ void Channel::on_lost() {
     if (dead) { messenger.on_death(*this); }
     fail_operations(*this);
 }
+
+void Channel::on_link_lost(const Link &link) { spoil_puts(*this, link); }
+
+/// The log has what the old link held.
+void Channel::on_leaving_out() { on_flushed(); }
+
+void Channel::on_replayed(Link &link, std::string_view frame) { on_replayed_frame(link, frame); }
+
+bool Channel::has_transfers() const { return !transfers.empty() || Peer::has_transfers(); }
 
 bool Channel::push() {
     const bool transferred = push_transfers(*this);

@@ -51,11 +51,15 @@ public:
     void on_flushed();
 
     [[nodiscard]] bool drained() const override;
+    [[nodiscard]] bool has_transfers() const override;
     void update_direct_path() override;
+    void on_replayed(Link &link, std::string_view frame) override;
 
 private:
     void on_open() override;
     void on_lost() override;
+    void on_link_lost(const Link &link) override;
+    void on_leaving_out() override;
     bool push() override;
     [[nodiscard]] bool has_more_to_push() const override;
     bool follows_pause();

@@ -71,9 +71,10 @@ inline void start_receive(Messenger &messenger, Request &receive) {
 }
 
 /// Asks the sender for the part of an offered message that has not moved yet.
-void accept_rest(Request &receive);
+void accept_rest(Request &receive, bool in_frames = false);
 
 void on_frame(Link *link, const void *frame, size_t size) noexcept;
+void on_replayed_frame(Link &link, std::string_view frame);
 void on_landed(Link *link, uint32_t token, uint64_t length) noexcept;
 
 // ---- Bulk data (bulk.cpp) ----
@@ -84,6 +85,11 @@ std::vector<wire::Exposure> expose(Request &request);
 /// Begins to `get` for a receive or `put` for a send. False if frames must do.
 bool start_transfer(Request &request, const std::vector<wire::Exposure> &exposures);
 bool push_transfers(Channel &peer);
+
+// In a session, a put that has completed may still be lost with its link. So the sender keeps the
+// buffer until the receiver says `finish`, and after a fault has it accept the message again.
+void spoil_puts(Channel &peer, const Link &link);
+void on_puts_confirmed(Request &send);
 
 void on_transferred(Link *link, void *context, weft_result result) noexcept;
 void *find_window(Link *link, uint32_t token, uint64_t offset, uint64_t length,
@@ -115,7 +121,7 @@ bool is_hopeless(const Request &request);
 /// any.
 bool fail_hopeless(Messenger &messenger, const Activity &activity, bool collectives_running);
 
-/// Whether a process of another job may yet take an offered message.
-bool owes_other_jobs(Messenger &messenger);
+/// Whether a peer may need a replay, or one of another job may yet take an offered message.
+bool owes_peers(Messenger &messenger);
 
 } // namespace weft

@@ -79,12 +79,16 @@ void take_offer(Request &receive, const wire::Terms &terms) {
     if (!start_transfer(receive, terms.exposures)) { accept_rest(receive); }
 }
 
-void credit_bytes(Request &receive, uint64_t length) {
+void credit_bytes(Request &receive, uint64_t length, bool was_put) {
     require(length <= receive.passage.length - receive.passage.moved, "it sent more than was accepted");
     receive.passage.moved += length;
     if (receive.passage.moved < receive.passage.length) { return; }
-    receive.peer->messenger.tokens.revoke(receive);
-    receive.peer->messenger.requests.complete(receive);
+    Channel &peer = *receive.peer;
+    if (was_put && peer.session) {
+        peer.out->tell(Header::make(Kind::finish, 0, receive.passage.remote_token));
+    }
+    peer.messenger.tokens.revoke(receive);
+    peer.messenger.requests.complete(receive);
 }
 
 void on_envelope(Channel &peer, const Header &header, std::string_view body) {
@@ -145,10 +149,22 @@ void on_data(Channel &peer, const Header &header, std::string_view piece) {
     Request *receive = peer.messenger.tokens.find(peer, header.tag, Stage::accepted);
     require(receive != nullptr, "it sent data that was not accepted");
     receive->buffer.write(header.value, piece.data(), piece.size());
-    credit_bytes(*receive, piece.size());
+    credit_bytes(*receive, piece.size(), false);
+}
+
+/// If the receive is over, its `finish` is on the way.
+void on_restart(Channel &peer, const Header &header) {
+    Request *receive = peer.messenger.tokens.find(peer, header.tag, Stage::accepted);
+    if (receive == nullptr) { return; }
+    peer.messenger.tokens.supersede(*receive);
+    receive->passage.moved = 0;
+    accept_rest(*receive, header.value != 0);
 }
 
 void on_finish(Channel &peer, uint32_t token) {
+    if (Request *send = peer.messenger.tokens.find(peer, token, Stage::transferring)) {
+        return on_puts_confirmed(*send);
+    }
     Request *send = peer.messenger.tokens.find(peer, token, Stage::offered);
     require(send != nullptr, "it finished a message that was not offered");
     peer.messenger.tokens.revoke(*send);
@@ -167,14 +183,12 @@ void dispatch(Link &link, const Header &header, std::string_view body) {
     case Kind::finish: return on_finish(peer, header.tag);
     case Kind::cancel: return on_cancel(peer, header.tag);
     case Kind::cancelled: return on_cancelled(peer, header.tag);
-    case Kind::hello:
-        require(header.tag == wire_version, "it has another wire version");
-        link.remote_device = static_cast<uint32_t>(header.value);
-        return;
+    case Kind::restart: return on_restart(peer, header);
+    case Kind::notice: return peer.network.print_once_for(header.value, body);
     case Kind::ask:
         return peer.out->tell(Header::make(Kind::grant, peer.window.answer(header.value), 1));
     case Kind::grant: return on_grant(peer, header.value, header.tag != 0);
-    case Kind::goodbye: link.heard_goodbye = peer.network.directory.any_goodbye = true; return;
+    case Kind::goodbye: return peer.on_goodbye(link);
     default: break;
     }
     const auto &handler = peer.messenger.frame_handlers[static_cast<size_t>(header.kind())];
@@ -188,7 +202,26 @@ template <class Body> void shielded(Link &link, Body body) noexcept {
         body();
     } catch (const std::bad_alloc &) {
         link.peer.on_out_of_memory();
-    } catch (const std::exception &error) { link.peer.on_ended(link, error.what()); }
+    } catch (const std::exception &error) { link.peer.on_violation(link, error.what()); }
+}
+
+/// False if no receive is posted for it.
+[[gnu::always_inline]] inline bool take_whole(Channel &peer, const Header &header, const char *payload,
+                                              size_t size) {
+    const Envelope envelope = Envelope::of(header);
+    Request *receive = peer.messenger.matcher.take_receive(envelope);
+    if (receive == nullptr) [[unlikely]] { return false; }
+    receive->buffer.write(0, payload, size);
+    match(*receive, &peer, envelope, size);
+    consume(peer, size);
+    peer.messenger.requests.complete(*receive);
+    return true;
+}
+
+void take_frame(Link &link, const Header &header, std::string_view body) {
+    const bool taken = link.session != nullptr && header.kind() == Kind::whole &&
+                       take_whole(Channel::of(link), header, body.data(), body.size());
+    if (!taken) { dispatch(link, header, body); }
 }
 
 [[gnu::noinline]] void on_other_frame(Link &link, const char *frame, size_t size) noexcept {
@@ -196,7 +229,12 @@ template <class Body> void shielded(Link &link, Body body) noexcept {
     shielded(link, [&] {
         Reader in({frame, size});
         const auto header = in.raw<Header>();
-        dispatch(link, header, in.rest());
+        if (header.concerns_link()) { return link.peer.on_link_frame(link, header, in.rest()); }
+        require(link.was_up, "it did not say hello");
+        link.heard = true;
+        if (link.session == nullptr || link.session->admit(link, size)) {
+            take_frame(link, header, in.rest());
+        }
     });
 }
 
@@ -208,25 +246,29 @@ void on_frame(Link *link, const void *frame, size_t size) noexcept {
     if (size < sizeof header) [[unlikely]] { return on_other_frame(*link, bytes, size); }
     std::memcpy(&header, bytes, sizeof header);
 
-    Channel &peer = Channel::of(*link);
-    const Envelope envelope = Envelope::of(header);
-    const bool whole = header.kind() == Kind::whole && link->state == Link::State::up;
-    Request *receive = whole ? peer.messenger.matcher.take_receive(envelope) : nullptr;
-    if (receive == nullptr) [[unlikely]] { return on_other_frame(*link, bytes, size); }
+    const bool plain =
+        header.kind() == Kind::whole && link->state == Link::State::up && link->session == nullptr;
+    if (!plain || !take_whole(Channel::of(*link), header, bytes + sizeof header, size - sizeof header))
+        [[unlikely]] {
+        on_other_frame(*link, bytes, size);
+    }
+}
 
-    const size_t length = size - sizeof header;
-    receive->buffer.write(0, bytes + sizeof header, length);
-    match(*receive, &peer, envelope, length);
-    consume(peer, length);
-    peer.messenger.requests.complete(*receive);
+void on_replayed_frame(Link &link, std::string_view frame) {
+    Reader in(frame);
+    const auto header = in.raw<Header>();
+    take_frame(link, header, in.rest());
 }
 
 void on_landed(Link *link, uint32_t token, uint64_t length) noexcept {
     shielded(*link, [&] {
         Channel &peer = Channel::of(*link);
+        link->heard = true;
         Request *receive = peer.messenger.tokens.find(peer, token, Stage::accepted);
+        // What was put before a restart counts for nothing.
+        if (peer.session && (receive == nullptr || receive->passage.token != token)) { return; }
         require(receive != nullptr, "it put data that was not accepted");
-        credit_bytes(*receive, length);
+        credit_bytes(*receive, length, true);
     });
 }
 
@@ -251,13 +293,13 @@ void deliver(Messenger &messenger, Request &receive, Message &message) {
     message.destroy();
 }
 
-void accept_rest(Request &receive) {
+void accept_rest(Request &receive, bool in_frames) {
     receive.peer->messenger.tokens.issue(receive);
     receive.stage = Stage::accepted;
     const Passage &passage = receive.passage;
-    receive.peer->out->tell(
-        Header::make(Kind::accept, 0, passage.remote_token),
-        encode(wire::Terms{passage.moved, passage.length, passage.token, expose(receive)}));
+    wire::Terms terms{passage.moved, passage.length, passage.token};
+    if (!in_frames) { terms.exposures = expose(receive); }
+    receive.peer->out->tell(Header::make(Kind::accept, 0, passage.remote_token), encode(terms));
 }
 
 bool can_expect(Request &receive) {

@@ -40,7 +40,7 @@ private:
     }
 
     bool transmit(const Header &header, const void *payload, size_t size, uint32_t flags) {
-        result_ = link_.send_behind_held(header, payload, size, flags);
+        result_ = link_.send_behind_held(header.bytes(), payload, size, flags);
         const bool taken = result_ == WEFT_OK || result_ == WEFT_HELD;
         moved_ |= taken;
         return taken;
@@ -168,9 +168,7 @@ void enqueue(Request &request, Stage stage) {
 }
 
 bool push_backlog(Channel &peer, uint32_t flags) {
-    if (peer.out == nullptr || peer.out->state != Link::State::up || !peer.out->controls.empty()) {
-        return false;
-    }
+    if (peer.out == nullptr || !peer.out->is_clear()) { return false; }
     Sender sender(peer, flags);
     while (!peer.backlog.empty() && sender.advance(peer.backlog.front())) {}
     peer.update_direct_path();
@@ -218,11 +216,12 @@ void on_accept(Channel &peer, uint32_t token, const wire::Terms &terms) {
     if (send == nullptr || terms.begin == terms.end || terms.end > send->buffer.size) {
         throw Error(WEFT_ERR_PEER, "it accepts a message that was not offered");
     }
-    peer.messenger.tokens.revoke(*send);
     if (send->extras) { send->extras->bulk.reset(); }
     send->passage = {
-        .length = terms.end, .moved = terms.begin, .token = 0, .remote_token = terms.token};
-    if (!start_transfer(*send, terms.exposures)) { enqueue(*send, Stage::delivering); }
+        .length = terms.end, .moved = terms.begin, .token = token, .remote_token = terms.token};
+    const bool puts = start_transfer(*send, terms.exposures);
+    if (!puts || !peer.session) { peer.messenger.tokens.revoke(*send); }
+    if (!puts) { enqueue(*send, Stage::delivering); }
 
     // The receiver is at work again, so its pool may have room.
     if (peer.allowance == Channel::Allowance::refused) { peer.allowance = Channel::Allowance::granted; }

@@ -8,7 +8,15 @@ void Tokens::issue(Request &request) {
     request.passage.token = last_;
 }
 
-void Tokens::revoke(Request &request) { holders_.erase(std::exchange(request.passage.token, 0)); }
+void Tokens::revoke(Request &request) {
+    holders_.erase(std::exchange(request.passage.token, 0));
+    if (superseded_.empty()) [[likely]] { return; }
+    while (const auto old = superseded_.extract(&request)) { holders_.erase(old.mapped()); }
+}
+
+void Tokens::supersede(Request &request) {
+    superseded_.emplace(&request, std::exchange(request.passage.token, 0));
+}
 
 Request *Tokens::find(const Channel &peer, uint32_t token, Stage stage) const {
     const auto found = holders_.find(token);
@@ -19,7 +27,9 @@ Request *Tokens::find(const Channel &peer, uint32_t token, Stage stage) const {
 std::vector<Request *> Tokens::holders() const {
     std::vector<Request *> all;
     all.reserve(holders_.size());
-    for (const auto &[token, request] : holders_) { all.push_back(request); }
+    for (const auto &[token, request] : holders_) {
+        if (request->passage.token == token) { all.push_back(request); }
+    }
     return all;
 }
 

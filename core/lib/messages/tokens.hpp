@@ -13,6 +13,9 @@ public:
     void issue(Request &request);
     void revoke(Request &request);
 
+    /// Makes room for a new token. The old one still finds the request, for puts that are on their way.
+    void supersede(Request &request);
+
     /// Null unless the token is that peer's, for a request at that stage.
     [[nodiscard]] Request *find(const Channel &peer, uint32_t token, Stage stage) const;
 
@@ -21,6 +24,7 @@ public:
 
 private:
     std::unordered_map<uint32_t, Request *> holders_;
+    std::unordered_multimap<const Request *, uint32_t> superseded_;
     uint32_t last_ = 0;
 };
 

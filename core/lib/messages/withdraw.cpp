@@ -90,7 +90,9 @@ void fail_operations(Channel &peer) {
     }
     peer.buffering = nullptr;
     for (Request *request : messenger.tokens.holders()) {
-        if (request->peer == &peer) { abort_request(messenger, *request, error); }
+        if (request->peer == &peer && request->stage != Stage::transferring) {
+            abort_request(messenger, *request, error);
+        }
     }
     for (Request *receive : messenger.matcher.receives()) {
         if (receive->peer == &peer) { abort_request(messenger, *receive, error); }
@@ -154,9 +156,10 @@ bool fail_hopeless(Messenger &messenger, const Activity &activity, bool collecti
     return !doomed.empty();
 }
 
-bool owes_other_jobs(Messenger &messenger) {
+bool owes_peers(Messenger &messenger) {
     const std::vector<Request *> open = messenger.tokens.holders();
-    return !messenger.network.directory.all(&Peer::drained) ||
+    const Directory &directory = messenger.network.directory;
+    return !directory.all(&Peer::drained) || !directory.all(&Peer::confirmed) ||
            std::any_of(open.begin(), open.end(), [](const Request *request) {
                return request->peer->foreign() && !is_hopeless(*request);
            });

@@ -13,7 +13,7 @@ std::string encode(const Card &card) {
         out.number(endpoint.device).text(endpoint.plugin).number(endpoint.protocol);
         out.number(endpoint.priority).number(endpoint.scopes).text(endpoint.address);
     }
-    return out.take();
+    return out.number(card.resumes ? 1 : 0).take();
 }
 
 Card decode_card(std::string_view bytes) {
@@ -39,6 +39,7 @@ Card decode_card(std::string_view bytes) {
         endpoint.scopes = static_cast<uint32_t>(in.number(UINT32_MAX));
         endpoint.address = in.text(WEFT_MAX_ADDRESS);
     }
+    card.resumes = in.number(1) != 0;
     // What follows is left for later releases to define.
     return card;
 }

@@ -37,6 +37,7 @@ struct Card {
     std::string host_name; ///< Only for messages.
     std::string cpus;      ///< A bit for each CPU that it may run on.
     std::vector<Endpoint> endpoints;
+    bool resumes = false; ///< It wants a session with processes on other hosts.
 
     bool operator==(const Card &) const = default;
 };

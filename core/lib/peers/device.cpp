@@ -1,5 +1,7 @@
 #include "peers/device.hpp"
 
+#include <algorithm>
+
 #include "base/hash.hpp"
 #include "peers/network.hpp"
 
@@ -37,6 +39,14 @@ void choose_defaults(weft_device_info &info) {
     info.min_fragment = std::min(info.min_fragment, info.fragment);
     fill(info.eager_limit, size_t{64} << 10);
     fill(info.max_transfer, size_t{1} << 30);
+}
+
+/// A transport's own limit holds if it has one by that name.
+std::chrono::seconds limit_of(const Plugin &plugin, std::string_view parameter, int64_t usual) {
+    const std::string name = variable_prefix("transport", plugin.name).append(parameter);
+    const std::vector<Setting> &settings = plugin.services->settings();
+    const auto own = std::ranges::find(settings, name, &Setting::name);
+    return std::chrono::seconds(own != settings.end() && own->number > 0 ? own->number : usual);
 }
 
 } // namespace
@@ -79,8 +89,22 @@ bool Device::open(uint32_t number) {
     }
     if (info.label == nullptr) { info.label = plugin.name.c_str(); }
     choose_defaults(info);
+    if (const void *table = ops.extension != nullptr ? ops.extension(WEFT_LINK_EXTENSION) : nullptr) {
+        link_ops = read_sized<weft_link_ops>(table);
+    }
     return true;
 }
+
+bool Device::watches_peers() const {
+    return (plugin.library->descriptor().flags & WEFT_PLUGIN_WATCHES_PEERS) != 0;
+}
+
+std::chrono::seconds Device::outage_timeout() const {
+    const int64_t chosen = network.settings["FAILOVER_TIMEOUT"].number;
+    return chosen > 0 ? std::chrono::seconds(chosen) : limit_of(plugin, "SILENCE_TIMEOUT", 60);
+}
+
+std::chrono::seconds Device::contact_timeout() const { return limit_of(plugin, "CONNECT_TIMEOUT", 20); }
 
 void Device::expose() {
     if ((scopes & WEFT_SCOPE_NETWORK) != 0) { return; }

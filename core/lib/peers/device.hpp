@@ -1,6 +1,8 @@
 // One opened device of a transport, and the host's side of the transport ABI.
 #pragma once
 
+#include <weft/plugin/ext/link.h>
+
 #include "peers/card.hpp"
 #include "plugins/catalog.hpp"
 #include "progress/engine.hpp"
@@ -22,6 +24,7 @@ struct Device : Source, weft_transport_host {
     Network &network;
     Plugin &plugin;
     uint32_t index; ///< Among all devices of this process.
+    weft_link_ops link_ops{}; ///< Empty unless it has that extension.
 
     // Of links that are gone.
     uint64_t messages = 0;
@@ -37,6 +40,13 @@ struct Device : Source, weft_transport_host {
     bool open(uint32_t number);
     void expose();
     [[nodiscard]] Endpoint endpoint() const;
+
+    /// It sees a peer's death with nothing sent.
+    [[nodiscard]] bool watches_peers() const;
+
+    // For how long to go on dialling: a peer that has had a link, and one that has not.
+    [[nodiscard]] std::chrono::seconds outage_timeout() const;
+    [[nodiscard]] std::chrono::seconds contact_timeout() const;
 };
 
 } // namespace weft

@@ -9,6 +9,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// How long the launcher gets to tell of a death, which explains a refused dial better than a guess.
+/// It is also the pause between two rounds of dials.
 constexpr auto launchers_verdict = 300ms;
 
 /// A rail this much slower than the best would only hold up the last stripe.
@@ -35,44 +36,60 @@ void Peer::await() {
     if (!std::exchange(awaited_, true)) { network.directory.await(name); }
 }
 
-bool Peer::try_route(const Route &route) {
+std::optional<std::string> Peer::try_route(const Route &route) {
     Device &device = *network.devices[route.local.device];
-    if (std::any_of(links.begin(), links.end(),
-                    [&](const Link &link) { return &link.device == &device; })) {
-        return false;
-    }
+    assert(link_on(device.index) == nullptr);
     Link &link = add_link(device);
     const weft_dial dial{sizeof dial,
                          &link,
                          name,
                          {route.remote.address.data(), route.remote.address.size()},
                          plan_->scope};
-    if (device.ops.connect(device.handle, &dial, &link.handle) == WEFT_OK) { return true; }
-    attempts_.push_back(
-        fmt::format("{}: {}", device.plugin.name, device.plugin.services->take_reason()));
+    if (device.ops.connect(device.handle, &dial, &link.handle) == WEFT_OK) { return std::nullopt; }
     --device.links;
     links.pop_back();
-    return false;
+    return fmt::format("{}: {}", device.plugin.name, device.plugin.services->take_reason());
 }
 
 bool Peer::dial_next() {
     if (!wanted_ || failure || !links.empty() || (!card_ && network.modex.busy())) { return false; }
     try {
         while (!verdict_due_ && next_route_ < plan().routes.size()) {
-            if (try_route(plan().routes[next_route_++])) { return true; }
+            last_dial_ = Clock::now();
+            first_dial_ = first_dial_.value_or(last_dial_);
+            const auto problem = try_route(plan().routes[next_route_++]);
+            if (!problem) { return true; }
+            attempts_.push_back(*problem);
         }
     } catch (const Error &error) { attempts_.emplace_back(error.what()); }
 
     network.control.catch_up();
     if (!failure && awaits_verdict()) { return false; }
+    if (!failure && may_dial_again()) {
+        next_route_ = 0;
+        verdict_due_.reset();
+        attempts_.clear();
+        network_at_fault_ = false;
+        return true;
+    }
 
     // A peer that refuses every dial is taken for dead. One without a route may serve others well.
     lose(unreachable(), next_route_ > 0);
     return true;
 }
 
+/// An outage fails a dial as readily as a wrong address does.
+bool Peer::may_dial_again() const {
+    if (!network_at_fault_ || !first_dial_ || !card_ || !plan_ || plan_->routes.empty() ||
+        !network.keeps_session_with(*card_)) {
+        return false;
+    }
+    const Device &best = *network.devices[plan_->routes.front().local.device];
+    return Clock::now() < *first_dial_ + best.contact_timeout();
+}
+
 bool Peer::awaits_verdict() {
-    if (attempts_.empty() || foreign() || !network.control.is_open()) { return false; }
+    if (attempts_.empty() || !(is_watched_by_launcher() || may_dial_again())) { return false; }
     if (!verdict_due_) { verdict_due_ = Clock::now() + launchers_verdict; }
     return Clock::now() < *verdict_due_;
 }
@@ -108,7 +125,9 @@ std::vector<Route> Peer::rails() {
 
 void Peer::dial_rails() {
     if (std::exchange(rails_dialled_, true)) { return; }
-    for (const Route &route : rails()) { try_route(route); }
+    for (const Route &route : rails()) {
+        if (link_on(route.local.device) == nullptr) { try_route(route); }
+    }
 }
 
 Error Peer::unreachable() const {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 namespace weft::wire {
 
@@ -21,7 +22,8 @@ enum class Kind : uint8_t {
     finish,    ///< The sender's token in `tag`: the receiver has all that it wants.
     cancel,    ///< The sender's token in `tag`: drop the offer if it is not matched yet.
     cancelled, ///< The same token: it was not.
-    hello,     ///< The sender's device. It opens each link.
+    restart,   ///< The receiver's token in `tag`: puts may be lost, so accept again; if `value` is 1,
+               ///< for frames.
     ask,       ///< Bytes of credit that the sender lacks.
     grant,     ///< Bytes of credit; `tag` is 1 if this answers an `ask`.
     knock,     ///< A port's token; the context for the reply.
@@ -30,8 +32,21 @@ enum class Kind : uint8_t {
     inquiry,   ///< A context; a question about its collective, or if `tag` is 1 the answer.
     access,    ///< A window; see windows/frames.hpp.
     reply,     ///< A window; what its member answers.
-    goodbye    ///< No envelope follows, and the link's end is no death.
+    notice,    ///< The sender's host; a line for the user on the paths between the two.
+    goodbye,   ///< No envelope follows, and the link's end is no death.
+
+    // These concern one link, so a session neither counts nor replays them.
+    hello,   ///< The sender's device; in a session, Session::Serials. It opens each link.
+    probe,   ///< Nothing, but that its transport has to send it.
+    resume,  ///< A position and an epoch: the session goes on here, from there.
+    replay,  ///< The next bytes of the sender's log.
+    confirm, ///< The position up to which the sender has received.
+    ping,    ///< The same, and a request for a `pong`; padding.
+    pong,    ///< The same.
+    leave    ///< The link's end is no fault.
 };
+
+static_assert(static_cast<size_t>(Kind::leave) < kind_count);
 
 /// As an envelope, `value` is the context. The byte order is the sender's: a job has only one.
 struct Header {
@@ -43,6 +58,10 @@ struct Header {
         return {value, tag, source << 5 | static_cast<uint32_t>(kind)};
     }
     [[nodiscard]] constexpr Kind kind() const { return static_cast<Kind>(source_and_kind & 31); }
+    [[nodiscard]] constexpr bool concerns_link() const { return kind() >= Kind::hello; }
+    [[nodiscard]] std::string_view bytes() const {
+        return {reinterpret_cast<const char *>(this), sizeof *this};
+    }
     [[nodiscard]] constexpr int32_t source() const {
         return static_cast<int32_t>(source_and_kind >> 5);
     }

@@ -1,6 +1,9 @@
 #include "peers/network.hpp"
 
+#include <weft/kit/local_socket.hpp>
+
 #include "base/hash.hpp"
+#include "base/text.hpp"
 #include "progress/wait.hpp"
 
 namespace weft {
@@ -39,6 +42,7 @@ Network::Network(Engine &own_engine, Control &launcher, const Settings &chosen, 
     card.machine = here.machine;
     card.host_name = std::move(here.host_name);
     card.cpus = std::move(here.cpus);
+    card.resumes = settings["FAILOVER"].number != 0;
     fill_random(card.secret.data(), card.secret.size());
 }
 
@@ -117,6 +121,34 @@ std::optional<Error> Network::last_fence() {
 void Network::close() {
     devices.clear();
     directory.clear();
+}
+
+void Network::review_paths_by(Clock::time_point time) {
+    next_review_ = std::min(next_review_, time);
+    engine.wake_by(next_review_);
+}
+
+void Network::review_paths() {
+    if (next_review_ == Failover::never) { return; }
+    const Clock::time_point now = Clock::now();
+    if (now < next_review_) { return engine.wake_by(next_review_); }
+    next_review_ = Failover::never;
+    directory.for_each([&](Peer &peer) {
+        try {
+            if (peer.failover) { review_paths_by(peer.failover->review(now)); }
+        } catch (const std::bad_alloc &) { peer.on_out_of_memory(); }
+    });
+}
+
+/// The rank that prints keeps a name which only one process of a host can have.
+void Network::print_once_for(uint64_t host, std::string_view line) {
+    const auto [claim, is_first] = printed_.try_emplace(host);
+    if (!is_first) { return; }
+    const kit::LocalAddress name(fmt::format("weft-{:x}-told-{:x}", card.name.job, host));
+    claim->second = kit::Fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    if (bind(claim->second.get(), name.get(), name.size()) == 0 || errno != EADDRINUSE) {
+        print_line(line);
+    }
 }
 
 void Network::count(weft_name name, uint64_t machine, std::string_view cpus) {

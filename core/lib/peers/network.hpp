@@ -24,6 +24,8 @@ struct Network {
     std::vector<uint32_t> neighbours; ///< The ranks that may be on this host.
     Device::Upcalls upcalls{};
     std::vector<std::unique_ptr<Device>> devices;
+    ReplayLog::Spares spare_blocks;
+    uint64_t sessions = 0; ///< That it has begun.
     Directory directory{*this};
     bool leaving = false;        ///< It has said goodbye.
     bool warned_of_fall = false; ///< To a slower transport.
@@ -47,6 +49,17 @@ struct Network {
     /// Progresses the modex's fence or spawn to its end, or until `give_up` holds.
     void await_modex(const char *activity, const std::function<bool()> &give_up = {});
 
+    /// Has each session's links examined when that is due.
+    void review_paths();
+    void review_paths_by(Clock::time_point time);
+
+    /// Prints the line unless a rank on this host has printed one about that other host.
+    void print_once_for(uint64_t host, std::string_view line);
+
+    [[nodiscard]] bool keeps_session_with(const Card &peer) const {
+        return card.resumes && peer.resumes && peer.host != card.host;
+    }
+
     [[nodiscard]] bool is_foreign(weft_name name) const { return name.job != card.name.job; }
 
     /// "rank 3 on node2", with its job if that is another.
@@ -61,6 +74,8 @@ private:
     void sample_neighbours();
 
     kit::Mapping reserve_;
+    Clock::time_point next_review_ = Failover::never;
+    std::map<uint64_t, kit::Fd> printed_; ///< By host.
 };
 
 } // namespace weft

@@ -8,12 +8,17 @@ namespace weft {
 namespace {
 
 bool is_going(const Link &link) {
-    return link.state == Link::State::ended || link.state == Link::State::closing;
+    if (link.state != Link::State::closing) { return link.state == Link::State::ended; }
+    return &link != link.peer.out ? !link.is_lingering() : link.handle != nullptr && !link.abandoned;
 }
 
 } // namespace
 
 bool Peer::foreign() const { return network.is_foreign(name); }
+
+bool Peer::is_self() const { return name == network.card.name; }
+bool Peer::is_parting() const { return parting_ || network.leaving; }
+bool Peer::is_watched_by_launcher() const { return !foreign() && network.control.is_open(); }
 
 std::string Peer::describe() const { return network.describe(name, card_ ? card_->host_name : ""); }
 
@@ -22,7 +27,7 @@ std::string Peer::control_name() const {
 }
 
 const Card &Peer::card() {
-    if (name == network.card.name) { return network.card; }
+    if (is_self()) { return network.card; }
     if (!card_) {
         if (foreign()) { throw Error(WEFT_ERR_UNREACHABLE, "its card is not known here"); }
         Card fetched = decode_card(network.modex.get(static_cast<uint32_t>(name.rank), "card"));
@@ -50,25 +55,28 @@ Link &Peer::add_link(Device &device) {
     return links.emplace_back(*this, device);
 }
 
-void Peer::on_connected(Link &link) {
+Link *Peer::link_on(uint32_t device) {
+    const auto found = std::ranges::find_if(links, [&](const Link &link) {
+        return link.device.index == device &&
+               (link.handle != nullptr || link.state != Link::State::closing);
+    });
+    return found != links.end() ? &*found : nullptr;
+}
+
+bool Peer::has_link_up() const {
+    return std::ranges::any_of(links, [](const Link &link) { return link.state == Link::State::up; });
+}
+
+bool Peer::has_transfers() const { return std::ranges::any_of(links, &Link::transfers); }
+
+void Peer::move_to(Link &link) {
+    on_leaving_out();
+    out = &link;
+    session->resume_on(link);
+    update_direct_path();
     schedule();
-    if (link.state != Link::State::dialling) { return; }
-    if (failure) {
-        link.state = Link::State::closing;
-        return;
-    }
-    link.state = Link::State::up;
-    link.was_up = true;
-    link.tell(wire::Header::make(wire::Kind::hello, link.device.index, wire_version));
-    if (out == nullptr) {
-        out = &link;
-        verdict_due_.reset();
-        on_open();
-        warn_of_fall(link);
-    }
-    if (parting_ || network.leaving) { link.tell(wire::Header::make(wire::Kind::goodbye)); }
-    link.device.base->log(link.device.base, WEFT_LOG_INFO, "connected to %s through %s",
-                          describe().c_str(), link.device.info.label);
+    link.device.base->log(link.device.base, WEFT_LOG_INFO, "resumes with %s through %s",
+                          describe().c_str(), link.path().c_str());
 }
 
 void Peer::on_ended(Link &link, const char *reason) {
@@ -80,6 +88,11 @@ void Peer::on_ended(Link &link, const char *reason) {
     schedule();
 }
 
+void Peer::on_violation(Link &link, const char *what) {
+    violated_ = true;
+    on_ended(link, what);
+}
+
 void Peer::on_out_of_memory() {
     network.spend_reserve();
     out_of_memory_ = true;
@@ -87,7 +100,7 @@ void Peer::on_out_of_memory() {
 }
 
 /// Decides what the end of a link means.
-void Peer::judge(const Link &link) {
+void Peer::judge(Link &link) {
     const std::string &plugin = link.device.plugin.name;
     if (out_of_memory_) {
         lose(
@@ -95,17 +108,39 @@ void Peer::judge(const Link &link) {
              "{} has run out of memory for the messages of {}; see ulimit -v and WEFT_UNEXPECTED_LIMIT",
              network.describe_self(), describe()},
             true);
+    } else if (session && !violated_) {
+        if (link.was_up) { on_link_lost(link); }
+        failover->on_ended(link);
     } else if (!link.was_up) {
+        const weft_link_health health = link.how_dial_failed(Clock::now() - last_dial_);
+        network_at_fault_ |= health == WEFT_LINK_REFUSED ? is_watched_by_launcher()
+                                                         : health != WEFT_LINK_WELL;
         attempts_.push_back(fmt::format("{}: {}", plugin, link.reason));
         link.device.base->log(link.device.base, WEFT_LOG_INFO, "no link to %s: %s", describe().c_str(),
                               link.reason.c_str());
     } else if (!link.heard_goodbye) {
         lose({WEFT_ERR_PEER, "{} has died or is cut off ({}: {})", describe(), plugin, link.reason},
              true);
-    } else if (std::none_of(links.begin(), links.end(),
-                            [](const Link &other) { return other.state == Link::State::up; })) {
+    } else if (!has_link_up()) {
         lose({WEFT_ERR_PEER, "{} has finalized or disconnected", describe()}, false);
     }
+}
+
+/// Says whether the transport has let go of it.
+bool Peer::release(Link &link) {
+    // Without a session, `out` stays until the peer is lost: other links may have frames to deliver.
+    if (link.state != Link::State::closing || (&link == out && !session)) { return false; }
+    Device &device = link.device;
+    if (link.is_lingering() && !link.heard_goodbye && device.link_ops.abandon != nullptr) {
+        link.activate();
+        device.link_ops.abandon(device.handle, link.handle);
+    }
+    if (link.transfers > 0) { return false; }
+    if (link.handle != nullptr && device.ops.disconnect(device.handle, link.handle) == WEFT_BUSY) {
+        return false;
+    }
+    link.handle = nullptr;
+    return true;
 }
 
 bool Peer::reap_links() {
@@ -116,13 +151,11 @@ bool Peer::reap_links() {
             judge(*link);
             reaped = true;
         }
-        // `out` stays until the peer is lost, since other links may still have frames to deliver.
-        Device &device = link->device;
-        if (link->state != Link::State::closing || &*link == out || link->transfers > 0 ||
-            device.ops.disconnect(device.handle, link->handle) == WEFT_BUSY) {
+        if (!release(*link) || &*link == out) {
             ++link;
             continue;
         }
+        Device &device = link->device;
         past_traffic_.messages += link->messages;
         past_traffic_.bytes += link->bytes;
         device.messages += link->messages;
@@ -149,27 +182,33 @@ void Peer::lose(const Error &error, bool death) {
     dead = death;
     if (out != nullptr) { past_traffic_.transport = out->device.plugin.name.c_str(); }
     out = nullptr;
-    for (Link &link : links) { link.state = Link::State::closing; }
+    for (Link &link : links) {
+        link.state = Link::State::closing;
+        // Nothing is owed to the dead, and a host that is gone would hold up the disconnect.
+        link.abandoned |= session && death;
+    }
     update_direct_path();
     if (death) { network.directory.note_death(*this); }
     on_lost();
     schedule();
 }
 
-void Peer::say_goodbye() {
-    if (std::exchange(parting_, true)) { return; }
-    for (Link &link : links) { link.tell(wire::Header::make(wire::Kind::goodbye)); }
-}
-
 void Peer::hang_up() { lose({WEFT_ERR_PEER, "{} has been disconnected", describe()}, false); }
 
 bool Peer::finished() const {
+    if (session) { return out != nullptr && session->heard_goodbye; }
     return out != nullptr && std::all_of(links.begin(), links.end(), [](const Link &link) {
                return link.heard_goodbye || !link.was_up;
            });
 }
 
-bool Peer::drained() const { return std::ranges::none_of(links, &Link::has_controls); }
+bool Peer::drained() const {
+    return session ? failure || session->caught_up() : std::ranges::none_of(links, &Link::has_controls);
+}
+
+bool Peer::confirmed() const {
+    return !session || failure || session->unconfirmed() == 0 || session->heard_goodbye;
+}
 
 bool Peer::settled() const { return std::none_of(links.begin(), links.end(), is_going); }
 
@@ -187,13 +226,16 @@ bool Peer::run() {
     bool events = false;
     try {
         events = reap_links();
+        if (session && out != nullptr && out->state != Link::State::up) { failover->steer(Clock::now()); }
         events |= dial_next();
         for (Link &link : links) { events |= link.flush_controls(); }
+        if (session && out != nullptr) { events |= session->replay(*out); }
         events |= push();
     } catch (const std::bad_alloc &) { on_out_of_memory(); }
 
     const bool to_dial = wanted_ && !failure && links.empty();
-    if (to_dial || has_more_to_push() || !settled() ||
+    const bool to_replay = session && !Peer::drained() && out->state == Link::State::up;
+    if (to_dial || to_replay || has_more_to_push() || !settled() ||
         std::ranges::any_of(links, &Link::has_controls)) {
         network.engine.keep(*this);
     } else if (failure && links.empty() && foreign()) {

@@ -85,7 +85,7 @@ std::optional<Error> Job::take_leave() {
     directory.for_each([](Peer &peer) { peer.say_goodbye(); });
 
     // Ranks of this job take their messages before they enter the fence. Other jobs may take longer.
-    wait(engine, leaving, [&] { return !owes_other_jobs(messenger); });
+    wait(engine, leaving, [&] { return !owes_peers(messenger); });
     std::optional<Error> failure = network.last_fence();
     directory.for_each([&](Peer &peer) {
         if (failure || peer.foreign()) { peer.hang_up(); }

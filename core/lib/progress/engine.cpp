@@ -136,7 +136,8 @@ bool Engine::sweep() noexcept {
     }
     if (full) { last_full_ = now; }
     if (tick) { deactivate_quiet_sources(); }
-    if (now - last_watched_ >= watch_interval) {
+    if (now - last_watched_ >= watch_interval || now >= alarm_) {
+        if (now >= alarm_) { alarm_ = Clock::time_point::max(); }
         last_watched_ = now;
         events |= serve_watches();
         events |= handlers.periodic();
@@ -190,6 +191,9 @@ Clock::duration Engine::arm(Clock::duration wanted) {
         }
     }
     if (depth == Sleep::never) { return {}; }
+    if (alarm_ != Clock::time_point::max()) {
+        wanted = std::clamp(alarm_ - Clock::now(), Clock::duration(), std::max(wanted, {}));
+    }
     if (depth == Sleep::lightly) { wanted = std::min(wanted, light_sleep); }
     if (had_first_sleep_ && depth > Sleep::briefly) { return wanted; }
     had_first_sleep_ |= wanted >= first_sleep;

@@ -133,6 +133,9 @@ public:
         if (bytes >= worth_hurrying) [[unlikely]] { hurry(); }
     }
 
+    /// Has Handlers::periodic called no later than this, if the process takes turns or sleeps.
+    void wake_by(Clock::time_point time) { alarm_ = std::min(alarm_, time); }
+
     /// Gives up the CPU, and meanwhile the lock.
     void yield();
 
@@ -200,6 +203,7 @@ private:
     std::vector<Source *> sources_;
     Sweep sweep_ = Sweep::full;
     Clock::time_point last_full_, last_watched_;
+    Clock::time_point alarm_ = Clock::time_point::max();
     Clock::duration spin_{}, yield_{}, hang_{};
     bool hurried_ = false;
 

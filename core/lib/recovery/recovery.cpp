@@ -43,10 +43,33 @@ bool break_deserted(Communicators &communicators) {
     return any;
 }
 
+/// Some transports see a death only when they send.
+void probe_awaited(Messenger &messenger) {
+    constexpr auto period = std::chrono::milliseconds(400);
+    Network &network = messenger.network;
+    const auto needs_probes = [](const auto &device) {
+        return device->links > 0 && !device->watches_peers();
+    };
+    if (network.engine.in_background || std::ranges::none_of(network.devices, needs_probes)) { return; }
+    if (const Clock::time_point now = Clock::now(); now >= messenger.next_probe) {
+        messenger.next_probe = now + period;
+        for (const auto &list : {messenger.matcher.receives(), messenger.tokens.holders()}) {
+            for (const Request *request : list) {
+                if (request->peer != nullptr) { request->peer->expected = true; }
+            }
+        }
+        network.directory.for_each([](Peer &peer) {
+            if (std::exchange(peer.expected, false)) { peer.probe(); }
+        });
+    }
+    network.engine.wake_by(messenger.next_probe);
+}
+
 /// True if it has ended any operation.
 bool review(Collectives &collectives, const Activity &activity) {
     Directory &directory = collectives.network.directory;
     directory.dial_awaited();
+    probe_awaited(collectives.messenger);
     if (!directory.any_goodbye) { return false; }
     const bool running = collectives.running_calls > 0;
     const bool failed = fail_hopeless(collectives.messenger, activity, running);
@@ -67,6 +90,7 @@ void watch_for_losses(Collectives &collectives) {
         });
     Engine::Handlers &handlers = collectives.engine.handlers;
     handlers.periodic = [&] {
+        collectives.network.review_paths();
         if (collectives.running_calls > 0) { collectives.inquiries.review(); }
         return review(collectives, {});
     };

@@ -109,13 +109,19 @@ void Stream::proceed() {
 bool Stream::run() {
     const bool pushed = push();
     const bool retired = retire();
-    if (!idle()) { peer.messenger.engine.keep(*this); }
+    if (!idle()) {
+        peer.expected = true;
+        peer.messenger.engine.keep(*this);
+    }
     return pushed || retired;
 }
 
 bool Stream::push() {
     moved_ = false;
-    while (unstarted_ != entries_.end() && !peer.failure && advance(*unstarted_)) {
+    if (any_lost_ && !rewind()) [[unlikely]] { return false; }
+    while (unstarted_ != entries_.end() && !peer.failure &&
+           (unstarted_->launched || advance(*unstarted_))) {
+        unstarted_->launched = true;
         ++unstarted_;
         moved_ = true;
     }
@@ -135,7 +141,7 @@ bool Stream::retire() {
     for (; !idle() && entries_.front().transfers == 0; any = true) {
         const Entry &entry = entries_.front();
         const bool started = unstarted_ != entries_.begin();
-        const bool over = started && entry.awaited == 0 && !entry.awaits_answer;
+        const bool over = started && entry.awaited == 0 && !entry.awaits_answer && !entry.lost;
         if (!over && !peer.failure) { break; }
 
         std::optional<Error> error = peer.failure;
@@ -160,9 +166,10 @@ bool Stream::advance(Entry &entry) {
         peer.dial();
         return false;
     }
+    if (peer.out->state != Link::State::up) { return false; }
     const weft_key *key = nullptr;
     if (const Adapter *adapter = adapter_for(entry, key)) { return transfer(entry, *adapter, *key); }
-    return send_checks(entry) && send_frames(entry);
+    return !entry.lost && send_checks(entry) && send_frames(entry);
 }
 
 bool Stream::transmit(wire::Command command, BlockList blocks, const void *data, size_t size,

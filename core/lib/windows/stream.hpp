@@ -74,6 +74,9 @@ private:
         Link *link = nullptr;
         uint32_t transfers = 0;
         bool in_frames = false;
+        uint32_t epoch = 0;    ///< Of the session, when the adapter was chosen.
+        bool lost = false;     ///< With the adapter's link, so it has to start again.
+        bool launched = false; ///< It has started whole.
 
         /// The next piece of a block, of at most `most` bytes.
         weft_block take(Place &from, uint64_t most) const;
@@ -83,6 +86,8 @@ private:
     void add_command(wire::Command command, Request &request);
     void proceed();
     bool push();
+    bool rewind();
+    void note_lost(Entry &entry);
     bool retire();
     void recycle_first();
 
@@ -110,6 +115,7 @@ private:
     uint32_t transfers_ = 0;
     bool unconfirmed_ = false; ///< Frames have written, and no reply has followed them.
     bool moved_ = false;
+    bool any_lost_ = false;
 
     // A program that has flushed after a single write is likely to do so again.
     uint64_t writes_ = 0; ///< Since the last flush.

@@ -18,6 +18,14 @@ constexpr uint64_t shortest_piece = 4096;
 const Adapter *Stream::adapter_for(Entry &entry, const weft_key *&key) {
     if (entry.in_frames) { return nullptr; }
     Link &link = *peer.out;
+    if (peer.session) {
+        // What it has registered and started is for one link.
+        if (entry.epoch != 0 && entry.epoch != peer.session->epoch()) {
+            note_lost(entry);
+            return nullptr;
+        }
+        entry.epoch = peer.session->epoch();
+    }
     const Adapter *adapter = window_.windows.adapter_of(link.device);
     const Buffer &buffer = entry.effect.fetches ? entry.result : entry.data;
     if (adapter != nullptr && link.remote_device) {
@@ -56,6 +64,7 @@ bool Stream::start_operation(Entry &entry, const Adapter &adapter, weft_rma_oper
     ++transfers_;
     if (link != nullptr) {
         ++link->transfers;
+        if (peer.failover) { peer.failover->wake(); }
         link->bytes += entry.effect.writes() ? operation.length : 0;
     }
     entry.started += operation.length;
@@ -67,14 +76,40 @@ void Stream::on_transferred(void *context, weft_result result) {
     Stream &stream = *entry.stream;
     --entry.transfers;
     --stream.transfers_;
-    if (entry.link != nullptr && --entry.link->transfers == 0 && stream.peer.failure) {
+    if (entry.link != nullptr && --entry.link->transfers == 0 && entry.link->state != Link::State::up) {
         stream.peer.schedule();
     }
-    if (result != WEFT_OK && !stream.fault_) {
+    // Nobody knows whether an adapter's atomic has happened, so it cannot be done again.
+    if (result != WEFT_OK && stream.peer.session && !entry.effect.atomic()) {
+        stream.note_lost(entry);
+    } else if (result != WEFT_OK && !stream.fault_) {
         stream.fault_ = Error(WEFT_ERR_PEER, "an access to {} on {} failed", stream.window_.name,
                               stream.peer.describe());
     }
     stream.peer.messenger.engine.schedule(stream);
+}
+
+void Stream::note_lost(Entry &entry) { any_lost_ = entry.lost = true; }
+
+/// Has the lost entries start again, in frames. Replies are matched by their order, so it says false
+/// until those of the later entries have come.
+bool Stream::rewind() {
+    const auto awaits_reply = [](const Entry &entry) {
+        const bool locks = entry.command && entry.command->verb == wire::lock;
+        return entry.awaited > 0 || (entry.awaits_answer && !locks);
+    };
+    if (transfers_ > 0 || peer.failure || std::ranges::any_of(entries_, awaits_reply)) { return false; }
+    unstarted_ = std::ranges::find_if(entries_, &Entry::lost);
+    for (Entry &entry : entries_) {
+        if (!std::exchange(entry.lost, false)) { continue; }
+        entry.place = {};
+        entry.started = 0;
+        entry.launched = false;
+        entry.in_frames = true;
+        entry.confirms = !entry.effect.fetches; // A flush behind it may have started already.
+    }
+    any_lost_ = false;
+    return true;
 }
 
 bool Stream::transfer(Entry &entry, const Adapter &adapter, const weft_key &key) {
@@ -104,7 +139,9 @@ bool Stream::transfer_atomic(Entry &entry, const Adapter &adapter) {
     uint32_t target_device = adapter.device->index;
     if (rank_ != window_.comm.rank) {
         peer.dial();
-        if (peer.out == nullptr || !peer.out->remote_device) { return false; }
+        if (peer.out == nullptr || peer.out->state != Link::State::up || !peer.out->remote_device) {
+            return false;
+        }
         entry.link = peer.out;
         target_device = *peer.out->remote_device;
     }

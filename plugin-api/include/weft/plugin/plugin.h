@@ -126,6 +126,9 @@ typedef enum weft_kind { WEFT_KIND_TRANSPORT = 1, WEFT_KIND_MODEX = 2, WEFT_KIND
  */
 #define WEFT_PLUGIN_RANKS_PER_HOST 0x2U
 
+/* Since 1.1, for a transport: it sees an idle peer die, so a rank that waits need not probe. */
+#define WEFT_PLUGIN_WATCHES_PEERS 0x4U
+
 /* Its name and kind match the file's name, and its required functions are there [P-DESCRIPTOR]. */
 typedef struct weft_plugin {
     size_t size;
