@@ -38,7 +38,7 @@ foreach area : ['core', 'launcher', 'tcp', 'modex', 'coll', 'rdma', 'mpi']
   subdir('unit' / area)
   subdir('jobs' / area)
 endforeach
-foreach area : ['fortran', 'replace', 'tools', 'spawn', 'faults', 'kit']
+foreach area : ['fortran', 'replace', 'tools', 'spawn', 'faults', 'failover', 'kit']
   subdir('jobs' / area)
 endforeach
 subdir('abi-1.0')

@@ -33,6 +33,7 @@ pure_sources = files(
   'peers/card.cpp',
   'peers/replay_log.cpp',
   'peers/routes.cpp',
+  'recovery/vote.cpp',
 )
 
 weft_sources = files(
@@ -41,6 +42,7 @@ weft_sources = files(
   'api/introspection.cpp',
   'api/job.cpp',
   'api/messages.cpp',
+  'api/recovery.cpp',
   'api/requests.cpp',
   'api/windows.cpp',
   'coll/agreement.cpp',
@@ -97,6 +99,7 @@ weft_sources = files(
   'progress/thread.cpp',
   'progress/wait.cpp',
   'progress/watchdog.cpp',
+  'recovery/consensus.cpp',
   'recovery/recovery.cpp',
   'windows/adapters.cpp',
   'windows/allocation.cpp',

@@ -38,7 +38,8 @@ typedef enum weft_error {
     WEFT_ERR_RESOURCE = 10,   /* Out of memory, file descriptors or the like. */
     WEFT_ERR_SPAWN = 11,
     WEFT_ERR_PORT = 12,
-    WEFT_ERR_RANGE = 13 /* An access lies outside a window's memory. */
+    WEFT_ERR_RANGE = 13, /* An access lies outside a window's memory. */
+    WEFT_ERR_REVOKED = 14 /* A member has revoked the communicator. */
 } weft_error;
 
 /* The cause of this thread's latest error, valid until its next one. Pure. */
@@ -411,6 +412,34 @@ weft_error weft_intercomm_merge(weft_comm *inter, int high, weft_comm **merged);
 /* Waits for all members and their operations, and frees `comm`. Members of different jobs close their
  * connections, except one that still meets another job's member in some other communicator. */
 weft_error weft_comm_disconnect(weft_comm *comm);
+
+/* ---- Recovery ----
+ *
+ * A member's death breaks a communicator: its collectives and wildcard receives fail with
+ * WEFT_ERR_PEER, and so do messages to and from the dead. These calls work on all the same. */
+
+/* Fails the communicator's messages that have not matched, and its collectives, now and later and on
+ * every member, with WEFT_ERR_REVOKED. So do its duplicates by key. Any one member may call it. */
+weft_error weft_comm_revoke(weft_comm *comm);
+weft_error weft_comm_is_revoked(weft_comm *comm, int *revoked);
+
+/* The members of either group that are known here to have failed, in the order of the news. `count`
+ * gets their number, and `failed` the first `capacity` of them. */
+weft_error weft_comm_failed(weft_comm *comm, weft_process *failed, int capacity, int *count);
+
+/* Acknowledges the first `count` of those, or all if there are fewer. Once all are acknowledged,
+ * wildcard receives work again. `acknowledged`, unless it is NULL, gets the number so far. */
+weft_error weft_comm_acknowledge(weft_comm *comm, int count, int *acknowledged);
+
+/* All members that live call these two, in the same order, and get the same outcome whoever dies
+ * meanwhile. They block if `request` is NULL. */
+
+/* Replaces `flags` by the AND of the members', or on an intercommunicator of the remote group's. It
+ * also gives WEFT_ERR_PEER if a member has failed that not all had acknowledged. */
+weft_error weft_comm_agree(weft_comm *comm, uint32_t *flags, weft_request **request);
+
+/* A communicator without the members that any knew to have failed. The rest keep their order. */
+weft_error weft_comm_shrink(weft_comm *comm, weft_comm **survivors, weft_request **request);
 
 /* ---- Memory ---- */
 

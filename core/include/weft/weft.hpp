@@ -119,6 +119,20 @@ public:
         return Comm(make<weft_comm>(weft_comm_from_ranks, ranks.data(), count, tag));
     }
 
+    void revoke() const { check(weft_comm_revoke(get())); }
+
+    /// It throws if a member has failed that not all had acknowledged.
+    [[nodiscard]] uint32_t agree(uint32_t flags) const {
+        check(weft_comm_agree(get(), &flags, nullptr));
+        return flags;
+    }
+
+    [[nodiscard]] Comm shrink() const {
+        weft_comm *survivors = nullptr;
+        check(weft_comm_shrink(get(), &survivors, nullptr));
+        return Comm(survivors);
+    }
+
     void send(int rank, int tag, const Buffer auto &data) const {
         check(weft_send(get(), rank, tag, std::data(data), bytes(data)));
     }

@@ -47,6 +47,18 @@ Wait parse_wait(const Fields &fields) {
             std::strtod(field("seconds").c_str(), nullptr)};
 }
 
+/// One end's account of its traffic with a peer.
+struct LinkState {
+    int64_t sent, received, refused, transfers;
+    std::string transport;
+};
+
+LinkState parse_link(const Fields &fields) {
+    const auto count = [&](const char *key) { return to_number(fields[key]).value_or(0); };
+    return {count("sent"), count("received"), count("refused"), count("transfers"),
+            std::string(fields["text"])};
+}
+
 Ranks without(const Ranks &all, const Ranks &some) {
     Ranks rest;
     std::set_difference(all.begin(), all.end(), some.begin(), some.end(), std::back_inserter(rest));
@@ -123,20 +135,21 @@ void append_some(Words &lines, Words more) {
 class Analysis {
 public:
     explicit Analysis(const std::vector<Testimony> &ranks)
-        : ranks_(ranks), dialling_(ranks.size()), waits_of_(ranks.size()), blocked_by_(ranks.size()) {
+        : ranks_(ranks), awaits_network_(ranks.size()), waits_of_(ranks.size()), blocked_by_(ranks.size()) {
         gather();
         for (Wait &wait : waits_) {
             wait.blockers = find_blockers(wait);
             for (const int rank : wait.blockers) { blocked_by_[rank].push_back(&wait); }
             for (const int rank : wait.waiters) { waits_of_[rank].push_back(&wait); }
         }
+        find_stalls();
     }
 
     [[nodiscard]] Words report() const {
         Words waits;
         for (const Wait &wait : waits_) { waits.push_back(describe(wait)); }
         Words lines;
-        for (const Words &part : {waits, unmatched_, dials_, bystanders(), deadlocks()}) {
+        for (const Words &part : {waits, unmatched_, dials_, stalls_, bystanders(), deadlocks()}) {
             append_some(lines, part);
         }
         return lines;
@@ -162,6 +175,10 @@ private:
                         rank);
                     continue;
                 }
+                if (line.starts_with("link ")) {
+                    links_.emplace(std::pair(rank, to_number(fields["peer"]).value_or(-1)), parse_link(fields));
+                    continue;
+                }
                 if (line.starts_with("dialling ")) {
                     note_dial(rank, to_number(fields["peer"]).value_or(-1), fields["text"]);
                     continue;
@@ -180,11 +197,35 @@ private:
     /// A silent peer explains an unanswered dial. One that answers us points at the network.
     void note_dial(int rank, int64_t peer, std::string_view transport) {
         if (peer < 0 || peer >= size() || !ranks_[peer].answered) { return; }
-        dialling_[rank] = true;
+        awaits_network_[rank] = true;
         dials_.push_back(fmt::format("rank {} is still connecting over {} to {}, {}: check the network",
                                      rank, transport, locate({static_cast<int>(peer)}),
                                      ranks_[peer].computing ? "whose progress thread runs"
                                                             : "which is inside Weft"));
+    }
+
+    [[nodiscard]] bool has_waited_long(int rank) const {
+        return std::ranges::any_of(waits_of_[rank], [](const Wait *wait) { return wait->seconds >= 1; });
+    }
+
+    /// What a transport has between two ranks that both answer, while one of them waits.
+    void find_stalls() {
+        for (const auto &[ends, link] : links_) {
+            const auto [from, to] = ends;
+            const auto back = links_.find({to, from});
+            if (back == links_.end() || !(has_waited_long(from) || has_waited_long(to))) { continue; }
+            Words held;
+            const auto add = [&](int64_t count, const char *thing, const char *state) {
+                if (count > 0) { held.push_back(fmt::format("{} {}", count_of(count, thing), state)); }
+            };
+            add(link.sent - back->second.received, "frame", "that it took and has not delivered");
+            add(link.refused, "frame", "that it does not take");
+            add(link.transfers, "long message", "under way");
+            if (held.empty()) { continue; }
+            awaits_network_[from] = awaits_network_[to] = true;
+            stalls_.push_back(fmt::format("stalled: the transport from rank {} to rank {} has {} ({})", from,
+                                          to, fmt::join(held, " and "), link.transport));
+        }
     }
 
     /// Disjoint communicators may have one id, so the members are compared too.
@@ -299,7 +340,7 @@ private:
             if ((stuck_blockers[&wait] = wait.blockers.size()) == 0) { release(wait.waiters); }
         }
         for (int rank = 0; rank < size(); ++rank) {
-            if (waits_of_[rank].empty() || dialling_[rank]) { release({rank}); }
+            if (waits_of_[rank].empty() || awaits_network_[rank]) { release({rank}); }
         }
         while (!released.empty()) {
             const int rank = released.back();
@@ -352,7 +393,9 @@ private:
     std::map<std::pair<std::string, std::string>, Ranks> holders_; ///< By window and target.
     Words unmatched_;
     Words dials_;
-    std::vector<bool> dialling_;                      ///< By rank. It may go on once it has connected.
+    Words stalls_;
+    std::map<std::pair<int, int>, LinkState> links_; ///< By rank and peer.
+    std::vector<bool> awaits_network_;                      ///< By rank. If so, it is in no deadlock.
     std::vector<std::vector<const Wait *>> waits_of_; ///< By rank.
     std::vector<std::vector<const Wait *>> blocked_by_; ///< By rank: the waits that it holds up.
 };

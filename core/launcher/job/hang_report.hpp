@@ -20,7 +20,7 @@ struct Testimony {
     bool in_weft = false; ///< Between `hello` and `finalized`.
     bool finalized = false;
     bool answered = false;
-    Words lines{};          ///< Its `wait`, `holds`, `unmatched` and `dialling` lines.
+    Words lines{};          ///< Its `wait`, `holds`, `unmatched`, `dialling` and `link` lines.
     bool computing = false; ///< Its program is outside Weft, and the progress thread answered.
 };
 

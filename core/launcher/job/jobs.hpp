@@ -20,6 +20,7 @@ struct Rank {
     bool joined = false;
     bool finalized = false;
     bool failed = false;
+    bool leaving = false; ///< It waits for the other survivors, or has ended.
     uint64_t hangup = 0; ///< Orders the ranks by their first sign of ending; 0 before any.
     Lines control{};
 };
@@ -32,6 +33,7 @@ struct Job {
     std::string port{};   ///< Where its ranks find the spawner. It tells one spawn from the next.
     size_t unstarted = 0;
     size_t alive = 0;
+    size_t leaving = 0;
     bool abandoned = false; ///< Its spawn has failed, so how its ranks end does not matter.
 };
 

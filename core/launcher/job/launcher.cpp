@@ -273,6 +273,9 @@ void Launcher::on_control(Rank &rank, const std::string &line) {
         rank.in_weft = word == "hello";
         rank.finalized = !rank.in_weft;
         pmi_.allow_spaces(rank.id, rank.in_weft);
+        if (rank.in_weft) { outcome_.on_hello(rank); }
+    } else if (word == "leaving") {
+        outcome_.on_leaving(rank);
     } else if (word == "joined") {
         rank.joined = any_joined_ = true;
     } else if (word == "lost") {
@@ -281,7 +284,7 @@ void Launcher::on_control(Rank &rank, const std::string &line) {
         outcome_.on_unreachable(rank, peer_of(rank, fields["peer"]), fields["text"]);
     } else if (word == "spawn-abandoned") {
         spawner_.on_abandoned(rank, fields["port"]);
-    } else if (word == "wait" || word == "holds" || word == "unmatched" || word == "dialling" ||
+    } else if (word == "wait" || word == "holds" || word == "unmatched" || word == "dialling" || word == "link" ||
                word == "computing" || word == "end") {
         if (inquiry_) { inquiry_->hear(rank, line); }
     }

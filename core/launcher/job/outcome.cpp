@@ -22,6 +22,18 @@ void Outcome::on_hangup(Rank &rank) {
     if (rank.hangup == 0) { rank.hangup = ++hangups_; }
 }
 
+void Outcome::on_hello(const Rank &rank) {
+    if (keep_going_) { agents_.send(rank, Kind::control, "keep-going\n"); }
+}
+
+void Outcome::on_leaving(Rank &rank) {
+    Job &job = *rank.job;
+    if (std::exchange(rank.leaving, true) || ++job.leaving < job.ranks.size()) { return; }
+    for (const Rank &other : job.ranks) {
+        if (!other.ended) { agents_.send(other, Kind::control, "left\n"); }
+    }
+}
+
 void Outcome::on_lost(const Rank &rank, const Rank *peer, std::string_view reason) {
     // A job that goes on has each failure printed at once, so no complaint can come before it.
     const bool explained = keep_going_ && (peer != nullptr ? peer->ended : verdict_.has_value());
@@ -70,8 +82,9 @@ void Outcome::on_abort(Rank &rank, int status, std::string_view message) {
     if (!spawner_.hand_over_failure(rank, text)) { end_job(code, text, SIGTERM); }
 }
 
-void Outcome::on_ended(const Rank &rank) {
+void Outcome::on_ended(Rank &rank) {
     assert(rank.ended);
+    if (keep_going_) { on_leaving(rank); }
     witnesses_.on_ended(rank);
     if (witnesses_.await_suspect()) { return; }
     if (awaiting_suspects_) { shut_down(SIGTERM); }

@@ -15,6 +15,10 @@ public:
     /// The rank has closed a socket, which may be the first sign of its end.
     void on_hangup(Rank &rank);
 
+    /// Where the job outlives a rank, the survivors finalize by `leaving` and `left`, and not by PMI.
+    void on_hello(const Rank &rank);
+    void on_leaving(Rank &rank);
+
     /// Take the control channel's `lost` and `unreachable` lines.
     void on_lost(const Rank &rank, const Rank *peer, std::string_view reason);
     void on_unreachable(const Rank &rank, const Rank *peer, std::string_view reason);
@@ -25,7 +29,7 @@ public:
     void on_abort(Rank &rank, int status, std::string_view message);
 
     /// Follows each rank's end, whatever its kind.
-    void on_ended(const Rank &rank);
+    void on_ended(Rank &rank);
 
     /// `how` continues a sentence that begins with the rank. Only its first failure counts.
     void fail(Rank &rank, int status, const std::string &how);

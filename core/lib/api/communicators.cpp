@@ -93,8 +93,7 @@ weft_error weft_comm_dup_by_key(weft_comm *comm, uint64_t key, weft_comm **copy)
     return locked([&] {
         Comm &original = required(comm);
         weft_comm *&result = result_at(copy);
-        result = &original.registry.duplicate(original, original.keyed_child_id(key));
-        result->id_recurs = true;
+        result = &original.registry.duplicate_by_key(original, key);
     });
 }
 

@@ -65,6 +65,7 @@ void post_send(weft_comm *comm, int rank, int tag, const Buffer &buffer, bool sy
     Channel &peer = destination(comm, rank, tag);
     weft_request *&handle = handle_at(place);
     handle = &process->requests.make(Envelope{comm->id, tag, comm->rank}, buffer, &peer);
+    if (comm->revoked) [[unlikely]] { return process->requests.fail(*handle, *comm->failure); }
     handle->synchronous = synchronous;
     if (calls_program(buffer)) { handle->more().packs_in_foreground = true; }
     const uint32_t flags = peer.burst_flags(process->engine.turns);
@@ -73,11 +74,17 @@ void post_send(weft_comm *comm, int rank, int tag, const Buffer &buffer, bool sy
     process->engine.note_started(buffer.size);
 }
 
-[[gnu::always_inline]] inline void begin_receive(const Comm &comm, Request &receive) {
+[[gnu::cold]] void receive_after_failure(const Comm &comm, Request &receive) {
+    if (comm.revoked) { return process->requests.fail(receive, *comm.failure); }
     start_receive(job().messenger, receive);
-    if (comm.failure && receive.stage == Stage::posted) [[unlikely]] {
+    if (receive.stage == Stage::posted && comm.fails_wildcards()) {
         fail_wildcards(job().messenger, comm.id, *comm.failure);
     }
+}
+
+[[gnu::always_inline]] inline void begin_receive(const Comm &comm, Request &receive) {
+    if (comm.failure) [[unlikely]] { return receive_after_failure(comm, receive); }
+    start_receive(job().messenger, receive);
 }
 
 [[gnu::always_inline]] inline void post_receive(weft_comm *comm, int rank, int tag,
@@ -100,7 +107,8 @@ void receive_probed(weft_message *handle, const Buffer &buffer, weft_request **p
 
 /// Why no message can come any more, if that is so.
 std::optional<Error> probe_failure(const Comm &comm, const Channel *peer, bool blocking) {
-    if (peer == nullptr) { return comm.failure; }
+    if (comm.revoked) { return comm.failure; }
+    if (peer == nullptr) { return comm.fails_wildcards() ? comm.failure : std::nullopt; }
     if (!blocking || !peer->finished()) { return peer->failure; }
     return Error(WEFT_ERR_PEER, "{} has finalized without sending the message probed for",
                  peer->describe());
@@ -112,6 +120,7 @@ weft_error weft_send(weft_comm *comm, int rank, int tag, const void *data, uint6
     return locked([&] {
         Channel &peer = destination(comm, rank, tag);
         const Buffer buffer = plain(data, size);
+        if (comm->revoked) [[unlikely]] { return record(*comm->failure); }
         const weft_result result = send_directly(peer, {comm->id, tag, comm->rank}, data, size, 0);
         if (result == WEFT_OK) [[likely]] { return WEFT_SUCCESS; }
         return send_and_wait({comm->id, tag, comm->rank}, buffer, peer, result, false);
@@ -121,6 +130,7 @@ weft_error weft_send(weft_comm *comm, int rank, int tag, const void *data, uint6
 weft_error weft_ssend(weft_comm *comm, int rank, int tag, const void *data, uint64_t size) {
     return locked([&] {
         Channel &peer = destination(comm, rank, tag);
+        if (comm->revoked) [[unlikely]] { return record(*comm->failure); }
         return send_and_wait({comm->id, tag, comm->rank}, plain(data, size), peer, WEFT_BUSY, true);
     });
 }
@@ -131,6 +141,7 @@ weft_error weft_isend(weft_comm *comm, int rank, int tag, const void *data, uint
         Channel &peer = destination(comm, rank, tag);
         weft_request *&handle = handle_at(request);
         const Buffer buffer = plain(data, size);
+        if (comm->revoked) [[unlikely]] { return post_send(comm, rank, tag, buffer, false, request); }
         const uint32_t flags = peer.burst_flags(process->engine.turns);
         const weft_result result = send_directly(peer, {comm->id, tag, comm->rank}, data, size, flags);
         peer.sent_in_burst(flags);
@@ -200,7 +211,7 @@ weft_error weft_probe(weft_comm *comm, int rank, int tag, int *found, weft_messa
         Message *match = nullptr;
         std::optional<Error> failure;
         const auto settled = [&] {
-            match = matcher.find_message(probe.envelope);
+            match = comm->revoked ? nullptr : matcher.find_message(probe.envelope);
             if (match == nullptr && peer != nullptr) { peer->expected = true; }
             if (match == nullptr) { failure = probe_failure(*comm, peer, found == nullptr); }
             return match != nullptr || failure;

@@ -10,7 +10,7 @@
 
 namespace weft {
 
-constexpr weft_error last_error_code = WEFT_ERR_RANGE;
+constexpr weft_error last_error_code = WEFT_ERR_REVOKED;
 
 struct Error : std::runtime_error {
     weft_error code;

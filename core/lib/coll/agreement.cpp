@@ -137,6 +137,7 @@ kit::Task prepare_call(Call &call) {
     if (!agreement.roster && !agreement.begun) { co_await agree(call); }
     co_await kit::until([&] { return agreement.roster || agreement.failure; });
     if (!agreement.roster) { throw Error(*agreement.failure); }
+    if (call.comm.root->failure) { throw Error(*call.comm.root->failure); }
     if (agreement.roster->checked) { co_await check(call); }
 }
 

@@ -65,9 +65,18 @@ bool Call::run() {
     return std::exchange(advanced_, false);
 }
 
+/// A revocation lets the members' first agreement finish, since the duplicates depend on it too.
+bool Call::must_stop() const {
+    if (request.status.error != WEFT_SUCCESS) { return true; }
+    if (!comm.root->failure) [[likely]] { return false; }
+    const bool will_agree = phase_ == Phase::queued && parent_ == nullptr && !team.agreement.roster &&
+                            !team.agreement.begun;
+    return comm.root->broken || !(agrees || will_agree);
+}
+
 /// True when the call is over, well or not.
 bool Call::step() {
-    if (request.status.error != WEFT_SUCCESS || comm.root->failure) [[unlikely]] { return stop(); }
+    if (must_stop()) [[unlikely]] { return stop(); }
     if (must_wait()) [[unlikely]] { return false; }
     if (phase_ == Phase::serving) { return conclude(module_->ops.progress(module_->handle, this)); }
     if (team.attached && own_name == nullptr && !team.roster().checked) [[likely]] {
@@ -167,7 +176,7 @@ void Call::finish() {
 
 Sleep Call::arm() {
     if (phase_ == Phase::stopping || must_wait()) { return Sleep::soundly; }
-    if (request.status.error != WEFT_SUCCESS || comm.root->failure) { return Sleep::never; }
+    if (must_stop()) { return Sleep::never; }
     const bool has_work = module_ != nullptr && module_->ops.arm != nullptr &&
                           module_->ops.arm(module_->handle, this) != WEFT_OK;
     // Inquiries has to look at a call that waits for messages.

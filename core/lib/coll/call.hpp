@@ -58,6 +58,7 @@ private:
     enum class Phase : uint8_t { queued, preparing, serving, stopping };
 
     bool step();
+    [[nodiscard]] bool must_stop() const;
     bool prepare();
     bool dispatch();
     bool conclude(weft_result result);

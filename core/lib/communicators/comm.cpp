@@ -64,6 +64,8 @@ uint64_t Comm::next_child_id() { return mix(mix(id, 0), ++children_); }
 
 uint64_t Comm::keyed_child_id(uint64_t key) const { return mix(mix(mix(id, 0), UINT64_MAX), key); }
 
+uint64_t Comm::next_vote_id() { return mix(mix(mix(id, 0), UINT64_MAX - 2), ++votes_); }
+
 uint64_t Comm::meeting_id(const Group &members, int tag) const {
     return mix(mix(mix(mix(id, 0), 0), static_cast<uint32_t>(tag)), members.fingerprint());
 }

@@ -38,7 +38,12 @@ struct weft_comm {
     const weft::Group::Slot
         *targets; ///< Whom ranks in messages mean: the remote group if there is one.
 
-    std::optional<weft::Error> failure; ///< It fails collectives and wildcard receives.
+    bool revoked = false;
+    bool broken = false;                ///< For any other reason.
+    std::optional<weft::Error> failure; ///< With either. It fails collectives.
+    std::vector<int> failed;            ///< Members, in the order of the news.
+    int acknowledged = 0;               ///< Of those.
+    uint64_t follows = 0;               ///< The communicator with which it is revoked.
     weft_comm *root = this;             ///< For a plugin's subteam, the program's communicator.
     const std::shared_ptr<weft::Group> local;
     const std::shared_ptr<weft::Group> remote;
@@ -55,6 +60,10 @@ struct weft_comm {
     weft::Channel &target(int target_rank) const {
         const weft::Group::Slot &slot = targets[weft::Group::slot_of(target_rank)];
         return slot.rank == target_rank ? *slot.peer : (remote ? remote : local)->peer(target_rank);
+    }
+
+    [[nodiscard]] bool fails_wildcards() const {
+        return revoked || (broken && (failed.empty() || acknowledged < std::ssize(failed)));
     }
 
     // Both groups as one list, in the same order on both sides.
@@ -80,9 +89,13 @@ struct weft_comm {
     /// The id for one that members make in any order.
     [[nodiscard]] uint64_t keyed_child_id(uint64_t key) const;
 
+    /// Counted apart from the children, which members may have made or not when a failure came.
+    uint64_t next_vote_id();
+
 private:
     [[nodiscard]] std::pair<weft::Group *, int> locate(int index) const;
 
     uint64_t children_ = 0;
+    uint64_t votes_ = 0;
     std::map<uint64_t, uint64_t> children_by_group_;
 };

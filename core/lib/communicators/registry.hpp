@@ -39,17 +39,30 @@ public:
     void release(Comm &comm);
     void clear();
 
+    /// A duplicate that is revoked when its original is.
+    Comm &duplicate_by_key(const Comm &original, uint64_t key);
+
     /// Fails a communicator's collectives and wildcard receives, now and later, and passes the news on.
-    void break_communicator(Comm &comm, const Error &error);
+    /// WEFT_ERR_REVOKED fails all its messages.
+    void break_communicator(Comm &comm, const Error &error, int failed_member = Members::absent);
+    void on_failed(Comm &comm, int member, const Error &error);
+
+    std::function<void(Comm &)> on_revoked = [](Comm &) {}; ///< From the floors above.
 
 private:
+    struct News {
+        Error error;
+        int failed_member;
+    };
+
     void on_death(const Channel &dead);
-    void on_broken(uint64_t context, const Error &error);
+    void on_broken(uint64_t context, const News &news);
+    void apply(Comm &comm, const News &news);
     void inherit_failures(Comm &comm);
 
     Table all_;
     std::deque<uint64_t> freed_;
-    std::map<uint64_t, Error> early_news_; ///< It came before its communicator was made here.
+    std::multimap<uint64_t, News> early_news_; ///< It came before its communicator was made here.
 };
 
 /// Keeps a communicator through a blocking call, during which another thread may free it.

@@ -14,6 +14,7 @@ namespace weft {
 namespace {
 
 constexpr size_t most_findings = 32;
+constexpr size_t most_links = 64;
 constexpr size_t most_locks = 1024;
 
 /// One fact, as fields for the launcher and in words for people.
@@ -180,6 +181,45 @@ std::vector<Finding> find_dials(Messenger &messenger) {
     return findings;
 }
 
+/// The peers of the messages under way first, then others that have a link.
+std::vector<Channel *> linked_peers(Messenger &messenger) {
+    std::set<const Channel *> involved;
+    for (const Request *request : open_messages(messenger)) { involved.insert(request->peer); }
+    std::vector<Channel *> peers;
+    messenger.for_each_channel([&](Channel &peer) {
+        if (peer.out != nullptr) { peers.push_back(&peer); }
+    });
+    std::ranges::stable_partition(peers, [&](const Channel *peer) { return involved.contains(peer); });
+    peers.resize(std::min(peers.size(), most_links));
+    return peers;
+}
+
+/// It has words only if this process can tell by itself that the transport holds something.
+Finding describe_link(Channel &peer) {
+    const Link &link = *peer.out;
+    const bool lacks_credit = peer.allowance == Channel::Allowance::asked && link.is_clear();
+    const auto count = [](List<Request> &list) {
+        int64_t length = 0;
+        for (auto at = list.begin(); at != list.end(); ++at) { ++length; }
+        return length;
+    };
+    const int64_t refused = std::ssize(link.controls) + (lacks_credit ? 0 : count(peer.backlog));
+    const int64_t transfers = count(peer.transfers);
+    const auto report = link.inspect();
+    const std::string own_line = report && report->line[0] != '\0' ? fmt::format(": {}", report->line) : "";
+    const std::string transport = link.path() + own_line;
+
+    Finding finding{fmt::format("link peer={} sent={} received={} refused={} transfers={} text={}",
+                                peer.control_name(), peer.frames_sent, peer.frames_received, refused,
+                                transfers, transport),
+                    {}};
+    if (refused > 0 || transfers > 0 || link.holding) {
+        finding.words = fmt::format("{}, with {} held, {} refused and {} in transfer ({})", peer.describe(),
+                                    count(peer.held), refused, transfers, transport);
+    }
+    return finding;
+}
+
 // Each line names the rank, since the lines of many ranks are mixed in one output.
 void report_hang(const Windows &windows, const Waiter &waiter) {
     const Communicators &communicators = windows.collectives.communicators;
@@ -198,6 +238,10 @@ void report_hang(const Windows &windows, const Waiter &waiter) {
     for (const Finding &finding : find_dials(communicators.messenger)) {
         print_line(fmt::format("{} is still connecting to {}", who, finding.words));
     }
+    for (Channel *peer : linked_peers(communicators.messenger)) {
+        const std::string words = describe_link(*peer).words;
+        if (!words.empty()) { print_line(fmt::format("{} waits for its transport to {}", who, words)); }
+    }
 }
 
 void answer_launcher(const Windows &windows) {
@@ -211,6 +255,7 @@ void answer_launcher(const Windows &windows) {
     say(find_locks(windows));
     say(find_unmatched(communicators));
     say(find_dials(communicators.messenger));
+    for (Channel *peer : linked_peers(communicators.messenger)) { say({describe_link(*peer)}); }
     network.control.say("end");
 }
 

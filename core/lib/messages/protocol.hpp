@@ -31,6 +31,7 @@ uint64_t largest_whole(const Device &device);
     const weft_result result = link.send(envelope.header(wire::Kind::whole), data, size, flags);
     if (result != WEFT_OK && result != WEFT_HELD) [[unlikely]] { return WEFT_BUSY; }
     peer.credit -= Credit::cost(size);
+    peer.frames_sent += 1;
     link.messages += 1;
     link.bytes += size;
     return result;

@@ -173,6 +173,7 @@ void on_finish(Channel &peer, uint32_t token) {
 
 void dispatch(Link &link, const Header &header, std::string_view body) {
     Channel &peer = Channel::of(link);
+    peer.frames_received += 1;
     switch (header.kind()) {
     case Kind::whole:
     case Kind::first:
@@ -211,6 +212,7 @@ template <class Body> void shielded(Link &link, Body body) noexcept {
     const Envelope envelope = Envelope::of(header);
     Request *receive = peer.messenger.matcher.take_receive(envelope);
     if (receive == nullptr) [[unlikely]] { return false; }
+    peer.frames_received += 1;
     receive->buffer.write(0, payload, size);
     match(*receive, &peer, envelope, size);
     consume(peer, size);

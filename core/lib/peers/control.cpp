@@ -59,7 +59,10 @@ void Control::catch_up() {
     std::array<char, 4096> buffer{};
     const ssize_t size = recv(channel_, buffer.data(), buffer.size(), MSG_DONTWAIT);
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) { return; }
-    if (size <= 0 || unread_.size() > longest_line) { return engine_.remove_watch(channel_); }
+    if (size <= 0 || unread_.size() > longest_line) {
+        hung_up_ = true;
+        return engine_.remove_watch(channel_);
+    }
     unread_.append(buffer.data(), static_cast<size_t>(size));
 
     for (size_t end = 0; (end = unread_.find('\n')) != unread_.npos; unread_.erase(0, end + 1)) {

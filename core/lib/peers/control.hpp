@@ -29,6 +29,8 @@ public:
     void close();
     [[nodiscard]] bool is_open() const { return channel_ >= 0; }
 
+    [[nodiscard]] bool has_hung_up() const { return hung_up_; }
+
     void say(std::string_view line) const;
 
     /// Acts on what the launcher has sent, without waiting for the next look at the descriptors.
@@ -37,6 +39,7 @@ public:
 private:
     Engine &engine_;
     int channel_ = -1;
+    bool hung_up_ = false;
     std::string unread_;
 };
 

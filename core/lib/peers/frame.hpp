@@ -27,7 +27,9 @@ enum class Kind : uint8_t {
     ask,       ///< Bytes of credit that the sender lacks.
     grant,     ///< Bytes of credit; `tag` is 1 if this answers an `ask`.
     knock,     ///< A port's token; the context for the reply.
-    broken,    ///< A context and a weft_error; the cause in words.
+    broken,    ///< A context, a weft_error, and as the source 1 + the member that has failed, or 0;
+               ///< the cause in words.
+    vote,      ///< A vote, 1 if more pieces follow, and the member; a piece of a Vote::Note.
     departed,  ///< A context; how many collectives the sender ran on it before it finalized.
     inquiry,   ///< A context; a question about its collective, or if `tag` is 1 the answer.
     access,    ///< A window; see windows/frames.hpp.

@@ -19,25 +19,31 @@ weft_result Link::transmit(std::string_view head, std::string_view payload, uint
 weft_result Link::send_behind_held(std::string_view head, const void *payload, size_t size,
                                    uint32_t flags) {
     const std::string_view body(static_cast<const char *>(payload), size);
-    if (session == nullptr) { return transmit(head, body, flags); }
-    if (!is_clear() || session->is_full()) { return WEFT_BUSY; }
+    if (session != nullptr && (!is_clear() || session->is_full())) { return WEFT_BUSY; }
 
     // The log must have the frame before any that a completed request may lead to.
     activate();
     const weft_result result =
         device.ops.send(device.handle, handle, head.data(), head.size(), payload, size, flags);
-    if (result == WEFT_OK || result == WEFT_HELD) { session->record(head, body); }
+    if (result == WEFT_OK || result == WEFT_HELD) {
+        ++peer.frames_sent;
+        if (session != nullptr) { session->record(head, body); }
+    }
     if (result == WEFT_OK && holding) { device.flushed(this); }
     return result;
 }
 
 void Link::tell(const wire::Header &header, std::string_view payload) {
-    if (session == nullptr) { return signal(header, payload); }
+    if (session == nullptr) {
+        peer.frames_sent += state == State::up ? 1 : 0;
+        return signal(header, payload);
+    }
     assert(this == peer.out);
     const bool fits = sizeof header + payload.size() <= device.info.max_send;
     const weft_result result =
         fits ? send_behind_held(header.bytes(), payload.data(), payload.size(), 0) : WEFT_BUSY;
     if (result == WEFT_OK || result == WEFT_HELD) { return; }
+    ++peer.frames_sent;
     session->defer(header.bytes(), payload);
     peer.update_direct_path();
     peer.schedule();

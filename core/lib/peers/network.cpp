@@ -47,6 +47,7 @@ Network::Network(Engine &own_engine, Control &launcher, const Settings &chosen, 
 }
 
 void Network::join() {
+    control.handlers["keep-going"] = [this](Control::Order) { keeps_going = true; };
     const weft_job_info &info = modex.info();
     neighbours = neighbours_in(info);
     const bool mapped = info.hosts != nullptr || info.ranks == 1;
@@ -100,7 +101,21 @@ void Network::expose() {
     }
 }
 
+/// The launcher's own fence, which does not wait for the dead.
+void Network::await_survivors() {
+    bool over = false;
+    control.handlers["left"] = [&](Control::Order) { over = true; };
+    control.say("leaving");
+    wait(engine, {.name = "finalize", .spins = false}, [&] { return over || control.has_hung_up(); });
+    control.handlers.erase("left");
+}
+
 std::optional<Error> Network::last_fence() {
+    control.catch_up();
+    if (keeps_going) {
+        await_survivors();
+        return std::nullopt;
+    }
     if (directory.casualty() != nullptr) { return directory.casualty()->failure; }
 
     // A link that came up late can end without a goodbye, so a death gets a moment to prove harmless.

@@ -18,7 +18,7 @@ bool Peer::foreign() const { return network.is_foreign(name); }
 
 bool Peer::is_self() const { return name == network.card.name; }
 bool Peer::is_parting() const { return parting_ || network.leaving; }
-bool Peer::is_watched_by_launcher() const { return !foreign() && network.control.is_open(); }
+bool Peer::is_watched_by_launcher() const { return !foreign() && network.control.is_open() && !network.control.has_hung_up(); }
 
 std::string Peer::describe() const { return network.describe(name, card_ ? card_->host_name : ""); }
 

@@ -28,6 +28,10 @@ public:
     /// with no other to take its place yet.
     Link *out = nullptr;
 
+    // For a hang report. Those that concern one link are left out.
+    uint64_t frames_sent = 0;
+    uint64_t frames_received = 0;
+
     // Both or neither, from its first link on.
     std::unique_ptr<Session> session;
     std::unique_ptr<Failover> failover;

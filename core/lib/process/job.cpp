@@ -8,7 +8,6 @@
 #include "diagnosis/report.hpp"
 #include "dynamic/join.hpp"
 #include "messages/protocol.hpp"
-#include "recovery/recovery.hpp"
 
 namespace weft {
 namespace {
@@ -76,7 +75,7 @@ std::optional<Error> Job::take_leave() {
     // A chain that the program has let go of may have a message yet to start.
     engine.poll();
     wait(engine, leaving, [&] {
-        return collectives.running_calls == 0 && windows.drained() && worker.idle() &&
+        return collectives.running_calls == 0 && consensus.idle() && windows.drained() && worker.idle() &&
                directory.all(&Peer::drained);
     });
     worker.stop();

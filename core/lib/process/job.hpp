@@ -5,6 +5,8 @@
 #include "diagnosis/profile.hpp"
 #include "dynamic/spawn.hpp"
 #include "messages/worker.hpp"
+#include "recovery/consensus.hpp"
+#include "recovery/recovery.hpp"
 #include "windows/windows.hpp"
 
 namespace weft {
@@ -25,6 +27,8 @@ struct Job {
     Windows windows;
     Ports ports;
     Spawner spawner;
+    Consensus consensus{communicators};
+    Revocations revocations{collectives};
     std::optional<Profile> profile;
 
     /// Loads the plugins and opens the modex.

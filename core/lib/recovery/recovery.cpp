@@ -97,6 +97,29 @@ void watch_for_losses(Collectives &collectives) {
     handlers.before_sleep = [&](const Activity &activity) { return review(collectives, activity); };
 }
 
+Revocations::Revocations(Collectives &collectives) : collectives_(collectives) {
+    collectives.communicators.on_revoked = [this](const Comm &comm) {
+        fresh_.push_back(comm.id);
+        collectives_.engine.schedule(*this);
+    };
+}
+
+bool Revocations::run() {
+    for (const uint64_t id : std::exchange(fresh_, {})) {
+        Comm *comm = collectives_.communicators.find(id);
+        if (comm == nullptr || comm->broken || collectives_.network.leaving) { continue; }
+        Team &team = collectives_.team_of(*comm);
+        if (team.agreement.roster || team.agreement.begun) { continue; }
+        Request &unheeded = collectives_.messenger.requests.make();
+        unheeded.orphan = true;
+        weft_call barrier{};
+        barrier.size = sizeof barrier;
+        barrier.operation = WEFT_COLL_BARRIER;
+        (new Call(team, barrier, unheeded))->submit_and_forget();
+    }
+    return true;
+}
+
 void announce_departure(Communicators &communicators) {
     for (const auto &[id, comm] : communicators.all()) {
         const Team *team = Team::of(*comm);

@@ -12,4 +12,18 @@ void watch_for_losses(Collectives &collectives);
 /// neighbours how many it has run, and a later one breaks the communicator.
 void announce_departure(Communicators &communicators);
 
+/// Members may be caught in their first agreement when one revokes the communicator. All the others
+/// join it, or those would be left with no agreement for its duplicates.
+class Revocations final : public Work {
+public:
+    explicit Revocations(Collectives &collectives);
+
+    bool run() override;
+    Sleep arm() override { return Sleep::never; }
+
+private:
+    Collectives &collectives_;
+    std::vector<uint64_t> fresh_;
+};
+
 } // namespace weft

@@ -269,10 +269,14 @@ PrivateComm::~PrivateComm() {
     if (world) { weft_comm_free(native_); }
 }
 
-Comm::Comm(weft_comm *native)
-    : native(native), rank(weft_comm_rank(native)), size(weft_comm_size(native)),
-      peers(weft_comm_remote_size(native)), inter(peers > 0) {
-    if (!inter) { peers = size; }
+Comm::Comm(weft_comm *native) { wrap(native); }
+
+void Comm::wrap(weft_comm *made) {
+    native = made;
+    rank = weft_comm_rank(made);
+    size = weft_comm_size(made);
+    inter = weft_comm_remote_size(made) > 0;
+    peers = inter ? weft_comm_remote_size(made) : size;
 }
 
 Comm::~Comm() {
@@ -287,7 +291,13 @@ Comm &Comm::intra(MPI_Comm handle) {
 
 Ref<Comm> Comm::derive(weft_comm *made) const {
     if (!made) { return {}; }
-    const Ref<Comm> comm = new Comm(made);
+    const Ref<Comm> comm = derive_empty();
+    comm->wrap(made);
+    return comm;
+}
+
+Ref<Comm> Comm::derive_empty() const {
+    const Ref<Comm> comm = new Comm(nullptr);
     const Lock lock(shared_state);
     comm->errhandler = errhandler;
     comm->session = session;

@@ -18,7 +18,7 @@ public:
     explicit PrivateComm(weft_comm *original) { check(weft_comm_dup(original, &native_)); }
 
     /// One that a member makes only when it needs it.
-    enum class Key : uint8_t { plans, partitions };
+    enum class Key : uint8_t { plans, partitions, neighborhood };
     PrivateComm(weft_comm *original, Key key) {
         check(weft_comm_dup_by_key(original, static_cast<uint64_t>(key), &native_));
     }
@@ -58,6 +58,7 @@ struct Comm : Object<Comm, MPI_Comm, Kind::comm> {
 
     explicit Comm(weft_comm *native);
     ~Comm();
+    void wrap(weft_comm *made);
 
     static Comm *find(MPI_Comm handle) {
         if (handle == MPI_COMM_WORLD) [[likely]] { return world; }
@@ -88,6 +89,7 @@ struct Comm : Object<Comm, MPI_Comm, Kind::comm> {
 
     /// Wraps a communicator that was made from this one. Null gives null.
     Ref<Comm> derive(weft_comm *made) const;
+    Ref<Comm> derive_empty() const; ///< To be wrapped around one later.
     Ref<Comm> split(int color, int key) const;
 };
 

@@ -1,2 +1,2 @@
 mpi_tables += files('functions.table')
-mpi_sources += files('extensions.cpp')
+mpi_sources += files('extensions.cpp', 'recovery.cpp')

@@ -1,6 +1,8 @@
 /* Random traffic with every byte checked.
  *
- *   weftrun -n 4 soak MESSAGES [SEED]
+ *   weftrun -n 4 soak MESSAGES [SEED [FILE]]
+ *
+ * It stops early once FILE exists.
  *
  * All ranks draw the same plan for each round from the seed, so each knows what it must receive and
  * in which order. An error from Weft ends a rank with status 3, and wrong data with status 4. */
@@ -10,7 +12,7 @@
 #include <unistd.h>
 #include <weft/weft.h>
 
-enum { ROUND = 256, TAGS = 4, COMMS = 4, LARGEST = 1 << 21, POOL = 2 * LARGEST };
+enum { ROUND = 256, TAGS = 4, COMMS = 4, COUNTS = 1024, LARGEST = 1 << 21, POOL = 2 * LARGEST };
 
 typedef struct {
     int from, to, tag;
@@ -235,9 +237,37 @@ static void exchange_during_collective(weft_comm *comm) {
     discard(mine);
 }
 
+/* Each rank alone uses the next one's memory, so it knows how often each count was raised. */
+static void access_window(weft_window *window) {
+    static uint64_t raised;
+    static uint64_t ones[COUNTS], before[COUNTS];
+    static unsigned char back[LARGEST];
+    const int next = (rank + 1) % ranks;
+    const size_t size = draw_size(), offset = draw() % LARGEST;
+    for (int i = 0; i < COUNTS; ++i) { ones[i] = 1; }
+    const weft_op *sum = weft_op_builtin(WEFT_SUM, WEFT_UINT64);
+
+    check(weft_window_lock(window, next, WEFT_LOCK_EXCLUSIVE));
+    check(weft_accumulate(window, next, 0, ones, NULL, COUNTS, sum));
+    check(weft_accumulate(window, next, 0, ones, before, COUNTS, sum));
+    check(weft_put(window, next, sizeof ones, pool + offset, size));
+    check(weft_flush(window, next));
+    check(weft_get(window, next, sizeof ones, back, size));
+    check(weft_window_unlock(window, next));
+    for (int i = 0; i < COUNTS; ++i) { expect(before[i] == raised + 1, "an atomic was lost or repeated"); }
+    expect(memcmp(back, pool + offset, size) == 0, "a window is corrupt");
+    raised += 2;
+}
+
+static int all_see_file(const char *path) {
+    uint8_t seen = path != NULL && access(path, F_OK) == 0;
+    check(weft_allreduce(weft_world(), WEFT_IN_PLACE, &seen, 1, weft_op_builtin(WEFT_MIN, WEFT_UINT8), NULL));
+    return seen;
+}
+
 int main(int argc, char **argv) {
     if (argc < 2) {
-        fputs("usage: soak MESSAGES [SEED]\n", stderr);
+        fputs("usage: soak MESSAGES [SEED [FILE]]\n", stderr);
         return 2;
     }
     setvbuf(stdout, NULL, _IOLBF, 0);
@@ -253,11 +283,16 @@ int main(int argc, char **argv) {
     /* Rounds overlap, but a wildcard must not reach into a later one. */
     weft_comm *comms[COMMS];
     for (int i = 0; i < COMMS; ++i) { check(weft_comm_dup(weft_world(), &comms[i])); }
+    static uint64_t exposed[COUNTS + LARGEST / sizeof(uint64_t)];
+    weft_window *window = NULL;
+    check(weft_window_create(weft_world(), exposed, sizeof exposed, &window));
     for (; round_number * ROUND < messages; ++round_number) {
-        if (round_number % COMMS == 0) { check(weft_barrier(weft_world(), NULL)); }
+        if (round_number % COMMS == 0 && all_see_file(argc > 3 ? argv[3] : NULL)) { break; }
+        access_window(window);
         (draw() % 2 ? exchange : exchange_during_collective)(comms[round_number % COMMS]);
     }
     if (rank == 0) { printf("%ld messages checked\n", round_number * ROUND); }
+    check(weft_window_free(window));
     check(weft_finalize());
     return 0;
 }

@@ -17,7 +17,11 @@ scenario_sources = files(
   'threads.c',
   'windows.c',
 )
-foreach name, sources : {'scenarios': scenario_sources, 'sessions': files('checks.c', 'sessions.c', 'tools.c')}
+foreach name, sources : {
+  'scenarios': scenario_sources,
+  'sessions': files('checks.c', 'sessions.c', 'tools.c'),
+  'recovery': files('recovery.c'),
+}
   executable(name, sources, dependencies: [weft_mpi, threads], override_options: test_options)
   if mpich.found()
     executable(
@@ -42,7 +46,7 @@ foreach name, mpi : {'exits_linked': weft_mpi, 'exits_unlinked': weft_mpi.partia
   shared_module(name, 'exits.c', name_prefix: '', dependencies: [mpi, threads], override_options: test_options)
 endforeach
 
-foreach name : ['scenarios', 'sessions', 'exits', 'profile', 'coverage']
+foreach name : ['scenarios', 'sessions', 'exits', 'profile', 'recovery', 'coverage']
   test('mpi-' + name, pytest, args: files(f'test_@name@.py'), env: test_env, suite: 'mpi', timeout: 300)
 endforeach
 test('mpi-threads', pytest, args: files('test_threads.py'), env: test_env, suite: ['mpi', 'threads'], timeout: 300)

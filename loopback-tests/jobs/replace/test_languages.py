@@ -59,3 +59,10 @@ def test_classes_of_newer_mpis(name):
 def test_intels_classes_load():
     run("cc", HERE.parent / "mpi/hello.c", *flags_for("intel", "mpicxx"))
     assert replaced(2, "./a.out", env={"LD_BIND_NOW": 1}).stdout.startswith("2 ranks on Weft")
+
+
+def test_failure_mitigation_of_open_mpi():
+    source = HERE.parent / "mpi/recovery.c"
+    run("cc", source, *flags_for("openmpi"))
+    result = replaced(5, "--keep-going", "./a.out", "revoking")
+    assert result.stdout.count("has finalized") == 5

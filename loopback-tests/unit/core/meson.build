@@ -9,6 +9,7 @@ test(
     'matching_test.cpp',
     'members_test.cpp',
     'ring_test.cpp',
+    'vote_test.cpp',
     link_with: weft_core,
     dependencies: [weft_loader, sm_internals, gtest_main, rapidcheck],
     override_options: test_options,
@@ -18,7 +19,7 @@ test(
   timeout: 120,
 )
 
-test('sleep-model', pytest, args: files('test_sleep_model.py'), env: test_env, suite: ['core', 'outside'], timeout: 120)
+test('models', pytest, args: files('test_models.py'), env: test_env, suite: ['core', 'outside'], timeout: 400)
 
 if get_option('fuzzers')
   foreach target : ['records', 'ring']
