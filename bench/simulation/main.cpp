@@ -131,8 +131,8 @@ int main(int argc, char **argv) {
         return 2;
     }
     // Failover's pings go by the real clock, on which a simulated round can take seconds.
-    for (const char *name :
-         {"WEFT_FAILOVER", "WEFT_PROGRESS_THREAD", "WEFT_SPIN_MICROSECONDS", "WEFT_YIELD_MICROSECONDS"}) {
+    for (const char *name : {"WEFT_FAILOVER", "WEFT_PROGRESS_THREAD", "WEFT_SPIN_MICROSECONDS",
+                             "WEFT_YIELD_MICROSECONDS"}) {
         setenv(name, "0", 1);
     }
     setenv("WEFT_COLL_SM_SMALL", "64", 0); // Or the notes of 100,000 ranks would take 7 GB.

@@ -92,4 +92,5 @@ private:
 
 } // namespace
 
-const weft_plugin weft_plugin_v1 = kit::transport<Memory>({.name = "simulated", .version = "1.0.0", .flags = WEFT_PLUGIN_WATCHES_PEERS});
+const weft_plugin weft_plugin_v1 = kit::transport<Memory>(
+    {.name = "simulated", .version = "1.0.0", .flags = WEFT_PLUGIN_WATCHES_PEERS});

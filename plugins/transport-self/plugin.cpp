@@ -96,5 +96,8 @@ private:
 
 } // namespace
 
-const weft_plugin weft_plugin_v1 = kit::transport<Loop>(
-    {.name = "self", .version = PLUGIN_VERSION, .priority = 100, .flags = WEFT_PLUGIN_BASELINE | WEFT_PLUGIN_WATCHES_PEERS});
+const weft_plugin weft_plugin_v1 =
+    kit::transport<Loop>({.name = "self",
+                          .version = PLUGIN_VERSION,
+                          .priority = 100,
+                          .flags = WEFT_PLUGIN_BASELINE | WEFT_PLUGIN_WATCHES_PEERS});

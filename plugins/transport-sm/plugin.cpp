@@ -25,5 +25,9 @@ constexpr weft_parameter parameters[] = {
 
 } // namespace
 
-const weft_plugin weft_plugin_v1 = kit::transport<sm::Device>(
-    {.name = "sm", .version = PLUGIN_VERSION, .protocol = 2, .priority = 90, .flags = WEFT_PLUGIN_WATCHES_PEERS, .parameters = parameters});
+const weft_plugin weft_plugin_v1 = kit::transport<sm::Device>({.name = "sm",
+                                                               .version = PLUGIN_VERSION,
+                                                               .protocol = 2,
+                                                               .priority = 90,
+                                                               .flags = WEFT_PLUGIN_WATCHES_PEERS,
+                                                               .parameters = parameters});

@@ -87,7 +87,9 @@ weft_link_health Dial::health() const {
         return any(is_heard) ? WEFT_LINK_WELL : WEFT_LINK_LOSSY;
     }
     for (const weft_link_health health : {WEFT_LINK_REFUSED, WEFT_LINK_LOSSY}) {
-        const auto ended_so = [&](const Attempt &one) { return one.health == health && !one.outcome.empty(); };
+        const auto ended_so = [&](const Attempt &one) {
+            return one.health == health && !one.outcome.empty();
+        };
         if (any(ended_so)) { return health; }
     }
     return WEFT_LINK_WELL;

@@ -123,7 +123,9 @@ void Link::inspect(weft_link_report &report) {
     }
     report.silence_ms = static_cast<uint32_t>(silence.count());
     for (const Interface &interface : shared_.interfaces) {
-        if (interface.cidr.ip == local_ip_) { interface.name.copy(report.path, sizeof report.path - 1); }
+        if (interface.cidr.ip == local_ip_) {
+            interface.name.copy(report.path, sizeof report.path - 1);
+        }
     }
     if (state_ != State::open) { return; }
     fmt::format_to_n(report.line, sizeof report.line - 1,
@@ -209,7 +211,9 @@ bool Link::ready(uint32_t events) {
 
 bool Link::offer(kit::Fd socket) {
     // The peer has given this connection up, and the news was lost. It will dial once more.
-    if (state_ == State::open && remote_) { break_off(std::runtime_error("the peer has dialled anew")); }
+    if (state_ == State::open && remote_) {
+        break_off(std::runtime_error("the peer has dialled anew"));
+    }
 
     // If both dials have been answered, each end may be deciding now: both keep the lower name's.
     const bool take = state_ == State::fresh ||

@@ -82,5 +82,9 @@ Settings Settings::read(const weft_host &host) {
 
 } // namespace weft::tcp
 
-const weft_plugin weft_plugin_v1 = weft::kit::transport<weft::tcp::Device>(
-    {.name = "tcp", .version = PLUGIN_VERSION, .priority = 10, .flags = WEFT_PLUGIN_WATCHES_PEERS, .parameters = weft::tcp::parameters});
+const weft_plugin weft_plugin_v1 =
+    weft::kit::transport<weft::tcp::Device>({.name = "tcp",
+                                             .version = PLUGIN_VERSION,
+                                             .priority = 10,
+                                             .flags = WEFT_PLUGIN_WATCHES_PEERS,
+                                             .parameters = weft::tcp::parameters});

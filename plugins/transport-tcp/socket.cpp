@@ -141,8 +141,9 @@ Sending sending(int socket) {
     socklen_t size = sizeof info;
     getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size);
     const bool resent = info.tcpi_retransmits > 0 && info.tcpi_last_data_sent < info.tcpi_last_ack_recv;
-    return {info.tcpi_retransmits > 0, resent || info.tcpi_probes > 1, std::chrono::milliseconds(info.tcpi_last_ack_recv),
-            info.tcpi_data_segs_out, info.tcpi_total_retrans};
+    return {info.tcpi_retransmits > 0, resent || info.tcpi_probes > 1,
+            std::chrono::milliseconds(info.tcpi_last_ack_recv), info.tcpi_data_segs_out,
+            info.tcpi_total_retrans};
 }
 
 bool SilenceCheck::silent(int socket, std::chrono::seconds timeout) {

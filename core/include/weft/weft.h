@@ -38,7 +38,7 @@ typedef enum weft_error {
     WEFT_ERR_RESOURCE = 10,   /* Out of memory, file descriptors or the like. */
     WEFT_ERR_SPAWN = 11,
     WEFT_ERR_PORT = 12,
-    WEFT_ERR_RANGE = 13, /* An access lies outside a window's memory. */
+    WEFT_ERR_RANGE = 13,  /* An access lies outside a window's memory. */
     WEFT_ERR_REVOKED = 14 /* A member has revoked the communicator. */
 } weft_error;
 

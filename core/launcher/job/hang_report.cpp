@@ -135,7 +135,8 @@ void append_some(Words &lines, Words more) {
 class Analysis {
 public:
     explicit Analysis(const std::vector<Testimony> &ranks)
-        : ranks_(ranks), awaits_network_(ranks.size()), waits_of_(ranks.size()), blocked_by_(ranks.size()) {
+        : ranks_(ranks), awaits_network_(ranks.size()), waits_of_(ranks.size()),
+          blocked_by_(ranks.size()) {
         gather();
         for (Wait &wait : waits_) {
             wait.blockers = find_blockers(wait);
@@ -176,7 +177,8 @@ private:
                     continue;
                 }
                 if (line.starts_with("link ")) {
-                    links_.emplace(std::pair(rank, to_number(fields["peer"]).value_or(-1)), parse_link(fields));
+                    links_.emplace(std::pair(rank, to_number(fields["peer"]).value_or(-1)),
+                                   parse_link(fields));
                     continue;
                 }
                 if (line.starts_with("dialling ")) {
@@ -205,7 +207,8 @@ private:
     }
 
     [[nodiscard]] bool has_waited_long(int rank) const {
-        return std::ranges::any_of(waits_of_[rank], [](const Wait *wait) { return wait->seconds >= 1; });
+        return std::ranges::any_of(waits_of_[rank],
+                                   [](const Wait *wait) { return wait->seconds >= 1; });
     }
 
     /// What a transport has between two ranks that both answer, while one of them waits.
@@ -223,8 +226,8 @@ private:
             add(link.transfers, "long message", "under way");
             if (held.empty()) { continue; }
             awaits_network_[from] = awaits_network_[to] = true;
-            stalls_.push_back(fmt::format("stalled: the transport from rank {} to rank {} has {} ({})", from,
-                                          to, fmt::join(held, " and "), link.transport));
+            stalls_.push_back(fmt::format("stalled: the transport from rank {} to rank {} has {} ({})",
+                                          from, to, fmt::join(held, " and "), link.transport));
         }
     }
 
@@ -394,9 +397,9 @@ private:
     Words unmatched_;
     Words dials_;
     Words stalls_;
-    std::map<std::pair<int, int>, LinkState> links_; ///< By rank and peer.
-    std::vector<bool> awaits_network_;                      ///< By rank. If so, it is in no deadlock.
-    std::vector<std::vector<const Wait *>> waits_of_; ///< By rank.
+    std::map<std::pair<int, int>, LinkState> links_;    ///< By rank and peer.
+    std::vector<bool> awaits_network_;                  ///< By rank. If so, it is in no deadlock.
+    std::vector<std::vector<const Wait *>> waits_of_;   ///< By rank.
     std::vector<std::vector<const Wait *>> blocked_by_; ///< By rank: the waits that it holds up.
 };
 

@@ -21,7 +21,7 @@ struct Rank {
     bool finalized = false;
     bool failed = false;
     bool leaving = false; ///< It waits for the other survivors, or has ended.
-    uint64_t hangup = 0; ///< Orders the ranks by their first sign of ending; 0 before any.
+    uint64_t hangup = 0;  ///< Orders the ranks by their first sign of ending; 0 before any.
     Lines control{};
 };
 

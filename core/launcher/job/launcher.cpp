@@ -284,8 +284,8 @@ void Launcher::on_control(Rank &rank, const std::string &line) {
         outcome_.on_unreachable(rank, peer_of(rank, fields["peer"]), fields["text"]);
     } else if (word == "spawn-abandoned") {
         spawner_.on_abandoned(rank, fields["port"]);
-    } else if (word == "wait" || word == "holds" || word == "unmatched" || word == "dialling" || word == "link" ||
-               word == "computing" || word == "end") {
+    } else if (word == "wait" || word == "holds" || word == "unmatched" || word == "dialling" ||
+               word == "link" || word == "computing" || word == "end") {
         if (inquiry_) { inquiry_->hear(rank, line); }
     }
 }

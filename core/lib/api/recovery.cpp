@@ -37,7 +37,8 @@ weft_error weft_comm_revoke(weft_comm *comm) {
 }
 
 weft_error weft_comm_is_revoked(weft_comm *comm, int *revoked) {
-    return locked([&] { required(revoked, "the place for the answer") = refreshed(comm).revoked ? 1 : 0; });
+    return locked(
+        [&] { required(revoked, "the place for the answer") = refreshed(comm).revoked ? 1 : 0; });
 }
 
 weft_error weft_comm_failed(weft_comm *comm, weft_process *failed, int capacity, int *count) {
@@ -57,7 +58,8 @@ weft_error weft_comm_acknowledge(weft_comm *comm, int count, int *acknowledged) 
     return locked([&] {
         Comm &known = required(comm);
         if (count < 0) { throw Error(WEFT_ERR_ARGUMENT, "count {} is negative", count); }
-        known.acknowledged = std::clamp(count, known.acknowledged, static_cast<int>(known.failed.size()));
+        known.acknowledged =
+            std::clamp(count, known.acknowledged, static_cast<int>(known.failed.size()));
         if (acknowledged != nullptr) { *acknowledged = known.acknowledged; }
     });
 }
@@ -65,8 +67,8 @@ weft_error weft_comm_acknowledge(weft_comm *comm, int count, int *acknowledged) 
 weft_error weft_comm_agree(weft_comm *comm, uint32_t *flags, weft_request **request) {
     return locked([&] {
         Comm &members = required(comm);
-        return hand_over_or_await(job().consensus.agree(members, &required(flags, "the flags")), "agree",
-                                  request);
+        return hand_over_or_await(job().consensus.agree(members, &required(flags, "the flags")),
+                                  "agree", request);
     });
 }
 

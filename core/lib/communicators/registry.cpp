@@ -140,7 +140,8 @@ void Communicators::on_death(const Channel &dead) {
 /// A process that another has given up does not count itself among the failed.
 void Communicators::apply(Comm &comm, const News &news) {
     const int member = news.failed_member;
-    if (member >= 0 && member < comm.member_count() && member != comm.first_local_member() + comm.rank) {
+    if (member >= 0 && member < comm.member_count() &&
+        member != comm.first_local_member() + comm.rank) {
         on_failed(comm, member, news.error);
     } else {
         break_communicator(comm, news.error);

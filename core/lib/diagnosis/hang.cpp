@@ -206,7 +206,8 @@ Finding describe_link(Channel &peer) {
     const int64_t refused = std::ssize(link.controls) + (lacks_credit ? 0 : count(peer.backlog));
     const int64_t transfers = count(peer.transfers);
     const auto report = link.inspect();
-    const std::string own_line = report && report->line[0] != '\0' ? fmt::format(": {}", report->line) : "";
+    const std::string own_line =
+        report && report->line[0] != '\0' ? fmt::format(": {}", report->line) : "";
     const std::string transport = link.path() + own_line;
 
     Finding finding{fmt::format("link peer={} sent={} received={} refused={} transfers={} text={}",
@@ -214,8 +215,8 @@ Finding describe_link(Channel &peer) {
                                 transfers, transport),
                     {}};
     if (refused > 0 || transfers > 0 || link.holding) {
-        finding.words = fmt::format("{}, with {} held, {} refused and {} in transfer ({})", peer.describe(),
-                                    count(peer.held), refused, transfers, transport);
+        finding.words = fmt::format("{}, with {} held, {} refused and {} in transfer ({})",
+                                    peer.describe(), count(peer.held), refused, transfers, transport);
     }
     return finding;
 }

@@ -65,9 +65,7 @@ bool load_rail(Request &request, Link &link, bool &moved) {
         std::find_if(bulk.exposures.begin(), bulk.exposures.end(),
                      [&](const auto &one) { return one.device == link.remote_device; });
     const bool fit = link.state == Link::State::up && (!link.on_probation || &link == link.peer.out);
-    if (!fit || operation == nullptr || exposure == bulk.exposures.end()) {
-        return false;
-    }
+    if (!fit || operation == nullptr || exposure == bulk.exposures.end()) { return false; }
     Bulk::Rail &rail = rail_of(request, device, request.sending ? 0 : WEFT_ACCESS_LOCAL_WRITE);
     Passage &passage = request.passage;
     const uint64_t most =
@@ -109,7 +107,8 @@ bool load_rail(Request &request, Link &link, bool &moved) {
 bool conclude_puts(Request &send) {
     Channel &peer = *send.peer;
     const Bulk &bulk = *send.extras->bulk;
-    const bool used = std::ranges::any_of(bulk.rails, [](const auto &rail) { return rail.second.used; });
+    const bool used =
+        std::ranges::any_of(bulk.rails, [](const auto &rail) { return rail.second.used; });
     if (!bulk.confirmed && !bulk.lost_from && !bulk.declined) { return false; }
 
     send.unlink();

@@ -27,7 +27,7 @@ struct Messenger {
     CreditPool credit;
     std::vector<std::byte> bounce;                    ///< A piece between its packer and the transport.
     std::set<const weft_packer *> background_packers; ///< Those that the progress thread may run.
-    Clock::time_point next_probe; ///< Of the peers that it waits for.
+    Clock::time_point next_probe;                     ///< Of the peers that it waits for.
 
     // From the floors above.
     std::array<FrameHandler, wire::kind_count> frame_handlers;

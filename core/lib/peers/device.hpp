@@ -23,7 +23,7 @@ struct Device : Source, weft_transport_host {
 
     Network &network;
     Plugin &plugin;
-    uint32_t index; ///< Among all devices of this process.
+    uint32_t index;           ///< Among all devices of this process.
     weft_link_ops link_ops{}; ///< Empty unless it has that extension.
 
     // Of links that are gone.

@@ -149,7 +149,11 @@ void Failover::abandon(Link &link, const char *reason) {
 
 void Failover::on_up(Link &link) {
     Path &path = path_of(link);
-    path = {.name = {}, .since = Clock::now(), .pinged = {}, .troubles = {}, .failures = path.failures,
+    path = {.name = {},
+            .since = Clock::now(),
+            .pinged = {},
+            .troubles = {},
+            .failures = path.failures,
             .was_up = true};
     link.on_probation = path.failures > 0;
     refused_.reset();
@@ -199,7 +203,8 @@ void Failover::choose_out() {
         const auto all = routes();
         const auto route = std::ranges::find(all, link.device.index,
                                              [](const Route &one) { return one.local.device; });
-        const bool trusted = !link.on_probation && (&link == peer_.out || path_of(link).troubles.none());
+        const bool trusted =
+            !link.on_probation && (&link == peer_.out || path_of(link).troubles.none());
         return std::tuple(trusted, trusted ? all.end() - route : 0, &link == peer_.out);
     };
     Link *best = nullptr;
@@ -230,7 +235,8 @@ void Failover::redial(Clock::time_point now) {
         }
         if (has_link(route.local.device) || !(urgent || path.was_up)) { continue; }
 
-        const Clock::duration pause = doubled(25ms, path.dials, urgent && !peer_.has_link_up() ? 250ms : 2s);
+        const Clock::duration pause =
+            doubled(25ms, path.dials, urgent && !peer_.has_link_up() ? 250ms : 2s);
         if (now - path.since >= pause) {
             path.since = now;
             ++path.dials;

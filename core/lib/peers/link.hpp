@@ -13,7 +13,8 @@ struct weft_peer {
 
     weft::Peer &peer;
     weft::Device &device;
-    weft_link *handle = nullptr; ///< Null again once it is disconnected, if it is still the peer's `out`.
+    weft_link *handle =
+        nullptr; ///< Null again once it is disconnected, if it is still the peer's `out`.
     weft::Session *session = nullptr;
     uint64_t messages = 0;
     uint64_t bytes = 0;

@@ -28,7 +28,7 @@ struct Network {
     uint64_t sessions = 0; ///< That it has begun.
     Directory directory{*this};
     bool leaving = false;        ///< It has said goodbye.
-    bool keeps_going = false; ///< The launcher lets the job outlive a rank.
+    bool keeps_going = false;    ///< The launcher lets the job outlive a rank.
     bool warned_of_fall = false; ///< To a slower transport.
 
     Network(Engine &own_engine, Control &launcher, const Settings &chosen, Catalog &plugins,

@@ -18,7 +18,9 @@ bool Peer::foreign() const { return network.is_foreign(name); }
 
 bool Peer::is_self() const { return name == network.card.name; }
 bool Peer::is_parting() const { return parting_ || network.leaving; }
-bool Peer::is_watched_by_launcher() const { return !foreign() && network.control.is_open() && !network.control.has_hung_up(); }
+bool Peer::is_watched_by_launcher() const {
+    return !foreign() && network.control.is_open() && !network.control.has_hung_up();
+}
 
 std::string Peer::describe() const { return network.describe(name, card_ ? card_->host_name : ""); }
 
@@ -113,8 +115,8 @@ void Peer::judge(Link &link) {
         failover->on_ended(link);
     } else if (!link.was_up) {
         const weft_link_health health = link.how_dial_failed(Clock::now() - last_dial_);
-        network_at_fault_ |= health == WEFT_LINK_REFUSED ? is_watched_by_launcher()
-                                                         : health != WEFT_LINK_WELL;
+        network_at_fault_ |=
+            health == WEFT_LINK_REFUSED ? is_watched_by_launcher() : health != WEFT_LINK_WELL;
         attempts_.push_back(fmt::format("{}: {}", plugin, link.reason));
         link.device.base->log(link.device.base, WEFT_LOG_INFO, "no link to %s: %s", describe().c_str(),
                               link.reason.c_str());
@@ -226,7 +228,9 @@ bool Peer::run() {
     bool events = false;
     try {
         events = reap_links();
-        if (session && out != nullptr && out->state != Link::State::up) { failover->steer(Clock::now()); }
+        if (session && out != nullptr && out->state != Link::State::up) {
+            failover->steer(Clock::now());
+        }
         events |= dial_next();
         for (Link &link : links) { events |= link.flush_controls(); }
         if (session && out != nullptr) { events |= session->replay(*out); }

@@ -75,8 +75,8 @@ std::optional<Error> Job::take_leave() {
     // A chain that the program has let go of may have a message yet to start.
     engine.poll();
     wait(engine, leaving, [&] {
-        return collectives.running_calls == 0 && consensus.idle() && windows.drained() && worker.idle() &&
-               directory.all(&Peer::drained);
+        return collectives.running_calls == 0 && consensus.idle() && windows.drained() &&
+               worker.idle() && directory.all(&Peer::drained);
     });
     worker.stop();
     network.leaving = true;

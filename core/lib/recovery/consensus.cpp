@@ -51,9 +51,11 @@ Request &Consensus::shrink(Comm &comm, Comm **survivors) {
     *survivors = nullptr;
     return begin(comm, 0, [&comm, survivors](uint64_t id, const Tally &decision) {
         const int first = comm.first_local_member();
-        auto remote = comm.remote ? survivors_of(*comm.remote, first > 0 ? 0 : comm.local->size(), decision)
-                                  : nullptr;
-        *survivors = &comm.registry.make(id, survivors_of(*comm.local, first, decision), std::move(remote));
+        auto remote = comm.remote
+                          ? survivors_of(*comm.remote, first > 0 ? 0 : comm.local->size(), decision)
+                          : nullptr;
+        *survivors =
+            &comm.registry.make(id, survivors_of(*comm.local, first, decision), std::move(remote));
     });
 }
 
@@ -136,7 +138,8 @@ void Consensus::close(const Open &open) {
         throw Error(WEFT_ERR_MISMATCH, "the members of {} disagree on its size", comm.name);
     }
     for (const int member : decision.failed) {
-        communicators_.on_failed(comm, member, {WEFT_ERR_PEER, "{} has failed", comm.member(member).describe()});
+        communicators_.on_failed(comm, member,
+                                 {WEFT_ERR_PEER, "{} has failed", comm.member(member).describe()});
     }
     open.conclude(open.id, decision);
 }

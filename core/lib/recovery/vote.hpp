@@ -53,7 +53,9 @@ public:
 private:
     static constexpr int nobody = -1;
 
-    [[nodiscard]] bool lives(int member) const { return member == own_ || !tally_.failed.contains(member); }
+    [[nodiscard]] bool lives(int member) const {
+        return member == own_ || !tally_.failed.contains(member);
+    }
     [[nodiscard]] int parent() const;
     [[nodiscard]] std::vector<int> unheard_children() const;
     void add_living_from(int member, std::vector<int> &list) const;

@@ -155,14 +155,15 @@ int imports_recovery(dl_phdr_info *object, size_t, void *) {
     if (strings < object->dlpi_addr) { return 0; } // The kernel's own object, which nobody relocates.
     const std::string_view names(reinterpret_cast<const char *>(strings), size);
     const auto is_named = [&](const char *name) { return names.find(name) != names.npos; };
-    return std::ranges::any_of(
-        std::array{"MPIX_Comm_revoke", "MPIX_Comm_agree", "MPIX_Comm_shrink", "MPIX_Comm_fail", "MPIX_Comm_get_failed",
-                   "mpix_comm_"}, is_named);
+    return std::ranges::any_of(std::array{"MPIX_Comm_revoke", "MPIX_Comm_agree", "MPIX_Comm_shrink",
+                                          "MPIX_Comm_fail", "MPIX_Comm_get_failed", "mpix_comm_"},
+                               is_named);
 }
 
 /// MPICH's header has two classes for it. The standard's is for a program that knows no other.
 int class_of_death() {
-    return dl_iterate_phdr(imports_recovery, nullptr) != 0 ? MPIX_ERR_PROC_FAILED : MPI_ERR_PROC_ABORTED;
+    return dl_iterate_phdr(imports_recovery, nullptr) != 0 ? MPIX_ERR_PROC_FAILED
+                                                           : MPI_ERR_PROC_ABORTED;
 }
 #else
 int class_of_death() { return MPIX_ERR_PROC_FAILED; }

@@ -34,7 +34,8 @@ void Comm_get_failed(MPI_Comm handle, Out<MPI_Group> group) {
 }
 
 void Comm_ack_failed(MPI_Comm comm, int count, Out<int> acknowledged) {
-    check(weft_comm_acknowledge(Comm::of(comm).native, not_negative(count, "num_to_ack"), &*acknowledged));
+    check(weft_comm_acknowledge(Comm::of(comm).native, not_negative(count, "num_to_ack"),
+                                &*acknowledged));
 }
 
 void Comm_failure_ack(MPI_Comm handle) {

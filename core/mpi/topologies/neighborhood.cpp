@@ -61,7 +61,10 @@ struct Neighbors {
           out(Topology::of(comm).dests.size()) {}
 
     void exchange(Form form, const Side &send, const Side &receive) const {
-        if (!comm.neighborhood) { comm.neighborhood = std::make_unique<PrivateComm>(comm.native, PrivateComm::Key::neighborhood); }
+        if (!comm.neighborhood) {
+            comm.neighborhood =
+                std::make_unique<PrivateComm>(comm.native, PrivateComm::Key::neighborhood);
+        }
         submit(comm, form,
                std::make_unique<NeighborExchange>(comm, comm.neighborhood->native(), form,
                                                   std::move(send), std::move(receive)));

@@ -56,7 +56,12 @@ def test_a_transport_of_release_1_0_fails_over_too(tmp_path):
 
 def test_an_idle_rail_that_is_unplugged_ends_nothing(tmp_path):
     swapped, over = tmp_path / "swapped", tmp_path / "over"
-    steps = [*[f"* ring {8 << 20}"] * 2, f"0 touch {swapped}", f"* progress {over}", f"* ring {8 << 20}"]
+    steps = [
+        *[f"* ring {8 << 20}"] * 2,
+        f"0 touch {swapped}",
+        f"* progress {over}",
+        f"* ring {8 << 20}",
+    ]
     script = f'start "$@"; await test -e {swapped}; unplug eth1; sleep 6; touch {over}'
     scenario(script, *PAIR, PUPPET, *steps, env={"WEFT_TRANSPORT_TCP_SILENCE_TIMEOUT": 2})
 
@@ -73,7 +78,9 @@ def test_with_no_route_until_the_deadline_the_error_names_the_peer(tmp_path):
     met, cut = tmp_path / "met", tmp_path / "cut"
     script = f'start "$@"; await test -e {met}; drop eth0; drop eth1; touch {cut}'
     steps = ["* ring 8", f"0 touch {met}", f"* progress {cut}", "0 ssend 1 8", "1 recv 0 8"]
-    result = scenario(script, *PAIR, PUPPET, *steps, env={"WEFT_TRANSPORT_TCP_SILENCE_TIMEOUT": 4}, status=3)
+    result = scenario(
+        script, *PAIR, PUPPET, *steps, env={"WEFT_TRANSPORT_TCP_SILENCE_TIMEOUT": 4}, status=3
+    )
     assert re.search(r"rank \d on node\d has died or is cut off \(tcp: .*for 4 s", result.stdout)
 
 

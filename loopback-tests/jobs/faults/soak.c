@@ -254,14 +254,17 @@ static void access_window(weft_window *window) {
     check(weft_flush(window, next));
     check(weft_get(window, next, sizeof ones, back, size));
     check(weft_window_unlock(window, next));
-    for (int i = 0; i < COUNTS; ++i) { expect(before[i] == raised + 1, "an atomic was lost or repeated"); }
+    for (int i = 0; i < COUNTS; ++i) {
+        expect(before[i] == raised + 1, "an atomic was lost or repeated");
+    }
     expect(memcmp(back, pool + offset, size) == 0, "a window is corrupt");
     raised += 2;
 }
 
 static int all_see_file(const char *path) {
     uint8_t seen = path != NULL && access(path, F_OK) == 0;
-    check(weft_allreduce(weft_world(), WEFT_IN_PLACE, &seen, 1, weft_op_builtin(WEFT_MIN, WEFT_UINT8), NULL));
+    check(weft_allreduce(weft_world(), WEFT_IN_PLACE, &seen, 1, weft_op_builtin(WEFT_MIN, WEFT_UINT8),
+                         NULL));
     return seen;
 }
 

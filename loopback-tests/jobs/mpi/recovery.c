@@ -99,7 +99,8 @@ static void acknowledging(void) {
     MPI_Request requests[2];
     int value = 0, flag = rank == 1 ? 6 : 3;
     if (rank == 0) { raise(SIGKILL); }
-    FAILS(MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, world, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
+    FAILS(MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, world, MPI_STATUS_IGNORE),
+          MPIX_ERR_PROC_FAILED);
     FAILS(MPIX_Comm_agree(world, &flag), MPIX_ERR_PROC_FAILED);
     EXPECT(flag == 2);
     WORKS(MPIX_Comm_get_failed(world, &group));
@@ -152,8 +153,8 @@ static void replacing(void) {
     MPI_Comm fresh, children;
     if (rank == 0) { raise(SIGKILL); }
     WORKS(MPIX_Comm_shrink(MPI_COMM_WORLD, &fresh));
-    WORKS(MPI_Comm_spawn(program, (char *[]){"replacement", NULL}, 1, MPI_INFO_NULL, 0, fresh, &children,
-                         MPI_ERRCODES_IGNORE));
+    WORKS(MPI_Comm_spawn(program, (char *[]){"replacement", NULL}, 1, MPI_INFO_NULL, 0, fresh,
+                         &children, MPI_ERRCODES_IGNORE));
     join_as_equals(children, 0, size);
 }
 
@@ -183,8 +184,9 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {{"revoking", revoking},   {"acknowledging", acknowledging}, {"between-groups", between_groups},
-                     {"replacing", replacing}, {"replacement", replacement},     {"outliving", outliving}};
+    } scenarios[] = {
+        {"revoking", revoking},   {"acknowledging", acknowledging}, {"between-groups", between_groups},
+        {"replacing", replacing}, {"replacement", replacement},     {"outliving", outliving}};
     setvbuf(stdout, NULL, _IOLBF, 0);
     program = argv[0];
     MPI_Init(&argc, &argv);

@@ -38,12 +38,16 @@ public:
     std::vector<std::function<void()>> events() {
         std::vector<std::function<void()>> list;
         for (const auto &[ends, notes] : wires_) {
-            if (!notes.empty()) { list.emplace_back([this, pair = ends] { deliver(pair); }); }
+            if (!notes.empty()) {
+                list.emplace_back([this, pair = ends] { deliver(pair); });
+            }
         }
         for (int member = 0; member < size(); ++member) {
             if (!alive_[member] || !entered_[member]) { continue; }
             for (const int other : votes_[member].awaited()) {
-                if (!alive_[other]) { list.emplace_back([this, member, other] { notice(member, other); }); }
+                if (!alive_[other]) {
+                    list.emplace_back([this, member, other] { notice(member, other); });
+                }
             }
         }
         return list;
