@@ -227,7 +227,7 @@ private:
             if (held.empty()) { continue; }
             awaits_network_[from] = awaits_network_[to] = true;
             stalls_.push_back(fmt::format("stalled: the transport from rank {} to rank {} has {} ({})",
-                                          from, to, fmt::join(held, " and "), link.transport));
+                                          from, to, join(held, " and "), link.transport));
         }
     }
 

@@ -16,7 +16,7 @@ int MPIX_Comm_iagree(MPI_Comm, int *, MPI_Request *);
 #endif
 #if defined MPICH || defined OPEN_MPI
 int MPIX_Comm_get_failed(MPI_Comm, MPI_Group *);
-int MPIX_Comm_ishrink(MPI_Comm, MPI_Comm *, MPI_Request *);
+int MPIX_Comm_ishrink(MPI_Comm, MPI_Comm *, MPI_Request *) __attribute__((weak));
 #endif
 
 #define EXPECT(condition) ((condition) ? (void)0 : give_up(#condition, __LINE__))

@@ -64,5 +64,5 @@ def test_intels_classes_load():
 def test_failure_mitigation_of_open_mpi():
     source = HERE.parent / "mpi/recovery.c"
     run("cc", source, *flags_for("openmpi"))
-    result = replaced(5, "--keep-going", "./a.out", "revoking")
-    assert result.stdout.count("has finalized") == 5
+    result = replaced(5, "--keep-going", "./a.out", "acknowledging", status=128 + 9)
+    assert result.stdout.count("has finalized") == 4
