@@ -8,7 +8,6 @@ using wire::Header;
 using wire::Kind;
 
 void Peer::on_connected(Link &link) {
-    schedule();
     if (link.state != Link::State::dialling) { return; }
     link.state = Link::State::up;
 
@@ -22,6 +21,7 @@ void Peer::on_connected(Link &link) {
 }
 
 void Peer::open(Link &link, bool in_session) {
+    schedule();
     if (failure) { return turn_away(link, in_session); }
     if (in_session && !session) {
         failover = std::make_unique<Failover>(*this);

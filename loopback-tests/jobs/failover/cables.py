@@ -1,5 +1,6 @@
 """Two emulated hosts with two networks, and a shell's words for what can go wrong with them."""
 
+import os
 from harness import HOSTS, need_program, need_root, run
 
 # The script runs on the head node. Host i has 10.77.0.i on eth0, and 10.88.0.i on eth1.
@@ -38,7 +39,7 @@ start() { weftrun --launch-agent "$RIG_RSH" "$@" & job=$!; }
 """
 
 
-def scenario(script, *arguments, env=None, timeout=240, **more):
+def scenario(script, *arguments, env=None, timeout=int(os.environ.get('TO',240)), **more):
     """The script calls `start` with its arguments, and its status is the job's."""
     need_root()
     need_program("nft")
