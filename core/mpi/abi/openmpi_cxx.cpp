@@ -5,6 +5,8 @@
 #include "io/file.hpp"
 #include "one_sided/win.hpp"
 
+#include <tuple>
+
 #include <sys/mman.h>
 
 namespace weft::mpi {
@@ -14,8 +16,8 @@ namespace {
 /// say that a communicator has no topology, and leave errors to ompi_errhandler_invoke.
 void make_handles_readable() {
     for (const Kind kind : {Kind::comm, Kind::file}) {
-        (void)mmap(from_bits<void *>(first_handle(kind)), HandleTable::limit, PROT_READ,
-                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+        std::ignore = mmap(from_bits<void *>(first_handle(kind)), HandleTable::limit, PROT_READ,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
     }
 }
 

@@ -334,6 +334,7 @@ Ref<Datatype> remake(const Contents &contents,
                      const std::function<Ref<Datatype>(Datatype &old)> &replace) {
     std::vector<Ref<Datatype>> olds;
     std::vector<MPI_Datatype> handles;
+    handles.reserve(contents.types.size());
     for (const Ref<Datatype> &old : contents.types) {
         handles.push_back(olds.emplace_back(replace(*old))->handle);
     }

@@ -47,6 +47,7 @@ void choose_aggregators(File &file, const Comm &comm) {
     check(weft_allgather(comm.native, &own, sizeof own, hosts.data(), sizeof own, nullptr));
     std::map<uint64_t, int> seen;
     std::vector<int> places;
+    places.reserve(hosts.size());
     for (const uint64_t host : hosts) { places.push_back(seen[host]++); }
     file.aggregators.resize(comm.size);
     std::iota(file.aggregators.begin(), file.aggregators.end(), 0);

@@ -8,7 +8,7 @@ namespace {
 
 class NeighborExchange : public CollectiveOperation {
 public:
-    NeighborExchange(const Comm &comm, weft_comm *on, Form form, const Side &send, const Side &receive)
+    NeighborExchange(const Comm &comm, weft_comm *on, Form form, Side send, Side receive)
         : CollectiveOperation(on, form), topology_(comm.topology), send_(std::move(send.parts)),
           receive_(std::move(receive.parts)) {
         for (const Buffer &part : send_) { types_.emplace_back(part.type); }
@@ -60,7 +60,7 @@ struct Neighbors {
         : comm(Comm::of(handle)), in(Topology::of(comm).sources.size()),
           out(Topology::of(comm).dests.size()) {}
 
-    void exchange(Form form, const Side &send, const Side &receive) const {
+    void exchange(Form form, Side send, Side receive) const {
         if (!comm.neighborhood) { comm.neighborhood = std::make_unique<PrivateComm>(comm.native); }
         submit(comm, form,
                std::make_unique<NeighborExchange>(comm, comm.neighborhood->native(), form,

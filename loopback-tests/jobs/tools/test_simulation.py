@@ -18,7 +18,11 @@ def test_four_times_the_ranks_cost_little_more():
     small, large = counts(1000), counts(4000)
     assert len(large) == 9 * 6
     assert large.pop(("gather", "bytes")) < 4 * 4000, "one rank passes on half of the result"
-    assert {key: count for key, count in large.items() if count > 1.4 * small[key] + 2} == {}
+    # From 8 hosts to 32, the trees over them gain two levels.
+    slack = {"KiB": 0, "links": 4, "cards": 4, "rounds": 4, "messages": 6, "bytes": 6 * 24}
+    assert {
+        key: count for key, count in large.items() if count > 1.4 * small[key] + slack[key[1]]
+    } == {}
 
 
 def test_odd_jobs_run():
