@@ -55,7 +55,9 @@ def test_a_first_send_returns_before_the_peer_has_made_any_call(env, tmp_path):
     "scenario", ["collectives", "callbacks-wait", "callbacks-in-background", "chains", "forks"]
 )
 def test_scenario(env, scenario, level):
-    job(2, BACKGROUND, scenario, *level, env=env)
+    # What only the thread's stack points to looks leaked in a child, which has no such thread.
+    leaks = {"ASAN_OPTIONS": "detect_leaks=0"} if scenario == "forks" else {}
+    job(2, BACKGROUND, scenario, *level, env=env | leaks)
 
 
 def test_the_lock_changes_hands_safely(env):

@@ -70,7 +70,8 @@ def test_an_abort_under_plain_srun_ends_all_ranks(mpi, tmp_path):
             MPI_Comm_rank(MPI_COMM_WORLD, &rank);
             return rank == 1 ? MPI_Abort(MPI_COMM_WORLD, 3) : (int)sleep(600);
         }""")
-    script = f"weftcc abort.c && srun --mpi={mpi} -N2 -n4 ./a.out"
+    script = "export ASAN_OPTIONS=verify_asan_link_order=0; "  # For a sanitized libweft.
+    script += f"weftcc abort.c && srun --mpi={mpi} -N2 -n4 ./a.out"
     result = on_slurm(script, cwd=tmp_path, status=None)
     assert result.returncode != 0
     assert "MPI_Abort" in result.stderr
