@@ -1,3 +1,23 @@
+if plugins.has_key('transport-openib') or plugins.has_key('transport-libfabric')
+  test(
+    'registrations-unit',
+    executable(
+      'registrations_test',
+      'registrations_test.cpp',
+      dependencies: [
+        plugin_headers,
+        gtest_main,
+        dependency('hwloc').partial_dependency(compile_args: true),
+        dependency('threads'),
+      ],
+      override_options: test_options,
+    ),
+    env: test_env,
+    suite: 'rdma',
+    timeout: 120,
+  )
+endif
+
 foreach name, sources : {
   'openib': ['openib_ports_test.cpp', 'openib_wireup_test.cpp'],
   'libfabric': ['libfabric_wire_test.cpp'],
