@@ -20,15 +20,13 @@ Link &Device::connect(const weft_dial &dial) {
     const auto address = parse_address(dial.address);
     if (!address) { throw std::runtime_error("the peer's address is malformed"); }
     if (!can_reach(address_, *address, dial.scope)) {
-        throw std::runtime_error("the peer has another provider or another release of libfabric");
+        throw std::runtime_error(
+            "the peer has another provider, release of libfabric or Slingshot VNI");
     }
     const bool local = Lifeline::is_held(address->lifeline);
     if (!local && address_.host_only != 0) { throw std::runtime_error("the peer has died"); }
 
-    if (Link *stale = find(dial.name); stale != nullptr && stale->state == State::failed) {
-        remove(*stale);
-    }
-    Link *link = find(dial.name);
+    Link *link = find_alive(dial.name);
     if (link == nullptr) {
         link = by_name_[{dial.name.job, dial.name.rank}] = &add(dial.name, *address);
     }
@@ -56,6 +54,13 @@ weft_result Device::disconnect(Link &link) {
         link.unanswered = true;
         return WEFT_BUSY;
     }
+    if (link.opened && link.state >= State::failed && !link.parted) {
+        // The peer may know nothing of it. So the link stays to tell it, until the two have another.
+        link.state = State::ended;
+        link.peer = nullptr;
+        link.early.clear();
+        return WEFT_OK;
+    }
     remove(link);
     return WEFT_OK;
 }
@@ -75,6 +80,14 @@ Proof Device::prove(const weft_peer *listener, const GreetingPacket &packet) con
 Link *Device::find(weft_name name) {
     const auto entry = by_name_.find({name.job, name.rank});
     return entry == by_name_.end() ? nullptr : entry->second;
+}
+
+/// The same, but one that is over and that the host does not have is removed.
+Link *Device::find_alive(weft_name name) {
+    Link *link = find(name);
+    if (link == nullptr || link->state < State::failed || link->peer != nullptr) { return link; }
+    remove(*link);
+    return nullptr;
 }
 
 Link &Device::add(weft_name name, const Address &address) {
@@ -140,10 +153,16 @@ void Device::on_hello(const GreetingPacket &hello) {
     if (greeting.address.protocol != address_.protocol) { return; }
     const bool proved = weft_same_name(greeting.to, host_.self) != 0 &&
                         same_proof(greeting.proof, prove(nullptr, hello));
-    Link *link = proved ? find(greeting.from) : nullptr;
+    Link *link = proved ? find_alive(greeting.from) : nullptr;
     if (link != nullptr && link->state != State::connecting) {
         // A repeat, or the peer's next link, for which it will ask again once this one is gone.
         link->unanswered = true;
+        // One such hello may be a straggler from an earlier dial. Another shows that no goodbye is
+        // coming.
+        if (greeting.token != link->peer_token &&
+            std::exchange(link->rival_token, greeting.token) == greeting.token) {
+            fail(*link, "the peer has lost the link, and dials again");
+        }
         return;
     }
     if (!proved && strangers_ == max_strangers) { return; }
@@ -205,10 +224,12 @@ bool Device::do_chores() {
         if (link->state < State::failed) {
             if (!settle(*link)) { list(*link); }
             return_credits(*link);
+        } else if (link->state == State::ended) {
+            continue;
         } else if (link->peer == nullptr) {
             // Only the link to this process itself can have transfers.
             link->transfers.empty() ? remove(*link) : list(*link);
-        } else if (link->state == State::failed) {
+        } else {
             end(*link);
             active |= link->state == State::ended;
         }
@@ -216,12 +237,18 @@ bool Device::do_chores() {
     return active;
 }
 
-void Device::end(Link &link) {
-    // A transfer cannot be taken back, so its buffer is the provider's while the peer may still answer.
+/// A transfer cannot be taken back, so its buffer is the provider's while the peer may still answer.
+/// Over a sound connection, one that is stopped does that whenever it goes on.
+bool Device::awaits_transfers(const Link &link) const {
+    if (link.transfers.empty()) { return false; }
     const bool dead = link.local ? !Lifeline::is_held(link.address.lifeline) : !link.doom.empty();
-    if (!link.transfers.empty() && !dead && Clock::now() - link.failed_at < settings_.timeout) {
-        return list(link);
-    }
+    return !dead && Clock::now() - std::min(link.broken_since, link.refused_since) < settings_.timeout;
+}
+
+void Device::end(Link &link) {
+    if (awaits_transfers(link)) { return list(link); }
+    // The adapter is to lose its right to their buffers as soon as the host lets go of them.
+    if (!link.transfers.empty()) { endpoint_->registrations().forget_all(); }
     link.state = State::ended;
     for (Operation *transfer : std::exchange(link.transfers, {})) {
         transfer->link = 0;
@@ -237,7 +264,13 @@ void Device::watch() {
     if (round) { next_round_ = now + 1s; }
     next_hello_ = never;
     for (auto &[token, link] : links_) {
-        if (link.state >= State::failed) { continue; }
+        if (link.state >= State::failed) {
+            // Its transfers hold up its end until the provider shows that it has lost the peer.
+            if (round && !link.transfers.empty() && link.sends == 0) {
+                send_control(link, Kind::ping, true);
+            }
+            continue;
+        }
         if (now >= link.next_hello) {
             // Each one waits in the queue of a peer that is computing, so they grow rare.
             link.hello_interval *= 2;
@@ -281,7 +314,6 @@ void Device::fail(Link &link, std::string reason) {
     if (link.state >= State::failed) { return; }
     link.state = State::failed;
     link.reason = std::move(reason);
-    link.failed_at = Clock::now();
     list(link);
 }
 

@@ -29,6 +29,7 @@ struct Link {
     bool held = false;       ///< The host awaits `flushed`.
     bool unanswered = false; ///< Something was sent since the last round of checks.
     bool in_doubt = false;   ///< Nothing shows yet that it arrived.
+    bool parted = false;     ///< The peer has said goodbye.
     uint32_t credits = window;
     uint32_t owed = 0; ///< Credits that the peer has yet to be told of.
     uint32_t next_sent = 0;
@@ -37,6 +38,7 @@ struct Link {
     uint32_t writes = 0; ///< Among `transfers`.
     uint64_t token = 0;
     uint64_t peer_token = 0;
+    uint64_t rival_token = 0; ///< From a hello that was not for this link.
     fi_addr_t handle = FI_ADDR_NOTAVAIL;
     weft_peer *peer = nullptr; ///< Null while the host knows nothing of the link.
     std::vector<Operation *> transfers;
@@ -51,8 +53,8 @@ struct Link {
     Clock::duration hello_interval{};
     Clock::time_point next_hello = never;
     Clock::time_point refused_since = never;
+    Clock::time_point broken_since = never; ///< When the provider first failed an operation on it.
     Clock::time_point next_nudge;
-    Clock::time_point failed_at;
     std::string doom; ///< Why it will fail at the next round, unless more arrives.
     std::string reason;
 };
@@ -83,7 +85,7 @@ public:
 
 private:
     struct RemoteKey {
-        uint64_t base; ///< What the provider calls the region's first byte.
+        uint64_t base; ///< What the provider calls its first byte.
         uint64_t length;
         uint64_t key;
     };
@@ -91,7 +93,7 @@ private:
     using NameKey = std::pair<uint64_t, uint64_t>;
 
     // plugin.cpp
-    weft_region *open_region(void *base, size_t length, uint64_t access, weft_key &key);
+    weft_region *publish(Region &region, kit::AddressRange range, weft_key &key);
 
     // rma.cpp
     [[nodiscard]] bool has_atomics() const;
@@ -125,6 +127,7 @@ private:
     [[nodiscard]] uint64_t random_token() const;
     [[nodiscard]] Proof prove(const weft_peer *listener, const GreetingPacket &packet) const;
     Link *find(weft_name name);
+    Link *find_alive(weft_name name);
     Link &add(weft_name name, const Address &address);
     void relocate(Link &link, const Address &address);
     void greet(Link &link, Kind kind);
@@ -134,6 +137,7 @@ private:
     void list(Link &link);
     bool do_chores();
     bool settle(Link &link);
+    [[nodiscard]] bool awaits_transfers(const Link &link) const;
     void end(Link &link);
     void watch();
     void check_alive(Link &link, Clock::time_point now);

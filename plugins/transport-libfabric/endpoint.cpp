@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <cassert>
@@ -17,21 +16,34 @@ constexpr size_t slab_buffers = 16;
 /// few stay.
 constexpr size_t unused_addresses = 64;
 
+/// A provider in software has buffers of its own for what it did not expect. An adapter has to stop its
+/// senders, so it gets enough for all that one peer may send, within a quarter of `ulimit -l`.
+size_t receive_depth(const Provider &provider, const Settings &settings) {
+    constexpr size_t least = 64;
+    if (settings.receive_depth > 0) { return settings.receive_depth; }
+    if (provider.is("tcp") || provider.is("net") || provider.is("shm") || provider.is("verbs")) {
+        return least;
+    }
+    return std::clamp<size_t>(kit::lock_limit() / 4 / buffer_size, least, window);
+}
+
 } // namespace
 
-size_t Endpoint::first_buffers(size_t receive_depth) {
-    return (receive_depth + slab_buffers) * buffer_size;
+size_t Endpoint::first_buffers(const Provider &provider, const Settings &settings) {
+    return (receive_depth(provider, settings) + slab_buffers) * buffer_size;
 }
 
 void Endpoint::check(ssize_t result, const char *what) const {
     if (result >= 0) { return; }
     std::string reason =
         fmt::format("{}: {}: {}", provider_.label, what, provider_.fi.strerror(-result));
-    rlimit limit{};
-    if (result == -FI_ENOMEM && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
-        limit.rlim_cur != RLIM_INFINITY) {
-        reason += fmt::format("; raise `ulimit -l`, which is {} KiB", limit.rlim_cur / 1024);
-    } else if (result == -FI_EINVAL && provider_.is("verbs")) {
+    if (result == -FI_ENOMEM && kit::lock_limit() != RLIM_INFINITY) {
+        throw kit::NoRoom(
+            fmt::format("{}; raise `ulimit -l`, which is {} KiB", reason, kit::lock_limit() / 1024));
+    }
+    // Soft-RoCE gives all regions for local use the key 0, and ofi_rxm with atomics takes only one.
+    if (result == -FI_ENOKEY) { throw kit::NoRoom(reason); }
+    if (result == -FI_EINVAL && provider_.is("verbs")) {
         reason += "; if the adapter's completion queues are small, set FI_UNIVERSE_SIZE=16";
     }
     throw kit::Declined(reason);
@@ -43,8 +55,10 @@ template <class Object, class Open> Owned<Object> Endpoint::make(const char *wha
     return Owned<Object>(object);
 }
 
-Endpoint::Endpoint(const Provider &provider, const weft_host &host, size_t receive_depth)
-    : provider_(provider), host_(host) {
+Endpoint::Endpoint(const Provider &provider, const weft_host &host, const Settings &settings)
+    : provider_(provider), host_(host),
+      registrations_(host, provider.pins_each_time() ? settings.cache_size : 0,
+                     first_buffers(provider, settings) + provider.locked()) {
     fi_info *info = provider.info.get();
     fabric_ = make<fid_fabric>(
         "fi_fabric", [&](auto **out) { return provider.fi.fabric(info->fabric_attr, out, nullptr); });
@@ -52,10 +66,10 @@ Endpoint::Endpoint(const Provider &provider, const weft_host &host, size_t recei
         "fi_domain", [&](auto **out) { return fi_domain(fabric_.get(), info, out, nullptr); });
 
     // No wait object: shm has none, and the others would pay system calls for every completion.
+    // No size either, which would override the site's FI_CXI_DEFAULT_CQ_SIZE.
     fi_cq_attr queue{};
     queue.format = FI_CQ_FORMAT_MSG;
     queue.wait_obj = FI_WAIT_NONE;
-    queue.size = info->tx_attr->size + info->rx_attr->size;
     completions_ = make<fid_cq>(
         "fi_cq_open", [&](auto **out) { return fi_cq_open(domain_.get(), &queue, out, nullptr); });
     fi_av_attr vector{};
@@ -76,7 +90,8 @@ Endpoint::Endpoint(const Provider &provider, const weft_host &host, size_t recei
     }
     check(fi_enable(get()), "fi_enable");
 
-    add_slab(std::min(receive_depth, info->rx_attr->size), Operation::Type::receive);
+    add_slab(std::min(receive_depth(provider, settings), info->rx_attr->size),
+             Operation::Type::receive);
     add_slab(slab_buffers, Operation::Type::send);
     post_receives();
 }

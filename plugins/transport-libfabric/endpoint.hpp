@@ -7,6 +7,7 @@
 
 #include <deque>
 #include <map>
+#include <weft/kit/registrations.hpp>
 
 #include "provider.hpp"
 #include "wire.hpp"
@@ -17,6 +18,9 @@ struct Close {
     template <class Object> void operator()(Object *object) const { fi_close(&object->fid); }
 };
 template <class Object> using Owned = std::unique_ptr<Object, Close>;
+
+using Registrations = kit::Registrations<Owned<fid_mr>>;
+using Region = Registrations::Region;
 
 /// ofi_rxm sends this much in one piece.
 inline constexpr size_t buffer_size = 16384;
@@ -47,12 +51,12 @@ struct Operation {
 
 class Endpoint {
 public:
-    Endpoint(const Provider &provider, const weft_host &host, size_t receive_depth);
+    Endpoint(const Provider &provider, const weft_host &host, const Settings &settings);
     Endpoint(const Endpoint &) = delete;
     ~Endpoint();
 
     /// The bytes of the buffers that one starts with.
-    static size_t first_buffers(size_t receive_depth);
+    static size_t first_buffers(const Provider &provider, const Settings &settings);
 
     [[nodiscard]] fid_ep *get() const { return endpoint_.get(); }
     [[nodiscard]] fid_cq *completions() const { return completions_.get(); }
@@ -64,11 +68,18 @@ public:
     fi_addr_t resolve(const Address &address);
     void forget(const Address &address);
 
+    /// Throws Declined, or NoRoom.
     Owned<fid_mr> register_memory(void *base, size_t length, uint64_t access);
+    Registrations &registrations() { return registrations_; }
 
-    /// What an operation on that region passes as its descriptor.
-    [[nodiscard]] void *descriptor(fid_mr *region) const {
-        return registers_buffers() ? fi_mr_desc(region) : nullptr;
+    /// What an operation on that region has as its descriptor.
+    [[nodiscard]] void *descriptor(weft_region *region) const {
+        return registers_buffers() ? fi_mr_desc(Region::from(region).handle.get()) : nullptr;
+    }
+
+    /// What it passes as its array of them. opx with GPU support takes any array for a region.
+    [[nodiscard]] void **descriptors(void *&only) const {
+        return registers_buffers() ? &only : nullptr;
     }
 
     /// Null if there is no memory for another.
@@ -122,6 +133,7 @@ private:
     Owned<fid_av> vector_;
     std::vector<Owned<fid_mr>> regions_;
     Owned<fid_ep> endpoint_;
+    Registrations registrations_;
 
     std::vector<Operation *> free_;
     std::vector<Operation *> unposted_;

@@ -9,8 +9,11 @@ project(
 
 api = dependency('weft-plugin-api', version: '>= 1.0')
 
-# The library takes 200 ms to load, so only a job that uses it does.
-headers = dependency('libfabric', version: '>= 1.12').partial_dependency(compile_args: true, includes: true)
+# libfabric takes 200 ms to load, so only a job that uses these does.
+headers = []
+foreach name, version : {'libfabric': '>= 1.12', 'hwloc': '>= 2.0'}
+  headers += dependency(name, version: version).partial_dependency(compile_args: true, includes: true)
+endforeach
 
 pure = files('wire.cpp')
 decisions = static_library(
@@ -30,10 +33,11 @@ plugin = shared_module(
   'plugin.cpp',
   'provider.cpp',
   'rma.cpp',
+  'site.cpp',
   'traffic.cpp',
   name_prefix: '',
   cpp_args: '-DPLUGIN_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [api, internals, headers, dependency('fmt'), dependency('dl')],
+  dependencies: [api, internals, headers, dependency('fmt'), dependency('dl'), dependency('threads')],
   gnu_symbol_visibility: 'inlineshidden',
   install: true,
   install_dir: api.get_variable('plugindir'),

@@ -9,11 +9,11 @@ Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info
     : host_(host), settings_(host.base->values) {
     const std::string wanted = wanted_provider(host, settings_);
     {
-        const Quarantine quarantine;
-        provider_.emplace(settings_, wanted, index);
-        provider_->check_memory_can_be_locked(Endpoint::first_buffers(settings_.receive_depth),
+        Quarantine quarantine;
+        provider_.emplace(settings_, wanted, index, local_rank(host), quarantine);
+        provider_->check_memory_can_be_locked(Endpoint::first_buffers(*provider_, settings_),
                                               index + 1);
-        endpoint_.emplace(*provider_, *host.base, settings_.receive_depth);
+        endpoint_.emplace(*provider_, *host.base, settings_);
     }
     const fi_info &offer = *provider_->info;
     const size_t max_packet = std::min(buffer_size, offer.ep_attr->max_msg_size);
@@ -21,8 +21,10 @@ Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info
         throw kit::Declined(provider_->label + " has too small a limit on messages");
     }
     stream_ = provider_->is("tcp") || provider_->is("net");
-    // Any other provider may queue it in software, and would never say when it has left.
-    if (stream_ || provider_->is("shm")) { inject_size_ = offer.tx_attr->inject_size; }
+    // The others may have to send it again in software, and would never say when it has left.
+    if (applies(settings_.inject, stream_ || provider_->is("shm") || provider_->is("verbs"))) {
+        inject_size_ = offer.tx_attr->inject_size;
+    }
 
     address_.lifeline = random_token();
     address_.protocol = provider_->protocol();
@@ -54,22 +56,25 @@ weft_region *Device::register_memory(const weft_memory &memory, weft_key &key) {
     if ((memory.access & WEFT_ACCESS_LOCAL_WRITE) != 0) { access |= FI_READ; }
     if ((memory.access & WEFT_ACCESS_REMOTE_READ) != 0) { access |= FI_REMOTE_READ; }
     // WEFT_ACCESS_REMOTE_WRITE is left out, since no peer has a `put`. Only windows can be written.
-    return open_region(memory.base, memory.length, access != 0 ? access : FI_SEND, key);
+    Region &region = endpoint_->registrations().acquire(memory, [&] {
+        return endpoint_->register_memory(memory.base, memory.length, access != 0 ? access : FI_SEND);
+    });
+    return publish(region, kit::AddressRange::of(memory.base, memory.length), key);
 }
 
-weft_region *Device::open_region(void *base, size_t length, uint64_t access, weft_key &key) {
-    Owned<fid_mr> region = endpoint_->register_memory(base, length, access);
+/// Makes the key for a part of a region.
+weft_region *Device::publish(Region &region, kit::AddressRange range, weft_key &key) {
     const bool by_address = (provider_->info->domain_attr->mr_mode & FI_MR_VIRT_ADDR) != 0;
-    const RemoteKey remote{by_address ? reinterpret_cast<uintptr_t>(base) : 0, length,
-                           fi_mr_key(region.get())};
+    const RemoteKey remote{by_address ? range.begin : range.begin - region.range.begin, range.length(),
+                           fi_mr_key(region.handle.get())};
     key.length = sizeof remote;
     std::memcpy(key.bytes, &remote, sizeof remote);
     ++regions_;
-    return reinterpret_cast<weft_region *>(region.release());
+    return region.for_host();
 }
 
 void Device::deregister_memory(weft_region *region) {
-    Close()(reinterpret_cast<fid_mr *>(region));
+    endpoint_->registrations().release(Region::from(region));
     --regions_;
 }
 

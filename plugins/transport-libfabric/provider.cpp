@@ -1,50 +1,20 @@
 #include "provider.hpp"
 
 #include <fmt/core.h>
-#include <glob.h>
 #include <netinet/in.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <cstring>
 #include <tuple>
+#include <weft/kit/adapter.hpp>
+
+#include "spread.hpp"
 
 namespace weft::libfabric {
 namespace {
 
 using InfoList = std::unique_ptr<fi_info, void (*)(fi_info *)>;
-
-constexpr const char *slingshot = "/sys/class/cxi/*";
-constexpr const char *omni_path = "/sys/class/infiniband/hfi1*";
-
-/// Hardware that only libfabric drives, by what its driver puts in sysfs.
-constexpr std::array<std::pair<const char *, const char *>, 3> hardware{{
-    {"/sys/bus/pci/drivers/efa/*:*", "efa"},
-    {slingshot, "cxi"},
-    {omni_path, "opx,psm2"},
-}};
-
-/// What libfabric sees of these unless the user has set them.
-constexpr std::array<std::pair<const char *, const char *>, 6> library_defaults{{
-    // Its cache of registrations hooks malloc and munmap.
-    {"FI_MR_CACHE_MONITOR", "disabled"},
-    {"FI_MR_CACHE_MAX_COUNT", "0"},
-    // Otherwise ofi_rxm over verbs posts buffers for each peer, even to a connection that it has freed.
-    {"FI_OFI_RXM_USE_SRX", "1"},
-    // On older kernels, efa aborts in a fork, and cxi loses the parent's pages.
-    {"FI_EFA_FORK_SAFE", "1"},
-    {"CXI_FORK_SAFE", "1"},
-    // psm2 aborts when a dial takes longer.
-    {"FI_PSM2_CONN_TIMEOUT", "600"},
-}};
-
-bool exists(const char *pattern) {
-    glob_t found{};
-    const bool any = glob(pattern, GLOB_NOSORT, nullptr, &found) == 0;
-    globfree(&found);
-    return any;
-}
 
 bool stays_on_host(const fi_info &info) {
     if (std::string_view(info.fabric_attr->prov_name) == "shm") { return true; }
@@ -71,8 +41,11 @@ InfoList offers(const Library &fi, const std::string &provider, uint64_t more = 
     hints->fabric_attr->prov_name = provider.empty() ? nullptr : strdup(provider.c_str());
 
     fi_info *first = nullptr;
-    const uint32_t version =
-        std::min<uint32_t>(FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION), fi.version());
+    // Below 1.18, whose structures are those of 1.17, efa emulates reads on some adapters and aborts on
+    // others.
+    constexpr uint32_t known =
+        std::max(FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION), FI_VERSION(1, 18));
+    const uint32_t version = std::min(known, fi.version());
     if (const int error = fi.getinfo(version, nullptr, nullptr, 0, hints.get(), &first)) {
         throw kit::Declined(fmt::format(
             "libfabric {}.{} has no provider{}{} with reliable datagrams and RMA on this host ({})",
@@ -112,12 +85,55 @@ const fi_info &choose(const fi_info &first, std::string_view provider, std::stri
     return *best;
 }
 
+/// Its folder in sysfs, or an empty string.
+std::string pci_device(const fi_info &info) {
+    const fi_bus_attr *bus = info.nic != nullptr ? info.nic->bus_attr : nullptr;
+    if (bus == nullptr || bus->bus_type != FI_BUS_PCI) { return {}; }
+    const fi_pci_attr &pci = bus->attr.pci;
+    return fmt::format("/sys/bus/pci/devices/{:04x}:{:02x}:{:02x}.{:x}", pci.domain_id, pci.bus_id,
+                       pci.device_id, pci.function_id);
+}
+
+/// Spreads a host's ranks over the adapters that are like `best`, each to one that is near it. That is
+/// only for fabrics on which any adapter reaches any other: those of verbs may be on separate networks.
+const fi_info &spread(const fi_info &best, uint64_t local_rank) {
+    using Text = std::string_view;
+    const Text provider = best.fabric_attr->prov_name;
+    if (provider != "cxi" && provider != "efa" && provider != "opx") { return best; }
+
+    std::vector<const fi_info *> all;
+    std::vector<const fi_info *> near;
+    for (const fi_info *info = &best; info != nullptr; info = info->next) {
+        const auto same_domain = [&](const fi_info *other) {
+            return Text(other->domain_attr->name) == info->domain_attr->name;
+        };
+        if (provider != info->fabric_attr->prov_name ||
+            Text(best.fabric_attr->name) != info->fabric_attr->name ||
+            std::ranges::any_of(all, same_domain)) {
+            continue;
+        }
+        all.push_back(info);
+        if (kit::is_near(pci_device(*info))) { near.push_back(info); }
+    }
+    const auto &choice = near.empty() ? all : near;
+    return *choice[adapter_for(local_rank, choice.size())];
+}
+
 /// From the first of the listed providers that this host has.
-InfoList first_offer(const Library &fi, std::string_view providers, std::string_view domain) {
+InfoList first_offer(const Library &fi, std::string_view providers, std::string_view domain,
+                     uint64_t local_rank, Quarantine &quarantine) {
+    try {
+        if (needs_rxm_over_verbs()) { offers(fi, rxm_over_verbs); }
+    } catch (const kit::Declined &) {
+        // It hides an adapter that has no shared receive queue.
+        quarantine.withdraw("FI_OFI_RXM_USE_SRX");
+    }
     for (uint32_t place = 0;; ++place) {
         const std::string provider(list_item(providers, place));
         try {
-            InfoList info(fi.dupinfo(&choose(*offers(fi, provider), provider, domain)), fi.freeinfo);
+            const InfoList list = offers(fi, provider);
+            const fi_info &best = choose(*list, provider, domain);
+            InfoList info(fi.dupinfo(domain.empty() ? &spread(best, local_rank) : &best), fi.freeinfo);
             if (!info) { throw std::bad_alloc(); }
             return info;
         } catch (const kit::Declined &) {
@@ -175,50 +191,15 @@ size_t locked_by_rxm() {
 
 } // namespace
 
-Quarantine::Quarantine() {
-    for (int signal = 1; signal < NSIG; ++signal) { sigaction(signal, nullptr, &handlers_[signal]); }
-    // Under ulimit -f, the provider shm then fails to make its file, and does not kill the process.
-    std::signal(SIGXFSZ, SIG_IGN);
-    // opx opens no domain without the cache, and cxi would pin a buffer for every message.
-    const bool needs_cache = exists(slingshot) || exists(omni_path);
-    for (const auto &[name, value] : library_defaults) {
-        if (needs_cache && std::string_view(name).starts_with("FI_MR_CACHE")) { continue; }
-        if (getenv(name) == nullptr && setenv(name, value, 0) == 0) { variables_.push_back(name); }
-    }
-}
-
-Quarantine::~Quarantine() {
-    for (const char *name : variables_) { unsetenv(name); }
-    for (int signal = 1; signal < NSIG; ++signal) {
-        struct sigaction now{};
-        if (sigaction(signal, nullptr, &now) == 0 && now.sa_handler != handlers_[signal].sa_handler) {
-            sigaction(signal, &handlers_[signal], nullptr);
-        }
-    }
-}
-
-std::string wanted_provider(const weft_transport_host &host, const Settings &settings) {
-    if (!settings.provider.empty()) { return std::string(settings.provider); }
-    if (host.base->requested != 0) { return {}; }
-    if ((host.scopes & WEFT_SCOPE_NETWORK) == 0) {
-        throw kit::Declined("it was not asked for, and the job has one host");
-    }
-    for (const auto &[pattern, provider] : hardware) {
-        if (exists(pattern)) { return provider; }
-    }
-    throw kit::Declined(
-        "it was not asked for, and this host has no EFA, Slingshot or Omni-Path adapter");
-}
-
-Provider::Provider(const Settings &settings, const std::string &wanted, uint32_t index)
+Provider::Provider(const Settings &settings, const std::string &wanted, uint32_t index,
+                   uint64_t local_rank, Quarantine &quarantine)
     : fi(library_for(settings, index)),
-      info(first_offer(fi, wanted, list_item(settings.domains, index))),
-      label(fmt::format("{}:{}", info->fabric_attr->prov_name, info->domain_attr->name)) {
+      info(first_offer(fi, wanted, list_item(settings.domains, index), local_rank, quarantine)),
+      label(fmt::format("{}:{}", info->fabric_attr->prov_name, info->domain_attr->name)),
+      pins_each_time_((info->domain_attr->mr_mode & (FI_MR_LOCAL | FI_MR_ALLOCATED)) != 0 &&
+                      !cache_is_on()) {
     // Not every provider checks keys, or says when it has refused one: shm does neither.
-    const bool tested = is("tcp") || is("net") || is("verbs");
-    if (settings.windows == Windows::never || (settings.windows == Windows::tested && !tested)) {
-        return;
-    }
+    if (!applies(settings.windows, is("tcp") || is("net") || is("verbs"))) { return; }
     // With atomics, ofi_rxm refuses a second registration that the cache gives the same key.
     for (const uint64_t atomics : {uint64_t{cache_is_on() ? 0 : FI_ATOMIC}, uint64_t{0}}) {
         if (InfoList wide = widened(fi, *info, FI_WRITE | FI_REMOTE_WRITE | atomics)) {
@@ -234,31 +215,36 @@ bool Provider::is(std::string_view name) const {
     return full.substr(0, full.find(';')) == name;
 }
 
+size_t Provider::locked() const {
+    return std::string_view(info->fabric_attr->prov_name) == rxm_over_verbs ? locked_by_rxm() : 0;
+}
+
 void Provider::check_memory_can_be_locked(size_t own, size_t endpoints) const {
-    if (std::string_view(info->fabric_attr->prov_name) != "verbs;ofi_rxm") { return; }
-    const size_t need = endpoints * (own + locked_by_rxm());
+    if (locked() == 0) { return; }
+    const size_t need = endpoints * (own + locked());
     // This is held to the same limit and privilege as a registration, but takes no pages.
     void *trial = mmap(nullptr, need, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
     if (trial != MAP_FAILED) {
         munmap(trial, need);
         return;
     }
-    rlimit limit{};
-    getrlimit(RLIMIT_MEMLOCK, &limit);
     throw kit::Declined(fmt::format("{}: cannot lock {} KiB under a limit of {} KiB; raise `ulimit -l`",
-                                    label, need / 1024, limit.rlim_cur / 1024));
+                                    label, need / 1024, kit::lock_limit() / 1024));
 }
 
 bool Provider::host_only() const { return stays_on_host(*info); }
 
 uint32_t Provider::protocol() const {
     // Wire formats, and shm's layout, change between releases without notice.
-    uint32_t digest = 0;
-    for (const char letter :
-         fmt::format("{} {} {} {} {}", info->fabric_attr->prov_name, fi.version(),
-                     info->ep_attr->protocol, info->ep_attr->protocol_version, info->addr_format)) {
-        digest = digest * 131 + letter;
+    std::string terms =
+        fmt::format("{} {} {} {} {}", info->fabric_attr->prov_name, fi.version(),
+                    info->ep_attr->protocol, info->ep_attr->protocol_version, info->addr_format);
+    // Slingshot carries nothing between virtual networks, and cxi joins only the first of the list.
+    if (const char *networks = getenv("SLINGSHOT_VNIS"); networks != nullptr && is("cxi")) {
+        terms += fmt::format(" {}", list_item(networks, 0));
     }
+    uint32_t digest = 0;
+    for (const char letter : terms) { digest = digest * 131 + letter; }
     return digest;
 }
 

@@ -1,17 +1,15 @@
-// Decides whether to load libfabric at all, loads it, and picks a provider's domain.
+// Loads libfabric, and picks a provider's domain.
 #pragma once
 
 #include <rdma/fabric.h>
 #include <weft/plugin/transport.h>
 
 #include <algorithm>
-#include <csignal>
 #include <memory>
 #include <string>
-#include <vector>
 #include <weft/kit/import.hpp>
 
-#include "settings.hpp"
+#include "site.hpp"
 
 namespace weft::libfabric {
 
@@ -28,25 +26,10 @@ struct Library {
     WEFT_IMPORT(library, fi_, strerror);
 };
 
-/// While this lives, libfabric and the libraries beneath it may be started. They install signal
-/// handlers, which it undoes. It also gives some of their variables safer defaults.
-class Quarantine {
-public:
-    Quarantine();
-    Quarantine(const Quarantine &) = delete;
-    ~Quarantine();
-
-private:
-    std::array<struct sigaction, NSIG> handlers_{};
-    std::vector<const char *> variables_;
-};
-
-/// The providers to try, or an empty string for any. Throws Declined if the job has no use for one.
-std::string wanted_provider(const weft_transport_host &host, const Settings &settings);
-
 struct Provider {
     /// Throws Declined if there is no domain of that index.
-    Provider(const Settings &settings, const std::string &wanted, uint32_t index);
+    Provider(const Settings &settings, const std::string &wanted, uint32_t index, uint64_t local_rank,
+             Quarantine &quarantine);
 
     /// Whether it, or the provider that it is layered over, has this name.
     [[nodiscard]] bool is(std::string_view name) const;
@@ -56,6 +39,12 @@ struct Provider {
     }
     [[nodiscard]] uint32_t protocol() const;
 
+    /// Whether to register memory is to pin it, with no cache of libfabric's in between.
+    [[nodiscard]] bool pins_each_time() const { return pins_each_time_; }
+
+    /// The bytes that it pins for each endpoint, as far as is known.
+    [[nodiscard]] size_t locked() const;
+
     /// Throws Declined unless that many endpoints fit under `ulimit -l`, each with `own` bytes of ours.
     /// If it finds out for itself, ofi_rxm refuses every send for ever, or crashes as it cleans up.
     void check_memory_can_be_locked(size_t own, size_t endpoints) const;
@@ -64,6 +53,9 @@ struct Provider {
     std::unique_ptr<fi_info, void (*)(fi_info *)> info;
     std::string label;
     bool carries_windows = false;
+
+private:
+    bool pins_each_time_;
 };
 
 } // namespace weft::libfabric

@@ -17,7 +17,7 @@ const void *Device::extension(std::string_view name) {
 void Device::query(weft_rma_info &info) {
     if (!provider_->carries_windows) {
         throw kit::Declined(provider_->label +
-                            (settings_.windows == Windows::always
+                            (settings_.windows == Where::always
                                  ? " cannot write to a peer's memory"
                                  : " is ruled out by WEFT_TRANSPORT_LIBFABRIC_WINDOWS"));
     }
@@ -51,7 +51,12 @@ bool Device::caches_registrations() {
 }
 
 weft_region *Device::grant(void *base, size_t length, weft_key &key) {
-    return open_region(base, length, FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE, key);
+    const auto range = kit::AddressRange::of(base, length);
+    Region &region = endpoint_->registrations().acquire_uncached(range, [&] {
+        return endpoint_->register_memory(base, length,
+                                          FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE);
+    });
+    return publish(region, range, key);
 }
 
 /// The way to this endpoint itself, since a provider's atomics need not be atomic with a processor's.
@@ -106,11 +111,12 @@ ssize_t Device::post_copy(const Link &link, const weft_rma_operation &wanted, co
     assert(wanted.region != nullptr || wanted.length <= buffer_size);
     if (wanted.region != nullptr) {
         local.iov_base = wanted.buffer;
-        descriptor = endpoint_->descriptor(reinterpret_cast<fid_mr *>(wanted.region));
+        descriptor = endpoint_->descriptor(wanted.region);
     } else if (wanted.kind == WEFT_RMA_WRITE) {
         std::memcpy(operation.buffer, wanted.buffer, wanted.length);
     }
-    const fi_msg_rma message{&local, &descriptor, 1, link.handle, &remote, 1, &operation, 0};
+    const fi_msg_rma message{
+        &local, endpoint_->descriptors(descriptor), 1, link.handle, &remote, 1, &operation, 0};
     return wanted.kind == WEFT_RMA_WRITE
                ? fi_writemsg(endpoint_->get(), &message, FI_COMPLETION | FI_DELIVERY_COMPLETE)
                : fi_readmsg(endpoint_->get(), &message, FI_COMPLETION);
@@ -127,7 +133,7 @@ ssize_t Device::post_atomic(const Link &link, const weft_rma_operation &wanted,
 
     const bool adds = wanted.kind == WEFT_RMA_FETCH_ADD;
     const fi_rma_ioc target{remote.addr, 1, remote.key};
-    void **descriptor = &operation.descriptor;
+    void **descriptor = endpoint_->descriptors(operation.descriptor);
     const fi_msg_atomic message{&operand,   descriptor, 1,         link.handle,
                                 &target,    1,          FI_UINT64, adds ? FI_SUM : FI_CSWAP,
                                 &operation, 0};

@@ -71,7 +71,8 @@ weft_result Device::transmit(Link &link, const Header &header, weft_bytes first,
     }
 
     const iovec piece{buffer, size};
-    const fi_msg message{&piece, &operation->descriptor, 1, link.handle, operation, 0};
+    const fi_msg message{
+        &piece, endpoint_->descriptors(operation->descriptor), 1, link.handle, operation, 0};
     const uint64_t level = confirm ? FI_TRANSMIT_COMPLETE : FI_INJECT_COMPLETE;
     if (const ssize_t error = fi_sendmsg(endpoint_->get(), &message, FI_COMPLETION | level))
         [[unlikely]] {
@@ -110,10 +111,13 @@ weft_result Device::get(Link &link, const weft_transfer &transfer) {
     if (operation == nullptr) { return refusal(link, 0); }
     operation->type = Operation::Type::get;
     operation->context = transfer.context;
-    return track(link, *operation,
-                 fi_read(endpoint_->get(), transfer.buffer, transfer.length,
-                         endpoint_->descriptor(reinterpret_cast<fid_mr *>(transfer.region)),
-                         link.handle, remote->addr, remote->key, operation));
+
+    // After a plain fi_read, opx writes no completion.
+    const iovec local{transfer.buffer, transfer.length};
+    void *descriptor = endpoint_->descriptor(transfer.region);
+    const fi_msg_rma message{
+        &local, endpoint_->descriptors(descriptor), 1, link.handle, &*remote, 1, operation, 0};
+    return track(link, *operation, fi_readmsg(endpoint_->get(), &message, FI_COMPLETION));
 }
 
 /// The peer's end of a transfer, if one can start now. A range that is not all under the key fails the
@@ -163,6 +167,7 @@ void Device::report(Link &link, const Operation &operation, weft_result result) 
         const bool full = outstanding_ >= provider_->info->tx_attr->size / 2;
         link.refused_since = full ? never : std::min(link.refused_since, Clock::now());
     } else if (error != 0) {
+        link.broken_since = std::min(link.broken_since, Clock::now());
         fail(link, provider_->fi.strerror(static_cast<int>(-error)));
     }
     if (link.state < State::failed) { return WEFT_BUSY; }
@@ -172,7 +177,10 @@ void Device::report(Link &link, const Operation &operation, weft_result result) 
 
 bool Device::progress(uint32_t flags) {
     bool active = poll();
-    if ((flags & WEFT_PROGRESS_FULL) != 0) { watch(); }
+    if ((flags & WEFT_PROGRESS_FULL) != 0) {
+        watch();
+        endpoint_->registrations().tidy();
+    }
     // Only when the queue is empty can a link's end be known to follow its last message.
     if (!chores_.empty()) [[unlikely]] {
         for (size_t turn = 0; active && turn < window && poll(); ++turn) {}
@@ -210,7 +218,10 @@ bool Device::poll() {
     }
     auto &operation = *static_cast<Operation *>(entry.op_context);
     if (operation.type == Operation::Type::receive) { return endpoint_->give_back(operation); }
-    if (Link *link = link_of(operation.link)) { fail(*link, provider_->fi.strerror(entry.err)); }
+    if (Link *link = link_of(operation.link)) {
+        link->broken_since = std::min(link->broken_since, Clock::now());
+        fail(*link, provider_->fi.strerror(entry.err));
+    }
     finished(operation, WEFT_FAILED);
 }
 
@@ -239,12 +250,17 @@ Link *Device::link_of(uint64_t token) {
 void Device::received(weft_bytes packet) {
     if (packet.size < sizeof(Header)) { return; }
     const Header header = header_of(packet);
-    if (header.kind >= Kind::hello) [[unlikely]] {
+    if (header.kind >= Kind::hello && header.kind != Kind::lost) [[unlikely]] {
         if (const auto greeting = parse_greeting(packet)) { on_greeting(*greeting); }
         return;
     }
     Link *link = link_of(header.token);
-    if (link == nullptr || link->state == State::ended || link->stranger) [[unlikely]] { return; }
+    if (link == nullptr || link->stranger) [[unlikely]] { return; }
+    if (header.kind == Kind::lost) [[unlikely]] { return fail(*link, "the peer has lost the link"); }
+    if (link->state == State::ended) [[unlikely]] {
+        if (!link->parted && link->sends == 0) { send_control(*link, Kind::lost, false); }
+        return;
+    }
     link->doom.clear();
     link->credits = std::min(link->credits + header.credits, window);
     if (header.kind >= Kind::credits) {
@@ -272,7 +288,10 @@ void Device::received(weft_bytes packet) {
 
 void Device::deliver(Link &link, weft_bytes packet) {
     ++link.next_received;
-    if (header_of(packet).kind == Kind::goodbye) { return fail(link, "the peer disconnected"); }
+    if (header_of(packet).kind == Kind::goodbye) {
+        link.parted = true;
+        return fail(link, "the peer disconnected");
+    }
     const size_t size = packet.size - sizeof(Header);
     link.owed += cost(size);
     host_.receive(link.peer, static_cast<const std::byte *>(packet.data) + sizeof(Header), size);

@@ -45,6 +45,8 @@ enum class Kind : uint16_t {
     welcome,
     ready,
     stranger,
+    // This has none.
+    lost, ///< The answer to any other on a link that has failed at this end.
 };
 
 struct Header {

@@ -34,8 +34,8 @@ std::string to_text(const Gid &gid) {
 
 std::optional<Address> parse_address(weft_bytes bytes) {
     Address address;
-    if (bytes.size != sizeof address) { return {}; }
-    std::memcpy(&address, bytes.data, sizeof address);
+    if (bytes.size != sizeof address && bytes.size != address.bytes().size) { return {}; }
+    std::memcpy(&address, bytes.data, bytes.size);
     const unsigned service_bits = address.manager == Manager::udcm ? 24 : 16;
     if (address.manager > Manager::rdmacm || address.fabric > Fabric::roce_v2 || address.prefix > 128 ||
         address.service == 0 || address.service >> service_bits != 0) {
@@ -47,6 +47,8 @@ std::optional<Address> parse_address(weft_bytes bytes) {
 const char *mismatch(const Address &a, const Address &b) {
     if (a.manager != b.manager) { return "one end connects with udcm and the other with rdmacm"; }
     if (a.fabric != b.fabric) { return "the ends differ in link layer or RoCE version"; }
+    // Release 1.0 cannot read the longer address, and both ends have to come to the same choice.
+    if ((a.sm_lid == 0) != (b.sm_lid == 0)) { return "one end has release 1.0 of openib"; }
     if (((a.pkey ^ b.pkey) & ~full_member) != 0) { return "the ends are in different partitions"; }
     if (((a.pkey | b.pkey) & full_member) == 0) {
         return "neither end is a full member of the partition";
@@ -62,9 +64,15 @@ const char *mismatch(const Address &a, const Address &b) {
     return "the ends are in different subnets, with no route between them";
 }
 
+bool seem_apart(const Address &a, const Address &b) {
+    return same_subnet(a, b) && a.sm_lid != b.sm_lid;
+}
+
 uint32_t affinity(const Address &a, const Address &b) {
     if (mismatch(a, b) != nullptr) { return 0; }
-    return same_subnet(a, b) ? 2 : 1;
+    if (!same_subnet(a, b)) { return 1; }
+    if (seem_apart(a, b)) { return 2; }
+    return a.gigabits == b.gigabits ? 4 : 3;
 }
 
 } // namespace weft::openib

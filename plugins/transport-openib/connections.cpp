@@ -40,11 +40,13 @@ Link &Device::connect(const weft_dial &dial) {
     Link &link = find_or_add(dial.name);
     link.peer = dial.peer;
     link.address = *address;
-    link.sounding.next = Clock::now() + Sounder::interval;
-    if (settings_.connect_timeout > 0s) {
-        link.give_up = Clock::now() + settings_.connect_timeout;
-        schedule(link.give_up);
+    link.dialled = Clock::now();
+    link.sounding.next = link.dialled + Sounder::interval;
+    if (settings_.connect_timeout > 0s) { link.give_up = link.dialled + settings_.connect_timeout; }
+    if (seem_apart(address_, *address)) {
+        link.give_up = std::min(link.give_up, link.dialled + settings_.silence_timeout);
     }
+    schedule(link.give_up);
     follow(link, link.wireup.want(moment()));
     return link;
 }
@@ -52,7 +54,7 @@ Link &Device::connect(const weft_dial &dial) {
 weft_result Device::disconnect(Link &link) {
     if (link.state == State::connecting) {
         link.peer = nullptr;
-        link.give_up = Wireup::never;
+        link.dialled = link.give_up = Wireup::never;
         link.sounding = {};
         follow(link, link.wireup.abandon());
         return WEFT_OK;
@@ -212,15 +214,32 @@ void Device::on_rejection(const Message &rejection, Link *link) {
     }
 }
 
+/// On InfiniBand, nothing tells a peer that does not run from one on another fabric.
+void Device::warn_of_silence(const Link &link, Clock::time_point now) {
+    if (address_.fabric != Fabric::infiniband || link.give_up != Wireup::never ||
+        now - link.dialled < Clock::duration(settings_.silence_timeout) / 3 ||
+        std::exchange(warned_of_silence_, true)) {
+        return;
+    }
+    log(WEFT_LOG_WARNING,
+        fmt::format(
+            "{} at LID {} has not answered for {} s, and the dial goes on. If this host is on "
+            "several InfiniBand fabrics, name the ports of one in WEFT_TRANSPORT_OPENIB_DEVICES",
+            describe(link.name), link.address.lid, (now - link.dialled) / 1s));
+}
+
 void Device::on_timer(Link &link, Clock::time_point now) {
     if (link.state == State::connecting && now >= link.give_up) {
-        fail(link, fmt::format("{} did not answer within {} s", to_text(link.address.gid),
-                               settings_.connect_timeout.count()));
+        fail(link,
+             fmt::format("{} did not answer within {} s{}", to_text(link.address.gid),
+                         (link.give_up - link.dialled) / 1s,
+                         seem_apart(address_, link.address) ? ", and has another subnet manager" : ""));
     } else if (link.state == State::connecting &&
                sounder_.is_cut_off(link.sounding, link.address.gid, now)) {
         fail(link, fmt::format("the network is broken: not even the kernel at {} answered within {} s",
                                to_text(link.address.gid), settings_.silence_timeout.count()));
     } else if (link.state == State::connecting) {
+        warn_of_silence(link, now);
         follow(link, now >= link.wireup.due() ? link.wireup.on_timer(moment()) : Step::none);
         schedule(link.give_up);
     } else if (link.state == State::open && now >= link.next_probe) {
@@ -252,7 +271,8 @@ void Device::follow(Link &link, Step step) {
 }
 
 void Device::add_pair(Link &link) {
-    link.pair = queues_->make_pair(by_queue_pair_.size() + retired_.size() + 1);
+    link.pair = registrations_->with_room(
+        [&] { return queues_->make_pair(by_queue_pair_.size() + retired_.size() + 1); });
     by_queue_pair_[link.pair->qp_num] = &link;
 }
 

@@ -7,13 +7,22 @@
 #include <cstring>
 
 namespace weft::openib {
+namespace {
+
+/// A queue that has grown by itself serves more senders, and not more of each.
+uint32_t window_for(const Settings &settings, const Port &port) {
+    return std::min(port.receive_depth, settings.receive_depth > 0 ? 4096 : least_receive_depth) / 4;
+}
+
+} // namespace
 
 Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info &info)
-    : host_(host), settings_(host.base->values), port_(Port::open(settings_, index)),
-      window_(std::min(settings_.receive_depth / 4, 1024U)) {
+    : host_(host), settings_(host.base->values), port_(Port::open(settings_, host.scopes, index)),
+      window_(window_for(settings_, port_)) {
     try {
         address_ = address_of(port_, settings_.manager);
         queues_.emplace(port_, settings_);
+        registrations_.emplace(*host.base, settings_.cache_size, queues_->memory().size());
         carrier_ = settings_.manager == Manager::udcm ? make_udcm(port_, settings_, *queues_, address_)
                                                       : make_rdmacm(port_, settings_, address_);
         never_block(port_.context->async_fd);
@@ -29,11 +38,12 @@ Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info
         throw kit::Declined(fmt::format("{}: {}{}", port_.label, error.what(), advice));
     }
     log(WEFT_LOG_INFO,
-        fmt::format("GID {} at index {}, LID {}, P_Key {:#06x}, MTU {}", to_text(port_.gid.gid),
-                    port_.gid.index, address_.lid, port_.pkey, 128 << port_.attributes.active_mtu));
+        fmt::format("GID {} at index {}, LID {}, P_Key {:#06x}, MTU {}, traffic class {}, {} receives",
+                    to_text(port_.gid.gid), port_.gid.index, address_.lid, port_.pkey,
+                    128 << port_.attributes.active_mtu, port_.traffic_class, port_.receive_depth));
 
     info.label = port_.label.c_str();
-    info.address = {&address_, sizeof address_};
+    info.address = address_.bytes();
     info.scopes = WEFT_SCOPE_HOST | WEFT_SCOPE_NETWORK;
     info.fd = events_->fd();
     info.max_send = buffer_size;
@@ -51,31 +61,29 @@ uint32_t Device::reach(weft_bytes a, weft_bytes b, uint32_t /*scope*/) {
 
 weft_region *Device::register_memory(const weft_memory &memory, weft_key &key) {
     if (memory.kind != WEFT_MEMORY_HOST) { throw kit::Declined("only host memory can be registered"); }
-    int access = 0;
+    int access = port_.ordering;
     if ((memory.access & WEFT_ACCESS_LOCAL_WRITE) != 0) { access |= IBV_ACCESS_LOCAL_WRITE; }
     if ((memory.access & WEFT_ACCESS_REMOTE_READ) != 0) { access |= IBV_ACCESS_REMOTE_READ; }
     // WEFT_ACCESS_REMOTE_WRITE is left out, since no peer has a `put`. Only windows can be written.
     try {
-        return pin(memory.base, memory.length, access, key);
+        Region &region = registrations_->acquire(
+            memory, [&] { return pin(queues_->domain(), memory.base, memory.length, access); });
+        return publish(region, kit::AddressRange::of(memory.base, memory.length), key);
     } catch (const kit::Declined &reason) {
         log(WEFT_LOG_INFO, fmt::format("copying instead: {}", reason.what()));
         throw;
     }
 }
 
-weft_region *Device::pin(void *base, size_t length, int access, weft_key &key) {
-    ibv_mr *region = verbs().reg_mr(&queues_->domain(), base, length, access);
-    if (region == nullptr) {
-        throw kit::Declined(errno == ENOMEM ? lock_limit_advice(length)
-                                            : fmt::format("ibv_reg_mr: {}", std::strerror(errno)));
-    }
-    const RemoteKey remote{reinterpret_cast<uintptr_t>(base), length, region->rkey};
+/// Makes the key for a part of a region.
+weft_region *Device::publish(Region &region, kit::AddressRange range, weft_key &key) {
+    const RemoteKey remote{range.begin, range.length(), region.handle->rkey};
     key.length = sizeof remote;
     std::memcpy(key.bytes, &remote, sizeof remote);
-    return reinterpret_cast<weft_region *>(region);
+    return region.for_host();
 }
 
-void Device::deregister_memory(weft_region *region) { Release()(reinterpret_cast<ibv_mr *>(region)); }
+void Device::deregister_memory(weft_region *region) { registrations_->release(Region::from(region)); }
 
 weft_result Device::arm() {
     if (unhandled_ > 0 || !held_.empty() || !failed_.empty()) { return WEFT_BUSY; }
@@ -87,6 +95,7 @@ weft_result Device::arm() {
 }
 
 bool Device::handle_events() {
+    registrations_->tidy();
     const auto ready = events_->poll();
     for (const epoll_event &event : ready) {
         const int fd = event.data.fd;

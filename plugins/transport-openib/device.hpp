@@ -29,12 +29,12 @@ public:
     weft_result arm();
 
     weft_region *register_memory(const weft_memory &memory, weft_key &key);
-    static void deregister_memory(weft_region *region);
+    void deregister_memory(weft_region *region);
 
     static const void *extension(std::string_view name);
     void query(weft_rma_info &info);
     weft_region *grant(void *base, size_t length, weft_key &key);
-    static void withdraw(weft_region *region) { deregister_memory(region); }
+    void withdraw(weft_region *region) { deregister_memory(region); }
     weft_result start(Link *link, const weft_rma_operation &operation);
 
 private:
@@ -106,6 +106,7 @@ private:
     void on_reply(const Message &reply, const Incoming &incoming);
     void on_rejection(const Message &rejection, Link *link);
     void on_ready(Link &link, weft_bytes proof);
+    void warn_of_silence(const Link &link, Clock::time_point now);
     void on_timer(Link &link, Clock::time_point now);
     void reject(Call &caller, const Message &message, Kind why) const;
     void follow(Link &link, Step step);
@@ -120,7 +121,7 @@ private:
     void remove(Link &link);
 
     // device.cpp
-    weft_region *pin(void *base, size_t length, int access, weft_key &key);
+    static weft_region *publish(Region &region, kit::AddressRange range, weft_key &key);
     bool handle_events();
     void handle_async_event();
     void fail_all(const std::string &reason);
@@ -133,6 +134,7 @@ private:
     const Port port_;
     Address address_;
     std::optional<Queues> queues_;
+    std::optional<Registrations> registrations_;
     std::unique_ptr<Carrier> carrier_;
     Sounder sounder_{port_, settings_};
     const uint32_t window_; ///< How many receive buffers one peer may fill.
@@ -151,6 +153,7 @@ private:
     std::optional<kit::Epoll> events_;
     std::optional<kit::Timer> timer_;
     std::string broken_; ///< Why the whole device has failed, if it has.
+    bool warned_of_silence_ = false;
 };
 
 } // namespace weft::openib

@@ -57,6 +57,7 @@ struct Link {
     std::unique_ptr<Call> call;
     Message sent; ///< Our request or reply.
     Sounding sounding;
+    Clock::time_point dialled = Wireup::never;
     Clock::time_point give_up = Wireup::never;
     Clock::time_point next_probe = Wireup::never;
     std::string reason; ///< Why it failed.

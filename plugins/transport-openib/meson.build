@@ -41,7 +41,7 @@ plugin = shared_module(
   'udcm.cpp',
   name_prefix: '',
   cpp_args: '-DPLUGIN_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [api, internals, headers, dependency('dl')],
+  dependencies: [api, internals, headers, dependency('dl'), dependency('threads')],
   gnu_symbol_visibility: 'inlineshidden',
   install: true,
   install_dir: api.get_variable('plugindir'),

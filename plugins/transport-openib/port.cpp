@@ -2,16 +2,15 @@
 
 #include <fmt/core.h>
 #include <glob.h>
-#include <hwloc.h>
-#include <hwloc/linux.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netinet/in.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <bit>
+#include <cstdio>
 #include <cstring>
+#include <set>
 
 #include "queues.hpp"
 
@@ -25,30 +24,28 @@ bool host_has_adapters() {
     return any;
 }
 
-struct Hwloc {
-    kit::Import library{"libhwloc.so.15"};
-    WEFT_IMPORT(library, hwloc_, bitmap_alloc);
-    WEFT_IMPORT(library, hwloc_, bitmap_free);
-    WEFT_IMPORT(library, hwloc_, bitmap_isset);
-    WEFT_IMPORT(library, hwloc_, linux_read_path_as_cpumask);
-};
+std::string sysfs_folder(const ibv_device &adapter) {
+    return fmt::format("/sys/class/infiniband/{}", adapter.name);
+}
 
-/// Asks hwloc for the adapter's CPUs alone, since a whole topology takes longer than a job's start.
-bool is_near(const ibv_device &adapter) {
-    const std::string path = fmt::format("/sys/class/infiniband/{}/device/local_cpus", adapter.name);
-    cpu_set_t mine;
-    if (access(path.c_str(), R_OK) != 0 || sched_getaffinity(0, sizeof mine, &mine) != 0) {
-        return false;
-    }
+/// Where a site has set up a lossless queue for RoCE, it tells the adapter's driver the class.
+uint8_t traffic_class_of(const Port &port) {
+    const std::string path =
+        fmt::format("{}/tc/{}/traffic_class", sysfs_folder(*port.adapter), port.number);
+    const std::unique_ptr<FILE, int (*)(FILE *)> file(fopen(path.c_str(), "re"), fclose);
+    uint8_t value = 0;
+    return port.gid.fabric == Fabric::roce_v2 && file &&
+                   fscanf(file.get(), "Global tclass=%hhu", &value) == 1
+               ? value
+               : 0;
+}
 
-    static const Hwloc hwloc;
-    const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> local(hwloc.bitmap_alloc(),
-                                                                          hwloc.bitmap_free);
-    if (!local || hwloc.linux_read_path_as_cpumask(path.c_str(), local.get()) != 0) { return false; }
-    for (unsigned cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-        if (CPU_ISSET(cpu, &mine) && hwloc.bitmap_isset(local.get(), cpu) != 0) { return true; }
-    }
-    return false;
+/// AMD's PCIe controllers reach the link's rate only if they may reorder writes.
+bool relaxes_ordering(RelaxedOrdering wanted) {
+#if defined(__x86_64__)
+    if (wanted == RelaxedOrdering::automatic) { return __builtin_cpu_is("amd"); }
+#endif
+    return wanted == RelaxedOrdering::always;
 }
 
 ibv_port_attr query_port(ibv_context *context, uint8_t number) {
@@ -102,39 +99,83 @@ void join_partition(Port &port, std::optional<uint16_t> wanted) {
     }
 }
 
-/// Gathers the usable ports, and for each of the others a reason.
+} // namespace
+
+/// The usable ports, best first, and for each of the others a reason.
 class Survey {
 public:
     explicit Survey(const Settings &settings)
-        : settings_(settings), filter_(settings.devices), partition_(parse_partition(settings.pkey)) {}
+        : filter_(settings.devices), partition_(parse_partition(settings.pkey)),
+          gid_index_(settings.gid_index) {
+        if (!host_has_adapters()) { throw kit::Declined("this host has no RDMA device"); }
+        check_memory_can_be_locked(settings);
 
+        int count = 0;
+        adapters_.reset(verbs(settings.library).get_device_list(&count));
+        if (!adapters_ || count == 0) {
+            throw kit::Declined("libibverbs can use none of this host's RDMA devices; it needs their "
+                                "providers, and access to /dev/infiniband");
+        }
+        // Before Linux 5.12, a fork could move the parent's registered pages away from the adapter.
+        if (verbs().is_fork_initialized() == IBV_FORK_DISABLED) { verbs().fork_init(); }
+
+        for (ibv_device *adapter : std::span(adapters_.get(), count)) { visit(*adapter, count > 1); }
+        if (usable_.empty()) { throw kit::Declined(fmt::format("no usable port ({})", reasons_)); }
+        rank();
+    }
+
+    [[nodiscard]] size_t ports() const { return usable_.size(); }
+
+    Port take(uint32_t index) {
+        if (index >= usable_.size()) { throw kit::Declined("there is no further port"); }
+        Port port = usable_[index];
+        // Two ports of one context would take each other's events.
+        if (!taken_.insert(port.adapter).second) {
+            ibv_context *another = verbs().open_device(port.adapter);
+            if (another == nullptr) { throw kit::Declined(port.label + " cannot be opened again"); }
+            port.context = Owned<ibv_context>(another);
+        }
+        return port;
+    }
+
+private:
     void visit(ibv_device &adapter, bool one_of_several) {
         noting(adapter.name, [&] {
             if (adapter.transport_type != IBV_TRANSPORT_IB) {
                 throw kit::Declined(fmt::format("{} is neither InfiniBand nor RoCE", adapter.name));
             }
             Port port;
+            port.adapter = &adapter;
             port.context = own(verbs().open_device(&adapter), "ibv_open_device");
             require(verbs().query_device(port.context.get(), &port.limits), "ibv_query_device");
-            port.merit.near = one_of_several && is_near(adapter);
+            port.merit.near = one_of_several && kit::is_near(sysfs_folder(adapter) + "/device");
             for (unsigned number = 1; number <= port.limits.phys_port_cnt; ++number) {
-                noting(adapter.name, [&] { usable.push_back(examine(port, adapter.name, number)); });
+                noting(adapter.name, [&] { usable_.push_back(examine(port, adapter.name, number)); });
             }
         });
     }
 
-    std::vector<Port> usable;
-    std::string reasons;
+    void rank() {
+        if (!filter_.names_ports()) {
+            uint64_t best = 0;
+            for (const Port &port : usable_) { best = std::max(best, port.merit.rate); }
+            std::erase_if(usable_,
+                          [&](const Port &port) { return is_too_slow(port.merit.rate, best); });
+        }
+        std::sort(usable_.begin(), usable_.end(), [](const Port &a, const Port &b) {
+            return better(a.merit, b.merit) ||
+                   (!better(b.merit, a.merit) && strverscmp(a.label.c_str(), b.label.c_str()) < 0);
+        });
+    }
 
-private:
     template <class Body> void noting(const char *adapter, Body body) {
-        const char *separator = reasons.empty() ? "" : "; ";
+        const char *separator = reasons_.empty() ? "" : "; ";
         try {
             body();
         } catch (const kit::Declined &reason) {
-            reasons += fmt::format("{}{}", separator, reason.what());
+            reasons_ += fmt::format("{}{}", separator, reason.what());
         } catch (const std::system_error &error) {
-            reasons += fmt::format("{}{}: {}", separator, adapter, error.what());
+            reasons_ += fmt::format("{}{}: {}", separator, adapter, error.what());
         }
     }
 
@@ -150,11 +191,11 @@ private:
             throw kit::Declined(port.label + " lacks shared receive queues or RDMA reads");
         }
         port.attributes = query_port(port.context.get(), number);
-        const auto gid = choose_gid(gid_table(port), settings_.gid_index);
+        const auto gid = choose_gid(gid_table(port), gid_index_);
         if (!gid) {
-            throw kit::Declined(settings_.gid_index < 0 ? port.label + " has no GID"
-                                                        : fmt::format("{} has no GID at index {}",
-                                                                      port.label, settings_.gid_index));
+            throw kit::Declined(gid_index_ < 0
+                                    ? port.label + " has no GID"
+                                    : fmt::format("{} has no GID at index {}", port.label, gid_index_));
         }
         port.gid = *gid;
         join_partition(port, partition_);
@@ -163,37 +204,33 @@ private:
         return port;
     }
 
-    const Settings &settings_;
     PortFilter filter_;
     std::optional<uint16_t> partition_;
+    int gid_index_;
+    Owned<ibv_device *> adapters_;
+    std::vector<Port> usable_;
+    std::string reasons_;
+    std::set<const ibv_device *> taken_; ///< A port of each has the survey's context.
 };
 
-} // namespace
+Port Port::open(const Settings &settings, uint32_t scopes, uint32_t index) {
+    // The host opens the ports one after another, and one survey serves them all.
+    static std::weak_ptr<Survey> latest;
+    std::shared_ptr<Survey> survey = index > 0 ? latest.lock() : nullptr;
+    if (!survey) { latest = survey = std::make_shared<Survey>(settings); }
 
-Port Port::open(const Settings &settings, uint32_t index) {
-    Survey survey(settings);
-    if (!host_has_adapters()) { throw kit::Declined("this host has no RDMA device"); }
-    check_memory_can_be_locked(settings);
-
-    int count = 0;
-    const Owned<ibv_device *> list(verbs().get_device_list(&count));
-    if (!list || count == 0) {
-        throw kit::Declined("libibverbs can use none of this host's RDMA devices; it needs their "
-                            "providers, and access to /dev/infiniband");
+    Port port = survey->take(index);
+    port.survey = survey;
+    port.traffic_class = settings.traffic_class < 0 ? traffic_class_of(port) : settings.traffic_class;
+    port.ordering = relaxes_ordering(settings.relaxed_ordering) ? IBV_ACCESS_RELAXED_ORDERING : 0;
+    port.receive_depth = settings.receive_depth;
+    if (port.receive_depth == 0) {
+        // A job on one host seldom uses the port at all.
+        const uint64_t limit = (scopes & WEFT_SCOPE_NETWORK) != 0 ? kit::lock_limit() : 0;
+        port.receive_depth =
+            std::min<uint32_t>(scaled_receive_depth(limit, survey->ports()), port.limits.max_srq_wr);
     }
-    // Before Linux 5.12, a fork could move the parent's registered pages away from the adapter.
-    if (verbs().is_fork_initialized() == IBV_FORK_DISABLED) { verbs().fork_init(); }
-
-    for (ibv_device *adapter : std::span(list.get(), count)) { survey.visit(*adapter, count > 1); }
-
-    std::vector<Port> &ports = survey.usable;
-    if (ports.empty()) { throw kit::Declined(fmt::format("no usable port ({})", survey.reasons)); }
-    if (index >= ports.size()) { throw kit::Declined("there is no further port"); }
-    std::sort(ports.begin(), ports.end(), [](const Port &a, const Port &b) {
-        return better(a.merit, b.merit) ||
-               (!better(b.merit, a.merit) && strverscmp(a.label.c_str(), b.label.c_str()) < 0);
-    });
-    return std::move(ports[index]);
+    return port;
 }
 
 std::string Port::trouble() const {
@@ -245,6 +282,9 @@ Address address_of(const Port &port, Manager manager) {
         for (const InterfaceAddress &local : interface_addresses()) {
             if (local.ip == address.gid) { address.prefix = local.prefix; }
         }
+    } else {
+        address.sm_lid = port.attributes.sm_lid;
+        address.gigabits = port.merit.rate / 125'000'000;
     }
     return address;
 }

@@ -10,9 +10,11 @@
 
 namespace weft::openib {
 
+class Survey;
+
 struct Port {
     /// The usable port of this rank, counting from the best. Throws Declined if there is none.
-    static Port open(const Settings &settings, uint32_t index);
+    static Port open(const Settings &settings, uint32_t scopes, uint32_t index);
 
     /// Why the port cannot carry traffic now, or an empty string.
     [[nodiscard]] std::string trouble() const;
@@ -26,6 +28,8 @@ struct Port {
                (has_atomics() ? IBV_ACCESS_REMOTE_ATOMIC : 0);
     }
 
+    std::shared_ptr<Survey> survey; ///< Kept for the further ports, while this one is open.
+    ibv_device *adapter = nullptr;
     std::shared_ptr<ibv_context> context;
     std::string label;
     uint8_t number = 0;
@@ -34,6 +38,9 @@ struct Port {
     GidEntry gid;
     uint16_t pkey = 0;
     uint16_t pkey_index = 0;
+    uint8_t traffic_class = 0;
+    uint32_t receive_depth = 0;
+    int ordering = 0; ///< The access flag for the memory of messages, if there is one.
     Merit merit;
 };
 

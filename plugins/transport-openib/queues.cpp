@@ -1,60 +1,64 @@
 #include "queues.hpp"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace weft::openib {
 namespace {
 
 constexpr uint32_t least_inline = 16; // The proof that opens a connection.
 
-rlim_t lock_limit() {
-    rlimit limit{};
-    getrlimit(RLIMIT_MEMLOCK, &limit);
-    return limit.rlim_cur;
-}
-
-size_t pool_size(const Settings &settings) {
-    return size_t{buffer_size} * (settings.receive_depth + settings.send_buffers);
+size_t pool_size(uint32_t receive_depth, const Settings &settings) {
+    return size_t{buffer_size} * (receive_depth + settings.send_buffers);
 }
 
 } // namespace
 
 void check_memory_can_be_locked(const Settings &settings) {
-    if (geteuid() != 0 && lock_limit() <= 32768) {
-        throw kit::Declined(lock_limit_advice(pool_size(settings)));
+    if (geteuid() != 0 && kit::lock_limit() <= 32768) {
+        const uint32_t depth =
+            settings.receive_depth > 0 ? settings.receive_depth : least_receive_depth;
+        throw kit::Declined(lock_limit_advice(pool_size(depth, settings)));
     }
 }
 
 std::string lock_limit_advice(size_t need) {
     const size_t kib = (need + 1023) / 1024;
-    if (lock_limit() == RLIM_INFINITY) { return fmt::format("no memory to lock {} KiB more", kib); }
+    if (kit::lock_limit() == RLIM_INFINITY) {
+        return fmt::format("no memory to lock {} KiB more", kib);
+    }
     return fmt::format("cannot lock {} KiB more under a limit of {} KiB; raise `ulimit -l` (memlock in "
                        "limits.conf, or LimitMEMLOCK for the daemon that starts ranks)",
-                       kib, lock_limit() / 1024);
+                       kib, kit::lock_limit() / 1024);
 }
 
-Pinned::Pinned(ibv_pd &domain, size_t size) : memory_(nullptr, Unmap{size}) {
+Owned<ibv_mr> pin(ibv_pd &domain, void *base, size_t length, int access) {
+    // Only this form takes optional flags, and drops those that the kernel lacks.
+    Owned<ibv_mr> region(
+        verbs().reg_mr_iova2(&domain, base, length, reinterpret_cast<uintptr_t>(base), access));
+    if (region) { return region; }
+    if (errno == ENOMEM) { throw kit::NoRoom(lock_limit_advice(length)); }
+    throw kit::Declined(fmt::format("ibv_reg_mr: {}", std::strerror(errno)));
+}
+
+Pinned::Pinned(ibv_pd &domain, size_t size, int ordering) : memory_(nullptr, Unmap{size}) {
     void *memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     require(memory == MAP_FAILED ? errno : 0, "mmap");
     memory_.reset(static_cast<std::byte *>(memory));
     // A child has no use for it, and a fork would have to copy pinned pages at once.
     madvise(memory, size, MADV_DONTFORK);
-
-    ibv_mr *region = verbs().reg_mr(&domain, memory, size, IBV_ACCESS_LOCAL_WRITE);
-    if (region == nullptr && errno == ENOMEM) { throw kit::Declined(lock_limit_advice(size)); }
-    region_ = own(region, "ibv_reg_mr");
+    region_ = pin(domain, memory, size, IBV_ACCESS_LOCAL_WRITE | ordering);
 }
 
 Queues::Queues(const Port &port, const Settings &settings)
     : port_(port), settings_(settings),
       domain_(own(verbs().alloc_pd(port.context.get()), "ibv_alloc_pd")),
-      memory_(*domain_, pool_size(settings)),
+      memory_(*domain_, pool_size(port.receive_depth, settings), port.ordering),
       channel_(own(verbs().create_comp_channel(port.context.get()), "ibv_create_comp_channel")),
-      receives_(settings.receive_depth) {
-    if (std::cmp_greater(settings.receive_depth, port.limits.max_srq_wr) ||
+      receives_(port.receive_depth) {
+    if (std::cmp_greater(port.receive_depth, port.limits.max_srq_wr) ||
         std::cmp_greater(settings.send_depth + control_depth, port.limits.max_qp_wr) ||
         std::cmp_greater(completions_needed(1), port.limits.max_cqe)) {
         throw kit::Declined(fmt::format(
@@ -75,7 +79,7 @@ Queues::Queues(const Port &port, const Settings &settings)
     if (verbs().resize_cq(completions_.get(), entries(4)) != 0) { completions_ = create(1024); }
 
     ibv_srq_init_attr shared{};
-    shared.attr.max_wr = settings.receive_depth;
+    shared.attr.max_wr = port.receive_depth;
     shared.attr.max_sge = 1;
     shared_ = own(verbs().create_srq(domain_.get(), &shared), "ibv_create_srq");
     for (uint64_t index = 0; index < receives_.size(); ++index) {
@@ -86,14 +90,13 @@ Queues::Queues(const Port &port, const Settings &settings)
     }
     require(repost(), "ibv_post_srq_recv");
     for (uint32_t index = 0; index < settings.send_buffers; ++index) {
-        send_buffers.push_back(buffer(settings.receive_depth + index));
+        send_buffers.push_back(buffer(port.receive_depth + index));
     }
 }
 
 /// Unsignalled sends count too: they all complete if their queue pair fails.
 size_t Queues::completions_needed(size_t pairs) const {
-    return settings_.receive_depth + 2 * datagram_depth +
-           pairs * (settings_.send_depth + control_depth);
+    return port_.receive_depth + 2 * datagram_depth + pairs * (settings_.send_depth + control_depth);
 }
 
 uint8_t Queues::reads_served() const { return std::min(port_.limits.max_qp_rd_atom, 16); }
@@ -110,17 +113,21 @@ Owned<ibv_qp> Queues::make_pair(size_t count) {
     wanted.send_cq = wanted.recv_cq = completions_.get();
     wanted.srq = shared_.get();
     ibv_qp *made = nullptr;
-    // No verb tells how much an adapter can send inline, short of trying.
+    // No verb tells how much an adapter can send inline, short of trying. Some fail, and hns gives
+    // less.
     for (uint32_t size = inline_size_;; size /= 2) {
         wanted.cap = {settings_.send_depth + control_depth, 0, 2, 0, size};
         made = verbs().create_qp(domain_.get(), &wanted);
-        if (made != nullptr) { inline_size_ = size; }
-        if (made != nullptr || size == least_inline) { break; }
+        if (made != nullptr) { inline_size_ = std::min(size, wanted.cap.max_inline_data); }
+        if (made != nullptr || size / 2 < least_inline) { break; }
     }
     if (made == nullptr && errno == ENOMEM) {
-        throw std::runtime_error("ibv_create_qp: " + lock_limit_advice(wanted.cap.max_send_wr * 512));
+        throw kit::NoRoom("ibv_create_qp: " + lock_limit_advice(wanted.cap.max_send_wr * 512));
     }
     Owned<ibv_qp> pair = own(made, "ibv_create_qp");
+    if (inline_size_ < least_inline) {
+        throw std::runtime_error(fmt::format("the adapter cannot send {} bytes inline", least_inline));
+    }
 
     // This alone opens no memory: each region grants its own access besides.
     ibv_qp_attr init{};

@@ -9,9 +9,6 @@
 
 namespace weft::openib {
 
-/// 8 KiB of the user's, and room for the host's header.
-inline constexpr uint32_t buffer_size = 8192 + 128;
-
 /// The top bits of a work request's id say whose it is, since a failed completion has no opcode.
 inline constexpr uint64_t receive_id = uint64_t{1} << 63;
 inline constexpr uint64_t datagram_id = uint64_t{1} << 62;
@@ -22,12 +19,16 @@ void check_memory_can_be_locked(const Settings &settings);
 /// The limit, the need and the remedy, in words.
 std::string lock_limit_advice(size_t need);
 
+/// Registers memory. Throws Declined, or NoRoom.
+Owned<ibv_mr> pin(ibv_pd &domain, void *base, size_t length, int access);
+
 /// Anonymous memory, registered for local use.
 class Pinned {
 public:
-    Pinned(ibv_pd &domain, size_t size);
+    Pinned(ibv_pd &domain, size_t size, int ordering = 0);
 
     [[nodiscard]] std::byte *data() const { return memory_.get(); }
+    [[nodiscard]] size_t size() const { return memory_.get_deleter().size; }
     [[nodiscard]] ibv_sge piece(const std::byte *start, size_t length) const {
         return {reinterpret_cast<uintptr_t>(start), static_cast<uint32_t>(length), region_->lkey};
     }

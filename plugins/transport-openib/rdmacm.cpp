@@ -88,7 +88,7 @@ private:
 class Rdmacm final : public Carrier {
 public:
     Rdmacm(const Port &port, const Settings &settings, Address &address)
-        : settings_(settings), channel_(make_channel()) {
+        : settings_(settings), traffic_class_(port.traffic_class), channel_(make_channel()) {
         // A RoCE GID is an IP address. An InfiniBand port has those of its IPoIB interfaces.
         std::vector<InterfaceAddress> candidates = interface_addresses();
         std::erase_if(candidates, [&](const InterfaceAddress &local) {
@@ -106,7 +106,7 @@ public:
 
     std::unique_ptr<Call> call(const Address &peer) override {
         CmaOwned<rdma_cm_id> id =
-            start_call(*channel_, settings_.traffic_class, {local_.ip, 0, local_.interface},
+            start_call(*channel_, traffic_class_, {local_.ip, 0, local_.interface},
                        SocketAddress(peer.gid, peer.service, local_.interface));
         return std::make_unique<CmCall>(std::move(id), settings_, true);
     }
@@ -183,7 +183,7 @@ private:
 
     /// Binding tells which port and partition an address belongs to.
     bool bind(const InterfaceAddress &local, const Port &port) {
-        listener_ = make_id(*channel_, settings_.traffic_class);
+        listener_ = make_id(*channel_, traffic_class_);
         local_ = local;
         SocketAddress address(local.ip, 0, local.interface);
         if (cma().bind_addr(listener_.get(), &address.any) != 0 || listener_->verbs == nullptr) {
@@ -196,6 +196,7 @@ private:
     }
 
     const Settings &settings_;
+    const uint8_t traffic_class_;
     CmaOwned<rdma_event_channel> channel_;
     CmaOwned<rdma_cm_id> listener_;
     InterfaceAddress local_{};

@@ -47,8 +47,13 @@ void Device::query(weft_rma_info &info) {
     }
 }
 
+/// Never with relaxed ordering, under which a put could be overtaken by what tells of it.
 weft_region *Device::grant(void *base, size_t length, weft_key &key) {
-    return pin(base, length, IBV_ACCESS_LOCAL_WRITE | port_.remote_access(), key);
+    const auto range = kit::AddressRange::of(base, length);
+    Region &region = registrations_->acquire_uncached(range, [&] {
+        return pin(queues_->domain(), base, length, IBV_ACCESS_LOCAL_WRITE | port_.remote_access());
+    });
+    return publish(region, range, key);
 }
 
 /// A queue pair that is connected to itself, since few adapters' atomics are atomic with a processor's.

@@ -54,7 +54,7 @@ std::optional<size_t> PortFilter::place(std::string_view adapter, unsigned port)
         return listed.adapter == adapter && (listed.port == 0 || listed.port == port);
     });
     const bool listed = entry != entries_.end();
-    if (!excludes_ && !entries_.empty()) {
+    if (names_ports()) {
         return listed ? std::optional<size_t>(entry - entries_.begin()) : std::nullopt;
     }
     // Omni-Path emulates verbs in its driver; libfabric drives it natively.
@@ -100,6 +100,12 @@ uint64_t link_rate(unsigned width, unsigned speed) {
 
 bool better(const Merit &a, const Merit &b) {
     return std::tuple(b.place, a.near, a.rate) > std::tuple(a.place, b.near, b.rate);
+}
+
+uint32_t scaled_receive_depth(uint64_t lock_limit, size_t ports) {
+    // Every rank of a host pays this, so it is bounded even if the limit is not.
+    const uint64_t for_all = std::min<uint64_t>(lock_limit / 4, 32 << 20);
+    return std::clamp<uint64_t>(for_all / ports / buffer_size, least_receive_depth, 2048);
 }
 
 } // namespace weft::openib

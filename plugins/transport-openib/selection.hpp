@@ -17,6 +17,9 @@ public:
     /// The port's place in the user's order, or nothing if it is not to be used.
     [[nodiscard]] std::optional<size_t> place(std::string_view adapter, unsigned port) const;
 
+    /// Whether the user has listed the ports to use.
+    [[nodiscard]] bool names_ports() const { return !excludes_ && !entries_.empty(); }
+
 private:
     struct Entry {
         std::string adapter;
@@ -49,5 +52,15 @@ struct Merit {
 };
 
 bool better(const Merit &a, const Merit &b);
+
+/// Such a port is likely for management, and would slow every message that took it. 0 is no known rate.
+constexpr bool is_too_slow(uint64_t rate, uint64_t best) { return rate > 0 && rate < best / 4; }
+
+/// 8 KiB of the user's, and room for the host's header.
+inline constexpr uint32_t buffer_size = 8192 + 128;
+inline constexpr uint32_t least_receive_depth = 256;
+
+/// The buffers of each port's receive queue, unless the user says: more as `ulimit -l` allows.
+uint32_t scaled_receive_depth(uint64_t lock_limit, size_t ports);
 
 } // namespace weft::openib

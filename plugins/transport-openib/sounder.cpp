@@ -21,9 +21,8 @@ bool Sounder::is_cut_off(Sounding &sounding, const Gid &peer, Clock::time_point 
 
 void Sounder::ask(Sounding &sounding, const Gid &peer) {
     if (!channel_) { channel_ = make_channel(); }
-    sounding.id =
-        start_call(*channel_, settings_.traffic_class, {port_.gid.gid, 0, port_.gid.interface},
-                   {peer, discard_port, port_.gid.interface});
+    sounding.id = start_call(*channel_, port_.traffic_class, {port_.gid.gid, 0, port_.gid.interface},
+                             {peer, discard_port, port_.gid.interface});
     sounding.id->context = &sounding;
 }
 

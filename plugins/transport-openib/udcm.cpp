@@ -133,7 +133,7 @@ void Udcm::localize(ibv_ah_attr &path) const {
     path.port_num = port_.number;
     path.sl = settings_.service_level;
     path.grh.sgid_index = port_.gid.index;
-    path.grh.traffic_class = settings_.traffic_class;
+    path.grh.traffic_class = port_.traffic_class;
     path.grh.hop_limit = 255;
 }
 

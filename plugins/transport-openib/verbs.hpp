@@ -10,11 +10,14 @@
 #include <system_error>
 #include <weft/kit/fd.hpp>
 #include <weft/kit/import.hpp>
+#include <weft/kit/registrations.hpp>
 
 namespace weft::openib {
 
 struct Verbs {
-    kit::Import library{"libibverbs.so.1"};
+    explicit Verbs(const char *file) : library(file) {}
+
+    kit::Import library;
     WEFT_IMPORT(library, ibv_, get_device_list);
     WEFT_IMPORT(library, ibv_, free_device_list);
     WEFT_IMPORT(library, ibv_, open_device);
@@ -27,7 +30,7 @@ struct Verbs {
     WEFT_IMPORT(library, ibv_, fork_init);
     WEFT_IMPORT(library, ibv_, alloc_pd);
     WEFT_IMPORT(library, ibv_, dealloc_pd);
-    WEFT_IMPORT(library, ibv_, reg_mr);
+    WEFT_IMPORT(library, ibv_, reg_mr_iova2);
     WEFT_IMPORT(library, ibv_, dereg_mr);
     WEFT_IMPORT(library, ibv_, create_comp_channel);
     WEFT_IMPORT(library, ibv_, destroy_comp_channel);
@@ -51,8 +54,9 @@ struct Verbs {
     WEFT_IMPORT(library, ibv_, wc_status_str);
 };
 
-inline const Verbs &verbs() {
-    static const Verbs loaded;
+/// The first call names the file.
+inline const Verbs &verbs(const char *file = nullptr) {
+    static const Verbs loaded(file);
     return loaded;
 }
 
@@ -69,6 +73,9 @@ struct Release {
 };
 
 template <class Object> using Owned = std::unique_ptr<Object, Release>;
+
+using Registrations = kit::Registrations<Owned<ibv_mr>>;
+using Region = Registrations::Region;
 
 /// For a verb that returns an object, or null with errno set.
 template <class Object> Owned<Object> own(Object *object, const char *what) {
@@ -91,9 +98,9 @@ inline ibv_sge unregistered(weft_bytes bytes) {
     return {reinterpret_cast<uintptr_t>(bytes.data), static_cast<uint32_t>(bytes.size), 0};
 }
 
-inline ibv_sge registered(weft_bytes bytes, const weft_region *region) {
+inline ibv_sge registered(weft_bytes bytes, weft_region *region) {
     return {reinterpret_cast<uintptr_t>(bytes.data), static_cast<uint32_t>(bytes.size),
-            reinterpret_cast<const ibv_mr *>(region)->lkey};
+            Region::from(region).handle->lkey};
 }
 
 inline void never_block(int fd) { kit::check(fcntl(fd, F_SETFL, O_NONBLOCK), "fcntl"); }

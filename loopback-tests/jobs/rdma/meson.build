@@ -2,11 +2,26 @@ executable('scenario', 'scenario.c', dependencies: [weft, dependency('dl')])
 
 if plugins.has_key('transport-openib') and plugins.has_key('transport-libfabric')
   executable('stranger', 'stranger.c', dependencies: dependency('libibverbs'), c_args: '-D_GNU_SOURCE')
+  executable('relink', 'relink.cpp', dependencies: [plugin_headers, dependency('dl')], override_options: test_options)
+
+  # The plugin finds what strict_verbs does not define in the real library, which that is linked with.
+  foreach name, real : {
+    'verbs': dependency('libibverbs'),
+    'fabric': dependency('libfabric').partial_dependency(compile_args: true),
+  }
+    shared_module(
+      'strict_' + name,
+      'strict' / name + '.cpp',
+      name_prefix: '',
+      dependencies: [real, dependency('dl')],
+      override_options: test_options,
+    )
+  endforeach
 
   test(
     'rdma-host',
     pytest,
-    args: files('test_host.py'),
+    args: files('test_host.py', 'test_providers.py'),
     env: test_env,
     suite: ['rdma', 'outside'],
     timeout: 600,
@@ -19,7 +34,7 @@ if plugins.has_key('transport-openib') and plugins.has_key('transport-libfabric'
     args: files('test_guest.py'),
     env: test_env,
     suite: ['rdma', 'outside'],
-    timeout: 1000,
+    timeout: 1200,
     is_parallel: false,
   )
 endif

@@ -2,6 +2,8 @@
  * Rank 0 ends by printing the transport that it used to rank 1, and the libraries that are loaded. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -87,13 +89,25 @@ static long pinned_kib(void) {
     return kib;
 }
 
-/* Weft's own memory stays registered until it is freed, and other memory only for its transfer. */
+/* Waits for a turn of progress to let go of what the program no longer has. */
+static void await_pinned(long kib) {
+    for (int turn = 0; turn < 3000 && pinned_kib() != kib; ++turn) {
+        int found = 0;
+        OK(weft_probe(world, 1 - rank, 1, &found, NULL, NULL));
+        usleep(10000);
+    }
+    REQUIRE(pinned_kib() == kib);
+}
+
+/* Weft's own memory stays registered until it is freed, and other memory until it is unmapped. */
 static void pinning(void) {
     void *ordinary = map(NULL, MIB / 2);
     pass(ordinary, 8, 1);
     const long before = pinned_kib();
     pass(ordinary, MIB / 2, 2);
-    REQUIRE(pinned_kib() == before);
+    REQUIRE(pinned_kib() == before + 512);
+    munmap(ordinary, MIB / 2);
+    await_pinned(before);
 
     void *kept = NULL;
     OK(weft_alloc(MIB / 2, &kept));
@@ -103,19 +117,77 @@ static void pinning(void) {
     REQUIRE(pinned_kib() == before);
 }
 
+/* More buffers than fit under `ulimit -l`, and then a window that needs the room of those kept. */
+static void crowded(void) {
+    for (uint64_t round = 0; round < 12; ++round) { pass(map(NULL, MIB / 4), MIB / 4, round); }
+    const long before = pinned_kib();
+    weft_window *window = NULL;
+    OK(weft_window_create(world, map(NULL, 3 * MIB / 2), 3 * MIB / 2, &window));
+    printf("pinned %ld KiB, and %ld with the window\n", before, pinned_kib());
+    OK(weft_window_free(window));
+}
+
+/* The whole of one buffer a thousand times, and then a part of it. */
+static void thousand(void) {
+    enum { bytes = 70000 };
+    uint64_t *buffer = calloc(1, bytes);
+    for (uint64_t round = 0; round < 1000; ++round) {
+        if (rank == 0) { buffer[round] = round; }
+        OK(rank == 0 ? weft_send(world, 1, 0, buffer, bytes)
+                     : weft_recv(world, 0, 0, buffer, bytes, NULL));
+        REQUIRE(buffer[round] == round);
+    }
+    pass(buffer + 100, bytes - 1000, 1);
+    free(buffer);
+}
+
+/* Each way to put other pages at an address, at both ends. An adapter would go on with the old ones. */
 static void remap(void) {
-    void *buffer = map(NULL, MIB / 4);
-    for (uint64_t round = 1; round <= 3; ++round) {
-        pass(buffer, MIB / 4, round);
-        munmap(buffer, MIB / 4);
-        map(buffer, MIB / 4);
+    enum { bytes = MIB / 8 };
+    const int anonymous = MAP_PRIVATE | MAP_ANONYMOUS;
+    const int moving = MREMAP_MAYMOVE | MREMAP_FIXED;
+    uint64_t round = 0;
+    char *buffer = map(NULL, bytes);
+    pass(buffer, bytes, ++round);
+
+    munmap(buffer, bytes);
+    pass(map(buffer, bytes), bytes, ++round);
+    REQUIRE(mmap(buffer + 4096, 4096, PROT_READ | PROT_WRITE, anonymous | MAP_FIXED, -1, 0) !=
+            MAP_FAILED);
+    pass(buffer, bytes, ++round);
+    REQUIRE(mremap(map(NULL, bytes), bytes, bytes, moving, buffer) == buffer);
+    pass(buffer, bytes, ++round);
+    REQUIRE(mremap(buffer, bytes, bytes, moving, map(NULL, bytes)) != MAP_FAILED);
+    pass(map(buffer, bytes), bytes, ++round);
+    REQUIRE(madvise(buffer + bytes - 4096, 4096, MADV_DONTNEED) == 0);
+    pass(buffer, bytes, ++round);
+
+    /* No event tells of this one. */
+    const int file = memfd_create("buffer", 0);
+    REQUIRE(ftruncate(file, bytes) == 0);
+    REQUIRE(mmap(buffer, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == buffer);
+    pass(buffer, bytes, ++round);
+    REQUIRE(fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, bytes) == 0);
+    pass(buffer, bytes, ++round);
+    close(file);
+}
+
+static void shrink_heap(void) {
+    enum { bytes = MIB / 8 };
+    /* With this much in hand, malloc does not move the break meanwhile. */
+    mallopt(M_MMAP_THRESHOLD, 16 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 64 * MIB);
+    void *volatile reserve = malloc(8 * MIB);
+    free(reserve);
+    for (uint64_t round = 1; round <= 2; ++round) {
+        char *buffer = sbrk(bytes);
+        pass(buffer, bytes, round);
+        REQUIRE(sbrk(-bytes) == buffer + bytes);
     }
 }
 
 /* The child lives on while the parent writes to pages that they share and the adapter knows. */
-static void forking(void) {
-    void *buffer = NULL;
-    OK(weft_alloc(MIB / 4, &buffer));
+static void fork_with(void *buffer) {
     pass(buffer, MIB / 4, 1);
     int gate[2];
     REQUIRE(pipe(gate) == 0);
@@ -124,7 +196,9 @@ static void forking(void) {
     if (child == 0) {
         char byte = 0;
         close(gate[1]);
-        _exit((int)read(gate[0], &byte, 1));
+        const int status = (int)read(gate[0], &byte, 1);
+        if (rank <= 1) { verify(buffer, MIB / 4, 1); }
+        _exit(status);
     }
     pass(buffer, MIB / 4, 2);
     close(gate[1]);
@@ -133,7 +207,32 @@ static void forking(void) {
     REQUIRE(waitpid(child, &status, 0) == child && status == 0);
     pass(buffer, MIB / 4, 3);
     pass(buffer, 4000, 4);
+}
+
+static void forking(void) {
+    void *buffer = NULL;
+    OK(weft_alloc(MIB / 4, &buffer));
+    fork_with(buffer);
     OK(weft_free(buffer));
+    buffer = malloc(MIB / 4);
+    fork_with(buffer);
+    free(buffer);
+}
+
+/* Rank 0 makes no call until all that rank 1 sends has left, which the file $SENT shows. */
+static void burst(void) {
+    const char *sent = getenv("SENT");
+    REQUIRE(sent != NULL);
+    for (int turn = 0; rank == 0 && access(sent, F_OK) != 0; ++turn) {
+        REQUIRE(turn < 5000 && usleep(10000) == 0);
+    }
+    for (int i = 0; i < 160; ++i) {
+        int number = i;
+        OK(rank == 1 ? weft_send(world, 0, 0, &number, sizeof number)
+                     : weft_recv(world, 1, 0, &number, sizeof number, NULL));
+        REQUIRE(number == i);
+    }
+    if (rank == 1) { close(creat(sent, 0600)); }
 }
 
 /* All flood rank 0 while it computes, for longer than the tests let an adapter retry. */
@@ -278,7 +377,11 @@ static void run(const char *name) {
     } all[] = {{"exchange", exchange},
                {"large", large},
                {"pinning", pinning},
+               {"crowded", crowded},
+               {"thousand", thousand},
                {"remap", remap},
+               {"brk", shrink_heap},
+               {"burst", burst},
                {"fork", forking},
                {"slow-receiver", slow_receiver},
                {"dead-link", dead_link},

@@ -17,6 +17,7 @@ from harness import BUILD, PLUGINS, RIGS, as_builder, need, need_program, peer, 
 PRELUDE = r"""
 export WEFT_TRANSPORT=self,openib FI_UNIVERSE_SIZE=16
 export WEFT_TRANSPORT_OPENIB_ACK_TIMEOUT=16 # Two seconds of retries.
+export WEFT_TRANSPORT_OPENIB_RECEIVE_DEPTH=256 # An emulator takes long to pin more.
 O=WEFT_TRANSPORT_OPENIB F=WEFT_TRANSPORT_LIBFABRIC
 mount --bind /dev/null /proc/kallsyms # libfabric reads it twice, in search of GPU drivers.
 
@@ -40,6 +41,13 @@ pestered() { # COMMAND visits rank 0, whose pid is $PPID, before the ranks first
 conform() { # Each rule starts processes, so libfabric gets fewer providers to probe and buffers to pin.
     FI_PROVIDER=verbs,ofi_rxm FI_OFI_RXM_MSG_RX_SIZE=128 \
         weft-conform --json --timeout 12 "${@:2}" "$PLUGINS/weft_transport_$1.so"
+}
+strict() { export ${O}_LIBRARY=$STRICT_VERBS STRICT_ADAPTERS="$*"; }
+unlike() { # Two hosts that have these strict adapters.
+    strict
+    weftrun --timeout 100 --oversubscribe \
+        -n 1 env WEFT_HOST_ID=a STRICT_ADAPTERS="$1" "$SCENARIO" "${@:3}" : \
+        -n 1 env WEFT_HOST_ID=b STRICT_ADAPTERS="$2" "$SCENARIO" "${@:3}"
 }
 filter() { nft "table inet t { chain i { type filter hook input priority 0; $*; }; }"; }
 DATAGRAMS='udp dport 4791 @th,64,8 0x64 @th,104,24 != 1'
@@ -90,15 +98,19 @@ def results(request):
         "PLUGINS": PLUGINS,
         "SCENARIO": program("jobs/rdma/scenario"),
         "STRANGER": program("jobs/rdma/stranger"),
+        "RELINK": program("jobs/rdma/relink"),
+        "STRICT_VERBS": program("jobs/rdma/strict_verbs.so"),
         "PUPPET": program("jobs/faults/puppet"),
         "THREE_JOBS": program("jobs/spawn/three_jobs"),
         "NEWER": peer("libfabric") / "lib/libfabric.so.1",
-        "RDMA_VM_TIMEOUT": 900,
+        "RDMA_VM_TIMEOUT": 1100,
         "RDMA_VM_LOG": folder / "kernel.log",
     }
     # The guest sees the host's /tmp only through the current directory, which is slower to read.
     directory = BUILD if BUILD.is_relative_to("/tmp") else folder
-    boot = run(RIGS / "rdma-vm", "bash", "-c", script, env=env, cwd=directory, status=None, timeout=950)
+    boot = run(
+        RIGS / "rdma-vm", "bash", "-c", script, env=env, cwd=directory, status=None, timeout=1150
+    )
     (folder / "times").write_text(boot.stdout)
     return folder, boot
 
@@ -164,8 +176,8 @@ def test_libfabric_2_conforms_on_verbs(guest):
 # ---- Jobs ----
 
 
-@in_guest("export ${O}_DEVICES=rxe0; job 2 exchange pinning remap fork large")
-def test_messages_survive_remapping_and_fork_and_pin_only_what_they_must(guest):
+@in_guest("export ${O}_DEVICES=rxe0; job 2 exchange pinning remap brk fork large")
+def test_messages_survive_remapping_and_fork_and_pin_only_what_is_still_mapped(guest):
     assert guest.out == "over openib\nloaded libibverbs.so.1\n"
 
 
@@ -180,9 +192,11 @@ def test_a_job_runs_over_rdmacm(guest):
     assert "over openib" in guest.out and "loaded librdmacm" in guest.out
 
 
-@in_guest("export WEFT_TRANSPORT=libfabric ${F}_PROVIDER=verbs; job 2 exchange remap fork")
+@in_guest("""export WEFT_TRANSPORT=libfabric ${F}_PROVIDER=verbs WEFT_LOG=libfabric=debug
+    job 2 pinning exchange remap brk fork""")
 def test_a_job_runs_over_libfabric_on_verbs(guest):
     assert "over libfabric" in guest.out
+    assert "instead of registering" not in guest.err
 
 
 @in_guest("packets; job 2 large; packets")
@@ -220,6 +234,70 @@ def test_the_smaller_mtu_and_the_chosen_gid_and_traffic_class_are_used(guest):
     WEFT_LOG=openib=info taskset 2 "$SCENARIO" 2>&1 | grep -om1 "rxe.:1: GID [^ ]*"'""")
 def test_the_nearest_device_comes_first_with_its_routable_gid(guest):
     assert guest.out == "rxe0:1: GID 192.0.2.1\nrxe1:1: GID 192.0.2.2\n"
+
+
+# ---- Hardware, as the strict library plays it ----
+
+
+def noted(guest, event, rank=0):
+    return re.findall(rf"^strict {rank}: {event} (.*)$", guest.err, re.M)
+
+
+@in_guest("""strict mlx5_0,200,1,1; export STRICT_INLINE=32 ${O}_RELAXED_ORDERING=always
+    job 2 thousand exchange window""")
+def test_infiniband_with_little_inline_data_registers_a_buffer_once_for_a_thousand_sends(guest):
+    assert "over openib" in guest.out
+    for rank in [0, 1]:
+        assert noted(guest, "register 70000", rank) == ["relaxed"]
+        assert noted(guest, "register 69000", rank) == []
+        assert noted(guest, "register 524288", rank) == ["in order"]  # The window.
+
+
+@in_guest("unlike 'compute,200,1,1 storage,200,2,7' 'archive,200,2,7 compute,200,1,1' large")
+def test_ports_pair_within_their_fabric_although_both_have_the_default_prefix(guest):
+    assert "over openib" in guest.out
+    assert set(noted(guest, "connect")) == {"compute class 0", "storage class 0"}
+    assert "has not answered" not in guest.err
+
+
+@in_guest("""export WEFT_TRANSPORT=openib,tcp ${O}_SILENCE_TIMEOUT=1
+    unlike mlx5_0,200,1,1 mlx5_0,200,2,7 brk""")
+def test_a_dial_to_a_port_with_another_subnet_manager_gives_way_to_the_next_transport(guest):
+    assert "over tcp" in guest.out
+    assert "did not answer within 1 s, and has another subnet manager" in guest.err
+
+
+@in_guest("""strict; export ${O}_SILENCE_TIMEOUT=1
+    weftrun --oversubscribe -n 1 env STRICT_ADAPTERS=mlx5_0,200,1,1 "$SCENARIO" brk : \
+        -n 1 env STRICT_ADAPTERS=mlx5_0,200,2,1 "$SCENARIO" brk 2>/tmp/silence &
+    for _ in $(seq 300); do ! grep -q answered /tmp/silence || break; sleep 0.2; done
+    kill $!; wait; cat /tmp/silence""")
+def test_a_dial_into_a_fabric_that_looks_the_same_warns_with_the_remedy(guest):
+    assert re.search(r"rank 1 .* has not answered .* WEFT_TRANSPORT_OPENIB_DEVICES", guest.out)
+
+
+@in_guest(r"""strict management,25 mlx5_{0..7},200; unset ${O}_RECEIVE_DEPTH
+    unshare --mount bash -ec 'real=$(realpath /sys/class/infiniband/rxe0)
+    mount -t tmpfs tmpfs /sys/class/infiniband; cd /sys/class/infiniband; ln -s "$real" .
+    mkdir -p management/device mlx5_0/tc/1; echo 3 >management/device/local_cpus
+    echo Global tclass=106 >mlx5_0/tc/1/traffic_class
+    WEFT_LOG=openib=info job 2 brk'""")
+def test_adapters_are_opened_once_and_a_near_slow_one_is_passed_over(guest):
+    assert noted(guest, "open") == ["management"] + [f"mlx5_{i}" for i in range(8)]
+    assert len(noted(guest, "receives")) == 8
+    assert noted(guest, "connect") == ["mlx5_0 class 106"]
+
+
+@in_guest("unset ${O}_RECEIVE_DEPTH; unlike mlx5_0,200,1,1 mlx5_0,200,1,1 counters")
+def test_the_receive_queue_of_an_infiniband_job_across_hosts_grows_with_the_lock_limit(guest):
+    assert noted(guest, "receives") == ["2048"]
+
+
+@in_guest("export ${O}_DEVICES=rxe0 WEFT_LOG=openib=info; unprivileged 5120 job 2 crowded")
+def test_the_cache_stays_under_the_lock_limit_and_gives_way_to_a_window(guest):
+    assert "cannot lock" not in guest.err
+    before, after = map(int, re.search(r"pinned (\d+) KiB, and (\d+)", guest.out).groups())
+    assert after - before == 1536 - 3 * 256
 
 
 # ---- Windows ----
@@ -320,6 +398,12 @@ def test_strangers_at_udcm_are_turned_away_and_the_job_runs(guest):
 def test_strangers_at_rdmacm_are_turned_away_and_the_job_runs(guest):
     assert "RDMA_CM_EVENT_REJECTED, error: 28" in guest.out  # By the listener, not by the kernel.
     assert "0 reaches 1 via openib" in guest.out
+
+
+@in_guest("""export ${F}_PROVIDER=verbs ${F}_TIMEOUT=1 FI_OFI_RXM_MSG_RX_SIZE=128 ${O}_ACK_TIMEOUT=14
+    for plugin in openib libfabric; do "$RELINK" "$PLUGINS/weft_transport_$plugin.so"; done""")
+def test_a_link_that_failed_at_one_end_can_be_dialled_again(guest):
+    assert guest.out == "dialled again\nthe other end noticed\nthe buffer stayed untouched\n" * 2
 
 
 @in_guest("""export CUT='nft add rule inet t i udp dport 4791 drop'; filter counter

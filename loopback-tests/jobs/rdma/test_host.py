@@ -168,6 +168,13 @@ def test_strangers_at_a_providers_port_neither_harm_nor_stall_a_job(tmp_path, re
     assert sorted(result.stdout.splitlines()) == ["0 reaches 1 via libfabric", "1060 strangers"]
 
 
+@pytest.mark.parametrize(("release", "provider"), [("system", "tcp;ofi_rxm"), ("2.x", "net")])
+def test_a_link_that_failed_at_one_end_can_be_dialled_again(release, provider):
+    command = [program("jobs/rdma/relink"), PLUGINS / "weft_transport_libfabric.so"]
+    result = isolated(*command, env=settings(release, provider) | {FABRIC + "TIMEOUT": 1}, timeout=200)
+    assert result.stdout == "dialled again\nthe other end noticed\nthe buffer stayed untouched\n"
+
+
 def test_libfabric_offers_itself_for_its_own_hardware_only_between_hosts():
     slingshot = 'mount -t tmpfs tmpfs /sys/class && mkdir -p /sys/class/cxi/cxi0 && exec "$@"'
     command = ["sh", "-c", slingshot, "sh", "weftrun", "-n", 2, SCENARIO, "exchange"]

@@ -1,5 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <map>
+
+#include "spread.hpp"
 #include "wire.hpp"
 
 namespace {
@@ -34,6 +37,20 @@ TEST(LibfabricWire, AGreetingsAddressAlwaysEndsInZeros) {
     EXPECT_FALSE(parse_greeting({&packet, sizeof packet}));
     packet.greeting.address.length = packet.greeting.address.name.size();
     EXPECT_FALSE(parse_greeting({&packet, sizeof packet}));
+}
+
+TEST(LibfabricAdapters, GetEqualSharesOfRanksHoweverThoseAreDealtToSockets) {
+    for (const size_t adapters : {1, 2, 4}) {
+        for (const uint64_t stride : {1, 2, 4}) {
+            std::map<size_t, size_t> ranks;
+            for (uint64_t i = 0; i < 16; ++i) {
+                ++ranks[adapter_for(stride - 1 + i * stride, adapters)];
+            }
+            for (size_t adapter = 0; adapter < adapters; ++adapter) {
+                EXPECT_EQ(ranks[adapter], 16 / adapters) << adapters << " adapters, stride " << stride;
+            }
+        }
+    }
 }
 
 } // namespace

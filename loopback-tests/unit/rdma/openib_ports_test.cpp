@@ -52,6 +52,19 @@ TEST(Ports, TheUsersOrderThenNearnessThenRateDecide) {
     EXPECT_EQ(link_rate(2, 0), 0U);
 }
 
+TEST(Ports, OneBelowAQuarterOfTheBestIsTooSlowUnlessItsRateIsUnknown) {
+    EXPECT_TRUE(is_too_slow(25, 200));
+    EXPECT_FALSE(is_too_slow(25, 100));
+    EXPECT_FALSE(is_too_slow(0, 200));
+}
+
+TEST(Ports, TheReceiveQueueGrowsWithTheLockLimitAndIsSharedOutAmongPorts) {
+    EXPECT_EQ(scaled_receive_depth(8 << 20, 1), 256U);
+    EXPECT_EQ(scaled_receive_depth(32 << 20, 1), 1008U);
+    EXPECT_EQ(scaled_receive_depth(UINT64_MAX, 1), 2048U);
+    EXPECT_EQ(scaled_receive_depth(UINT64_MAX, 8), 504U);
+}
+
 TEST(Ports, AListIsReadAsUsersTypeIt) {
     const PortFilter filter(" mlx5_1:2, mlx5_0,\r");
     EXPECT_EQ(filter.place("mlx5_1", 2), 0U);
@@ -81,14 +94,31 @@ TEST(Ports, APartitionIsHexadecimalWithOrWithoutItsMembershipBit) {
 
 TEST(Reach, ASubnetBeatsARouterWhichOnlySomeFabricsHave) {
     const Address here = port(Fabric::roce_v2, "::ffff:10.0.1.5", 118);
-    EXPECT_EQ(affinity(here, port(Fabric::roce_v2, "::ffff:10.0.3.9", 118)), 2U);
+    EXPECT_EQ(affinity(here, port(Fabric::roce_v2, "::ffff:10.0.3.9", 118)), 4U);
     EXPECT_EQ(affinity(here, port(Fabric::roce_v2, "::ffff:10.0.4.5", 118)), 1U);
     EXPECT_EQ(affinity(here, port(Fabric::roce_v2, "2001:db8::1")), 0U);
     EXPECT_EQ(affinity(here, port(Fabric::roce_v1, "::ffff:10.0.1.6", 118)), 0U);
     EXPECT_EQ(affinity(port(Fabric::roce_v2, "fe80::1"), port(Fabric::roce_v2, "2001:db8::1")), 0U);
-    EXPECT_EQ(affinity(port(Fabric::infiniband, "fe80::1"), port(Fabric::infiniband, "fe80::2")), 2U);
+    EXPECT_EQ(affinity(port(Fabric::infiniband, "fe80::1"), port(Fabric::infiniband, "fe80::2")), 4U);
     EXPECT_EQ(affinity(port(Fabric::infiniband, "fec0:0:0:1::1"), port(Fabric::infiniband, "fec0::2")),
               0U);
+}
+
+TEST(Reach, OfFabricsWithOnePrefixTheSubnetManagerAndThenTheRateTellWhichIsMeant) {
+    const auto on = [](uint16_t sm_lid, uint16_t gigabits) {
+        Address address = port(Fabric::infiniband, "fe80::1");
+        address.sm_lid = sm_lid;
+        address.gigabits = gigabits;
+        return parse_address(address.bytes()).value();
+    };
+    EXPECT_GT(affinity(on(1, 200), on(1, 200)), affinity(on(1, 200), on(1, 100)));
+    EXPECT_GT(affinity(on(1, 200), on(1, 100)), affinity(on(1, 200), on(7, 200)));
+    EXPECT_GT(affinity(on(1, 200), on(7, 200)), 0U);
+    EXPECT_EQ(affinity(on(1, 200), on(0, 0)), 0U);
+}
+
+TEST(Reach, ARoceAddressIsAsLongAsInTheFirstRelease) {
+    EXPECT_EQ(port(Fabric::roce_v2, "::ffff:10.0.1.5").bytes().size, 28U);
 }
 
 TEST(Reach, APartitionNeedsOneFullMember) {
@@ -96,7 +126,7 @@ TEST(Reach, APartitionNeedsOneFullMember) {
         return affinity(port(Fabric::infiniband, "fe80::1", 64, a),
                         port(Fabric::infiniband, "fe80::2", 64, b));
     };
-    EXPECT_EQ(meet(0x8001, 0x0001), 2U);
+    EXPECT_EQ(meet(0x8001, 0x0001), 4U);
     EXPECT_EQ(meet(0x0001, 0x0001), 0U);
     EXPECT_EQ(meet(0x8001, 0x8002), 0U);
 }
@@ -108,6 +138,8 @@ TEST(Reach, IsSymmetric) {
                  *rc::gen::element("fe80::1", "2001:db8::1", "::ffff:10.0.1.5", "::ffff:10.0.2.5"),
                  *rc::gen::element(0, 64, 117, 120, 128), *rc::gen::element(0xffff, 0x7fff));
         address.manager = *rc::gen::element(Manager::udcm, Manager::rdmacm);
+        address.sm_lid = *rc::gen::element(0, 1, 7);
+        address.gigabits = *rc::gen::element(100, 200);
         return address;
     };
     EXPECT_TRUE(rc::check([&] {
