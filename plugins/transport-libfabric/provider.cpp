@@ -96,10 +96,10 @@ std::string pci_device(const fi_info &info) {
 
 /// Spreads a host's ranks over the adapters that are like `best`, each to one that is near it. That is
 /// only for fabrics on which any adapter reaches any other: those of verbs may be on separate networks.
-const fi_info &spread(const fi_info &best, uint64_t local_rank) {
+const fi_info *spread(const fi_info &best, uint64_t local_rank) {
     using Text = std::string_view;
     const Text provider = best.fabric_attr->prov_name;
-    if (provider != "cxi" && provider != "efa" && provider != "opx") { return best; }
+    if (provider != "cxi" && provider != "efa" && provider != "opx") { return &best; }
 
     std::vector<const fi_info *> all;
     std::vector<const fi_info *> near;
@@ -116,7 +116,7 @@ const fi_info &spread(const fi_info &best, uint64_t local_rank) {
         if (kit::is_near(pci_device(*info))) { near.push_back(info); }
     }
     const auto &choice = near.empty() ? all : near;
-    return *choice[adapter_for(local_rank, choice.size())];
+    return choice[adapter_for(local_rank, choice.size())];
 }
 
 /// From the first of the listed providers that this host has.
@@ -133,7 +133,7 @@ InfoList first_offer(const Library &fi, std::string_view providers, std::string_
         try {
             const InfoList list = offers(fi, provider);
             const fi_info &best = choose(*list, provider, domain);
-            InfoList info(fi.dupinfo(domain.empty() ? &spread(best, local_rank) : &best), fi.freeinfo);
+            InfoList info(fi.dupinfo(domain.empty() ? spread(best, local_rank) : &best), fi.freeinfo);
             if (!info) { throw std::bad_alloc(); }
             return info;
         } catch (const kit::Declined &) {

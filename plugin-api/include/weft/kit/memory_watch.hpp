@@ -201,7 +201,9 @@ private:
                      ? AddressRange{from, from + length}
                      : AddressRange{event.arg.remove.start, event.arg.remove.end});
         }
-        // That ends the watch before this thread gives back its stack, which may be under it.
+        eventfd_t stops = 0;
+        eventfd_read(stop_.get(), &stops);
+        // This ends the watch before the thread gives back its stack, which may be under it.
         events_.reset();
     }
 
