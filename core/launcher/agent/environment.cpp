@@ -13,7 +13,7 @@ bool describes_a_host(std::string_view name) {
                                           "GPU_DEVICE_ORDINAL",
                                           "SLURM_STEP_GPUS",
                                           "SLURM_GPUS_ON_NODE"};
-    constexpr std::string_view prefixes[] = {"SSH_", "XDG_", "HWLOC_", "SLURMD_"};
+    constexpr std::string_view prefixes[] = {"SSH_", "XDG_", "HWLOC_", "SLURMD_", "SLINGSHOT_"};
     return std::find(std::begin(names), std::end(names), name) != std::end(names) ||
            std::any_of(std::begin(prefixes), std::end(prefixes),
                        [&](auto prefix) { return name.starts_with(prefix); }) ||

@@ -3,6 +3,7 @@
 // One end exposes its buffer, and the other drives the transfers. Each rail takes the next stripe when
 // it has finished one, so a faster rail carries more.
 #include <algorithm>
+#include <ranges>
 
 #include "messages/protocol.hpp"
 
@@ -192,7 +193,11 @@ std::vector<wire::Exposure> expose(Request &request) {
     };
     add(best);
     if (length > stripe && !exposures.empty()) {
-        for (const Route &rail : peer.rails()) { add(*peer.network.devices[rail.local.device]); }
+        // A rail that would get no stripe is not worth a registration.
+        const std::vector<Route> rails = peer.rails();
+        for (const Route &rail : rails | std::views::take((length - 1) / stripe)) {
+            add(*peer.network.devices[rail.local.device]);
+        }
     }
     return exposures;
 }

@@ -1,5 +1,5 @@
-// Registered memory. Only what the program allocated or registered through Weft is cached, since only
-// its end is known without hooking malloc or munmap.
+// Registered memory. The core keeps the registrations of what the program allocated or registered
+// through Weft, whose end it knows. A transport may cache others.
 #pragma once
 
 #include <map>

@@ -1,7 +1,9 @@
 """Two emulated hosts with two networks, and a shell's words for what can go wrong with them."""
 
-import os
-from harness import HOSTS, need_program, need_root, run
+from harness import HOSTS, need_program, need_root, program, run
+
+SOAK = program("jobs/faults/soak")
+PAIR = ["-H", "node1,node2", "-n", 2]
 
 # The script runs on the head node. Host i has 10.77.0.i on eth0, and 10.88.0.i on eth1.
 TOOLS = r"""
@@ -35,16 +37,27 @@ await() { # COMMAND...: until it holds, or the job has ended
 }
 has_sent() { (($(sent "$1") > $2)); }
 carries() { await has_sent "$1" $(($(sent "$1") + ${2:-4000000})); } # INTERFACE [BYTES]
-start() { weftrun --launch-agent "$RIG_RSH" "$@" & job=$!; }
+told() { await grep -qs "^weft: between" "$TMPDIR/said"; }
+start() { weftrun --launch-agent "$RIG_RSH" "$@" 2>"$TMPDIR/said" & job=$!; }
+trap 'cat "$TMPDIR/said" >&2' EXIT
 """
 
 
-def scenario(script, *arguments, env=None, timeout=int(os.environ.get('TO',240)), **more):
+def scenario(script, *arguments, env=None, timeout=240, **more):
     """The script calls `start` with its arguments, and its status is the job's."""
     need_root()
     need_program("nft")
     text = f"{TOOLS}\n{script}\nwait $job"
     return run(*HOSTS, "bash", "-ec", text, "-", *arguments, env=env, timeout=timeout, **more)
+
+
+def under_traffic(folder, script, ranks, **more):
+    stop = folder / "stop"
+    result = scenario(
+        f'start "$@"; carries eth0\n{script}\ntouch {stop}', *ranks, SOAK, 10**12, 1, stop, **more
+    )
+    assert "messages checked" in result.stdout
+    return result
 
 
 def notices(result):

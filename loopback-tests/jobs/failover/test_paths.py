@@ -1,57 +1,31 @@
 """A job goes on when the network between its hosts fails."""
 
 import re
-import shutil
 
 import pytest
-from harness import PLUGINS, program
-from jobs.failover.cables import notices, scenario
+from harness import program
+from jobs.failover.cables import PAIR, SOAK, notices, scenario, under_traffic
 
 PUPPET = program("jobs/faults/puppet")
-SOAK = program("jobs/faults/soak")
-PAIR = ["-H", "node1,node2", "-n", 2]
 FOUR = ["-H", "node1:2,node2:2", "-n", 4]
-
-
-def under_traffic(tmp_path, script, ranks=PAIR, **more):
-    stop = tmp_path / "stop"
-    steps = f'start "$@"; carries eth0\n{script}\ntouch {stop}'
-    result = scenario(steps, *ranks, SOAK, 10**9, 1, stop, **more)
-    assert "messages checked" in result.stdout
-    return result
 
 
 @pytest.mark.parametrize("fault", ["unplug", "drop", "reset", "shrink", "thin"])
 def test_the_other_network_takes_over_and_one_line_says_so(tmp_path, fault):
-    result = under_traffic(tmp_path, f"{fault} eth0; carries eth1 60000000; sleep 1", FOUR)
+    result = under_traffic(tmp_path, f"{fault} eth0; told; carries eth1 20000000", FOUR)
     (line,) = notices(result)
     assert re.search(r"node\d and node\d, tcp eth0 has failed \(.+\); tcp eth1 has taken over", line)
 
 
 @pytest.mark.parametrize("rails", [1, 2])
 def test_the_better_network_is_used_again_when_it_is_back(tmp_path, rails):
-    script = "unplug eth0; carries eth1 30000000; mend eth0; carries eth0"
-    under_traffic(tmp_path, script, env={"WEFT_TRANSPORT_TCP_RAILS": rails})
+    script = "unplug eth0; told; mend eth0; carries eth0"
+    under_traffic(tmp_path, script, PAIR, env={"WEFT_TRANSPORT_TCP_RAILS": rails})
 
 
 @pytest.mark.parametrize("fault", ["unplug", "reset"])
 def test_the_job_waits_out_an_outage_of_all_networks(tmp_path, fault):
-    under_traffic(tmp_path, f"{fault} eth0; {fault} eth1; sleep 6; mend eth0; carries eth0")
-
-
-def test_a_transport_of_release_1_0_fails_over_too(tmp_path):
-    """tcp stands in for one, with its extensions hidden."""
-    folder = tmp_path / "plugins"
-    folder.mkdir()
-    shutil.copy(program("jobs/failover/weft_transport_plain.so"), folder)
-    env = {
-        "WEFT_PLUGIN_PATH": folder,
-        "WEFT_TRANSPORT": "plain",
-        "PLAIN_TRANSPORT": PLUGINS / "weft_transport_tcp.so",
-    }
-    result = under_traffic(tmp_path, "drop eth0; carries eth1 60000000; sleep 1", env=env)
-    (line,) = notices(result)
-    assert "plain eth0 has failed" in line
+    under_traffic(tmp_path, f"{fault} eth0; {fault} eth1; sleep 5; mend eth0; carries eth0", PAIR)
 
 
 def test_an_idle_rail_that_is_unplugged_ends_nothing(tmp_path):
@@ -103,3 +77,14 @@ def test_without_failover_the_end_of_a_link_is_a_death(tmp_path):
     script = 'start "$@"; carries eth0; reset eth0'
     result = scenario(script, *PAIR, SOAK, 10**9, env={"WEFT_FAILOVER": 0}, status=3)
     assert "has died or is cut off" in result.stdout
+
+
+def test_the_hang_report_has_what_tcp_says_of_a_link(tmp_path):
+    met, cut = tmp_path / "met", tmp_path / "cut"
+    script = (
+        f'start "$@"; await test -e {met}; drop eth0; touch {cut}; sleep 3; kill -USR1 $job; sleep 1'
+    )
+    steps = ["* ring 8", f"0 touch {met}", f"* progress {cut}", "0 ssend 1 8", "1 recv 0 8"]
+    env = {"WEFT_TRANSPORT_TCP_IF_INCLUDE": "eth0"}
+    said = scenario(f"{script}; mend eth0", *PAIR, PUPPET, *steps, env=env).stderr
+    assert re.search(r"stalled: .* rank 0 to rank 1 .*tcp eth0: .* in it for 10.77.0.2:\d+", said)

@@ -6,8 +6,7 @@ FAULTS and SEED in the environment make a longer run, or another.
 import os
 import random
 
-from harness import program
-from jobs.failover.cables import scenario
+from jobs.failover.cables import SOAK, scenario
 
 FAULTS = int(os.environ.get("FAULTS", "30"))
 SEED = int(os.environ.get("SEED", "1"))
@@ -34,7 +33,7 @@ def test_no_byte_goes_wrong(tmp_path):
         has_flowed() {{ (($(both) > $1)); }}
         flows() {{ await has_flowed $(($(both) + 2000000)); }}
         start "$@"; flows; source {faults}; touch {stop}"""
-    command = ["-H", "node1:2,node2", "-n", 3, program("jobs/faults/soak"), 10**12, SEED, stop]
+    command = ["-H", "node1:2,node2", "-n", 3, SOAK, 10**12, SEED, stop]
     result = scenario(script, *command, env={"WEFT_LOG": "tcp=info"}, timeout=240 + 10 * FAULTS)
     resumed = result.stderr.count("resumes with")
     print(f"{FAULTS} faults, {resumed} resumptions,", result.stdout.splitlines()[-1])

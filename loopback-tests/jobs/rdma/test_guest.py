@@ -101,6 +101,7 @@ def results(request):
         "RELINK": program("jobs/rdma/relink"),
         "STRICT_VERBS": program("jobs/rdma/strict_verbs.so"),
         "PUPPET": program("jobs/faults/puppet"),
+        "SOAK": program("jobs/faults/soak"),
         "THREE_JOBS": program("jobs/spawn/three_jobs"),
         "NEWER": peer("libfabric") / "lib/libfabric.so.1",
         "RDMA_VM_TIMEOUT": 1100,
@@ -406,13 +407,23 @@ def test_a_link_that_failed_at_one_end_can_be_dialled_again(guest):
     assert guest.out == "dialled again\nthe other end noticed\nthe buffer stayed untouched\n" * 2
 
 
-@in_guest("""export CUT='nft add rule inet t i udp dport 4791 drop'; filter counter
+@in_guest("""export CUT='nft add rule inet t i udp dport 4791 drop' WEFT_FAILOVER_TIMEOUT=2; filter counter
     apart 2 exchange dead-link || [[ $? == 3 ]]""")
 def test_a_send_over_a_dead_link_fails(guest):
     assert re.search(r"error after \d+ s: .*the peer has died or the network is broken", guest.out)
 
 
-@in_guest("""export ${O}_SILENCE_TIMEOUT=1; filter 'udp dport 4791 drop'
+@in_guest("""export WEFT_TRANSPORT=self,openib,tcp; filter 'udp dport 4791 counter'
+    rm -f /tmp/stop; SCENARIO=$SOAK apart 2 1000000000 1 /tmp/stop 2>/tmp/said &
+    packets_seen 3000; nft add rule inet t i udp dport 4791 drop
+    for _ in $(seq 150); do grep -q 'taken over' /tmp/said && break; sleep 0.5; done
+    touch /tmp/stop; wait $! || true; cat /tmp/said""")
+def test_tcp_takes_over_from_a_dead_link_with_no_wrong_byte(guest):
+    assert re.search(r"openib rxe\d:1 has failed \(.*\); tcp \w+ has taken over", guest.out)
+    assert "messages checked" in guest.out
+
+
+@in_guest("""export ${O}_SILENCE_TIMEOUT=1 WEFT_FAILOVER=0; filter 'udp dport 4791 drop'
     for manager in udcm rdmacm; do
         { export ${O}_CONNECT=$manager; act '0 ssend 1 8' '1 sleep 100000' || true; } &
     done
@@ -432,7 +443,7 @@ def test_a_dial_waits_for_a_stopped_peer_whose_kernel_answers(guest):
 
 
 # The last two, since the ports take a while to come back.
-@in_guest("""filter "$DATAGRAMS counter drop"
+@in_guest("""export WEFT_FAILOVER=0; filter "$DATAGRAMS counter drop"
     { packets_seen 1; ip link set eth1 down; } &
     act '1 sleep 100000' '0 ssend 1 8' || [[ $? == 3 ]]""")
 def test_a_dial_ends_on_the_event_that_its_port_went_down(guest):

@@ -227,7 +227,8 @@ typedef struct weft_transport_ops {
     weft_result (*put)(weft_device *device, weft_link *link, const weft_transfer *transfer);
 
     /* Makes memory ready for transfers, granting no more than `access`. After anything but WEFT_OK the
-     * host falls back on `send`. The host keeps the only cache of registrations. */
+     * host falls back on `send`. The host keeps the registrations of weft_alloc and weft_register. A
+     * plugin may keep others, if it learns of every change to their memory. */
     weft_result (*register_memory)(weft_device *device, const weft_memory *memory, weft_region **region,
                                    weft_key *key);
     void (*deregister_memory)(weft_device *device, weft_region *region);
