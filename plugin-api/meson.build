@@ -27,7 +27,9 @@ meson.override_dependency(
 )
 
 install_subdir('include/weft', install_dir: get_option('includedir'))
-install_subdir('template', install_dir: get_option('datadir') / 'weft')
+foreach template : ['template', 'template-modex', 'template-coll']
+  install_subdir(template, install_dir: get_option('datadir') / 'weft')
+endforeach
 install_data('plugin.map', install_dir: get_option('datadir') / 'weft')
 
 # The .pc files name the prefix relative to themselves.

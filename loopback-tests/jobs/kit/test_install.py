@@ -53,10 +53,18 @@ def test_guide_leads_from_an_empty_folder_to_a_conforming_transport_carrying_a_j
     assert re.search(r"acme.* messages", done.stderr)
 
 
-def test_guide_s_collective_plugin_builds_and_conforms(prefix, tmp_path):
+def test_guide_leads_to_a_conforming_modex_that_starts_a_job(prefix, tmp_path):
+    installed_ring(prefix, tmp_path).rename(tmp_path / "sum")
+    out = follow("A modex", prefix, tmp_path).stdout
+    assert "acme conforms:" in out
+    assert set(ring_lines(["sm"] * 4)) <= set(out.splitlines())
+
+
+def test_guide_leads_to_a_conforming_collective_plugin(prefix, tmp_path):
     need_root()
-    (tmp_path / "plugin.cpp").write_text(blocks("A collective plugin", "cpp"))
-    assert "rounds conforms:" in follow("A collective plugin", prefix, tmp_path).stdout
+    out = follow("A collective plugin", prefix, tmp_path).stdout
+    assert "rounds conforms:" in out
+    assert re.search(r"passed +C-ROOTS .*bcast", out)
 
 
 def build_alone(source, folder, prefix):
@@ -68,8 +76,9 @@ def build_alone(source, folder, prefix):
     return next((copy / "build").glob("weft_*.so"))
 
 
-def test_template_and_each_shipped_plugin_build_alone_and_run_a_job(prefix, tmp_path):
-    sources = [prefix / "share/weft/template", *(SOURCE / "plugins" / name for name in SHIPPED)]
+def test_templates_and_each_shipped_plugin_build_alone_and_run_a_job(prefix, tmp_path):
+    templates = [prefix / f"share/weft/template{kind}" for kind in ["", "-modex", "-coll"]]
+    sources = [*templates, *(SOURCE / "plugins" / name for name in SHIPPED)]
     drop = tmp_path / "drop"
     drop.mkdir()
     with ThreadPoolExecutor(2) as pool:
