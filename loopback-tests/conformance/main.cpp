@@ -6,31 +6,35 @@
 
 #include "rank.hpp"
 #include "report.hpp"
+#include "schedule.hpp"
 
 namespace conform {
 namespace {
 
 class RuleTest : public testing::Test {
 public:
-    RuleTest(const Rule &rule, const Subject &subject, Report &report)
-        : rule_(rule), subject_(subject), report_(report) {}
+    RuleTest(const Rule &rule, Schedule &schedule, Report &report)
+        : rule_(rule), schedule_(schedule), report_(report) {}
 
     void TestBody() override {
         report_.begin(rule_);
-        const auto start = Clock::now();
-        const Outcome outcome = subject_.check(rule_);
-        report_.add(rule_, outcome, std::chrono::duration<double>(Clock::now() - start).count());
+        const Outcome *known = report_.breach_of(rule_.id);
+        const Outcome outcome = known != nullptr ? *known : schedule_.outcome_of(rule_);
+        report_.add(rule_, outcome);
 
-        if (outcome.verdict == Verdict::failed) { FAIL() << report_.explain(rule_, outcome); }
-        if (outcome.verdict == Verdict::not_offered) {
-            GTEST_SKIP() << "not offered: " << outcome.reason;
+        switch (outcome.verdict) {
+        case Verdict::passed: return;
+        case Verdict::failed:
+            FAIL() << "it breaks " << outcome.culprit << '\n' << report_.explain(outcome);
+        case Verdict::not_offered: GTEST_SKIP() << "not offered: " << outcome.reason;
+        case Verdict::not_tried: GTEST_SKIP() << "not tried: " << outcome.reason;
+        case Verdict::untested: GTEST_SKIP() << "not tested: " << outcome.reason;
         }
-        if (outcome.verdict == Verdict::untested) { GTEST_SKIP() << "not tested: " << outcome.reason; }
     }
 
 private:
     const Rule &rule_;
-    const Subject &subject_;
+    Schedule &schedule_;
     Report &report_;
 };
 
@@ -46,19 +50,23 @@ void list_rules(const Options &options) {
 }
 
 Exit check_plugin(const Options &options, char **argv) {
-    const Subject subject(options);
+    Subject subject(options);
     Rules rules = rules_for(subject.kind());
     std::erase_if(rules, [&](const Rule &rule) { return !options.selects(rule.id); });
     if (rules.empty()) { throw std::runtime_error("--filter matches none of its rules; see --list"); }
-    if (!options.junit.empty() && !std::ofstream(options.junit)) {
-        throw std::system_error(errno, std::generic_category(), "cannot write " + options.junit);
+    for (const std::string &file : {options.junit, options.report}) {
+        if (!file.empty() && !std::ofstream(file)) {
+            throw std::system_error(errno, std::generic_category(), "cannot write " + file);
+        }
     }
 
+    Schedule schedule(options, subject, rules);
     Report report(options, subject, rules.size());
     const std::string suite = subject.facts().at("kind") + "_" + subject.facts().at("name");
     for (const Rule &rule : rules) {
-        testing::RegisterTest(suite.c_str(), rule.id.c_str(), nullptr, nullptr, __FILE__, __LINE__,
-                              [&]() -> testing::Test * { return new RuleTest(rule, subject, report); });
+        testing::RegisterTest(
+            suite.c_str(), rule.id.c_str(), nullptr, nullptr, __FILE__, __LINE__,
+            [&]() -> testing::Test * { return new RuleTest(rule, schedule, report); });
     }
 
     // A GTEST_ variable that was meant for other tests must not thin these out.

@@ -1,12 +1,15 @@
 weft_conform = executable(
   'weft-conform',
   'linkage.cpp',
+  'lossy_network.cpp',
+  'machine.cpp',
   'main.cpp',
   'options.cpp',
   'plugin_rules.cpp',
   'process.cpp',
   'rank.cpp',
   'report.cpp',
+  'schedule.cpp',
   'subject.cpp',
   'supervisor.cpp',
   'coll/attach.cpp',
@@ -24,6 +27,7 @@ weft_conform = executable(
   'transport/messages.cpp',
   'transport/opening.cpp',
   'transport/rules.cpp',
+  'transport/scale.cpp',
   'transport/sleep.cpp',
   'transport/upcalls.cpp',
   cpp_args: [

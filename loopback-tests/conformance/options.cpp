@@ -8,6 +8,7 @@
 #include <CLI/CLI.hpp>
 #include <filesystem>
 
+#include "base/hash.hpp"
 #include "base/text.hpp"
 #include "coll/operations.hpp"
 
@@ -52,6 +53,12 @@ bool Options::selects(const std::string &rule) const {
 
 std::vector<std::string> Options::shared_arguments() const {
     std::vector<std::string> words{fmt::format("--seed={}", seed)};
+    if (salt != 0) { words.push_back(fmt::format("--salt={}", salt)); }
+    if (impairment) {
+        words.push_back(fmt::format("--loss={}", impairment->percent));
+        words.push_back(fmt::format("--delay={}", impairment->milliseconds));
+    }
+    if (quick) { words.emplace_back("--quick"); }
     if (timeout != 1) { words.push_back(fmt::format("--timeout={}", timeout)); }
     if (exhaustive) { words.emplace_back("--exhaustive"); }
     if (devices != std::vector<uint32_t>{0}) {
@@ -75,11 +82,17 @@ std::vector<std::string> Options::arguments_for(const Role &part) const {
     return words;
 }
 
-std::string Options::command_for(const std::string &rule) const {
+std::string Options::command_for(const std::string &rule, const Secrets &secrets) const {
+    const auto is_secret = [&](const std::string &setting) {
+        return secrets.contains(setting.substr(0, setting.find('=')));
+    };
+    Options shown = *this;
+    std::erase_if(shown.peer_settings, is_secret);
     std::vector<std::string> words;
     for (char **entry = environ; *entry != nullptr; ++entry) {
         const std::string text = *entry;
-        if (const size_t equals = text.find('='); text.starts_with("WEFT_") && equals != text.npos) {
+        const size_t equals = text.find('=');
+        if (text.starts_with("WEFT_") && equals != text.npos && !is_secret(text)) {
             words.push_back(text.substr(0, equals + 1) + shell_word(text.substr(equals + 1)));
         }
     }
@@ -89,7 +102,7 @@ std::string Options::command_for(const std::string &rule) const {
                                                   : scope == WEFT_SCOPE_HOST  ? "host"
                                                                               : "network"));
     }
-    for (const std::string &word : shared_arguments()) { words.push_back(shell_word(word)); }
+    for (const std::string &word : shown.shared_arguments()) { words.push_back(shell_word(word)); }
     if (!launcher.empty()) { words.emplace_back("--"); }
     for (const std::string &word : launcher) { words.push_back(shell_word(word)); }
     return weft::join(words, " ");
@@ -108,25 +121,47 @@ Options parse_options(int argc, char **argv) {
     const std::map<std::string, uint32_t> scopes{
         {"process", WEFT_SCOPE_PROCESS}, {"host", WEFT_SCOPE_HOST}, {"network", WEFT_SCOPE_NETWORK}};
     std::string scope;
+    Impairment impairment;
 
     app.add_option("PLUGIN", options.plugin, "The file, weft_<kind>_<name>.so");
     app.add_flag("--list", options.list, "List the rules and exit");
     add_list("--filter", options.filter, "Rules to check or, after ^, to omit: 'T-BULK-*,^*-ONCE'");
-    app.add_option("--seed", options.seed, "Varies the data, sizes and timing (1)");
+    const CLI::Option *seed =
+        app.add_option("--seed", options.seed, "Varies the data, sizes, timing and `random` (1)");
+    const CLI::Option *salt =
+        app.add_option("--salt", options.salt, "Varies `random` alone (new each run without --seed)");
     app.add_option("--timeout", options.timeout, "Multiplies the 10 s after which a wait is a hang")
         ->check(CLI::Range(0.01, 1000.0).description(""))
         ->type_name("FACTOR");
     app.add_flag("--json", options.json, "Print the report as JSON");
     app.add_option("--junit", options.junit, "Also write the report as JUnit XML")->type_name("FILE");
-    add_list("--hosts", options.hosts, "Run the ranks on these hosts, through weftrun");
+    app.add_option("--report", options.report, "Also write adapters, versions and results, to send on")
+        ->type_name("FILE");
+    CLI::Option *hosts =
+        add_list("--hosts", options.hosts, "Run the ranks on these hosts, through weftrun");
     app.add_option("--scope", scope, "Transport: test only this scope")->check(CLI::IsMember(scopes));
     add_list("--device", options.devices, "Transport: the device's index; A,B gives the peers B");
     app.add_option("--peer-env", options.peer_settings, "Transport: a variable for all ranks but 0")
         ->allow_extra_args(false)
         ->type_name("NAME=VALUE")
         ->check([](const std::string &text) { return text.find('=') == text.npos ? "no `=`" : ""; });
-    app.add_flag("--exhaustive", options.exhaustive,
-                 "Transport: send every size, however long it takes");
+    const CLI::Option *loss =
+        app.add_option("--loss", impairment.percent, "Transport: all rules lose so many packets (5)")
+            ->transform([](const std::string &text) {
+                return text.substr(0, text.size() - text.ends_with('%'));
+            })
+            ->check(CLI::Range(0.0, 50.0).description(""))
+            ->type_name("PERCENT")
+            ->excludes(hosts);
+    const CLI::Option *delay =
+        app.add_option("--delay", impairment.milliseconds, "Transport: all rules delay packets (1)")
+            ->check(CLI::Range(0.0, 1000.0).description(""))
+            ->type_name("MILLISECONDS")
+            ->excludes(hosts);
+    CLI::Option *exhaustive = app.add_flag("--exhaustive", options.exhaustive,
+                                           "Transport: send every size, however long it takes");
+    app.add_flag("--quick", options.quick, "Transport: leave out the long run, crowd, pause and loss")
+        ->excludes(exhaustive);
     add_list("--operations", options.operations, "Collectives: test only these, such as bcast,scan")
         ->check(CLI::IsMember(std::vector<std::string>(operation_names.begin(), operation_names.end()))
                     .description(""));
@@ -139,6 +174,9 @@ Options parse_options(int argc, char **argv) {
         if (options.plugin.empty() && !options.list) { throw CLI::RequiredError("PLUGIN"); }
     } catch (const CLI::ParseError &error) { std::exit(app.exit(error) == 0 ? conforms : unusable); }
     if (!scope.empty()) { options.scope = scopes.at(scope); }
+    if (*loss || *delay) { options.impairment = impairment; }
+    // A plugin may name its sockets by `random`, and two plain runs side by side must not collide.
+    if (!*seed && !*salt) { options.salt = weft::random_number(); }
     return options;
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,15 +23,27 @@ struct Role {
     std::string earlier; ///< What the rule's previous trial handed on.
 };
 
+struct Impairment {
+    double percent = 5; ///< Of the packets are lost. As many come late, and a quarter as many twice.
+    double milliseconds = 1;
+};
+
+/// The values of a plugin's secret parameters, by variable.
+using Secrets = std::multimap<std::string, std::string>;
+
 struct Options {
     std::string plugin;
     std::vector<std::string> filter;
     uint64_t seed = 1;
+    uint64_t salt = 0; ///< Joins the seed for the host's `random`.
     double timeout = 1;
+    bool quick = false;
     bool exhaustive = false;
+    std::optional<Impairment> impairment; ///< For all rules.
     bool list = false;
     bool json = false;
     std::string junit;
+    std::string report;
     std::vector<std::string> hosts;
     std::vector<std::string> launcher;
     uint32_t scope = 0;
@@ -46,8 +60,8 @@ struct Options {
     /// The arguments that make another process play `part`.
     [[nodiscard]] std::vector<std::string> arguments_for(const Role &part) const;
 
-    /// A shell command that checks one rule again, with the same settings.
-    [[nodiscard]] std::string command_for(const std::string &rule) const;
+    /// A shell command that checks one rule again, with the same settings but for the secrets.
+    [[nodiscard]] std::string command_for(const std::string &rule, const Secrets &secrets) const;
 
 private:
     [[nodiscard]] std::vector<std::string> shared_arguments() const;

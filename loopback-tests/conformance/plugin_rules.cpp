@@ -153,6 +153,7 @@ void check_reopening(Rank &rank) {
     const Exercise cycle = kind_of(rank.kind).cycle;
     cycle(rank, [] {});
     const std::map<std::string, int> before = resources();
+    const Suspicion reopening(rank, rank.rule);
     for (int round = 0; round < 4; ++round) {
         cycle(rank, [] {});
     }
@@ -224,6 +225,19 @@ std::vector<std::string> functions_not_offered(const weft::Library &library) {
     return names;
 }
 
+void survey_parameters(Rank &rank) {
+    const weft_plugin &plugin = rank.library().descriptor();
+    const std::string prefix = weft::variable_prefix(weft::kind_name(plugin.kind), plugin.name);
+    for (const weft_parameter &parameter : rank.library().parameters()) {
+        std::string value = "(not valid)"; // The plugin's first `open` says why.
+        try {
+            value = weft::Settings(library_folder()).resolve(prefix, parameter).text;
+        } catch (const std::exception &) {} // NOLINT(bugprone-empty-catch)
+        const char *sort = parameter.type == WEFT_PARAMETER_SECRET ? "secret" : "parameter";
+        rank.fact(fmt::format("{} {}{}", sort, prefix, parameter.name), value);
+    }
+}
+
 } // namespace
 
 void survey_file(Rank &rank) {
@@ -237,6 +251,8 @@ void survey_file(Rank &rank) {
     rank.fact("version", plugin.version);
     rank.fact("protocol", std::to_string(plugin.protocol));
     rank.fact("lacks", weft::join(functions_not_offered(rank.library())));
+
+    survey_parameters(rank);
 
     const Linkage linkage(rank.options.plugin);
     std::vector<std::string> needs{fmt::format("plugin ABI {}.{}", WEFT_ABI_MAJOR, plugin.abi_minor)};
@@ -278,6 +294,13 @@ Rules rules_for(int kind) {
     };
     rules.insert(rules.end(), own.rules.begin(), own.rules.end());
     return rules;
+}
+
+Rule rule_named(int kind, std::string_view id) {
+    for (Rule &rule : rules_for(kind)) {
+        if (rule.id == id) { return std::move(rule); }
+    }
+    throw std::invalid_argument(fmt::format("there is no rule {}", id));
 }
 
 } // namespace conform

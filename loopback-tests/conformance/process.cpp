@@ -51,8 +51,12 @@ Process::~Process() {
     }
 }
 
+void Process::signal(int number) const {
+    if (pid_ > 0) { kill(pid_, number); }
+}
+
 void Process::stop() {
-    if (pid_ > 0 && stop_signal_ != 0) { kill(pid_, std::exchange(stop_signal_, 0)); }
+    if (stop_signal_ != 0) { signal(std::exchange(stop_signal_, 0)); }
 }
 
 std::vector<std::string> Process::read_lines() {

@@ -35,6 +35,7 @@ public:
     /// Such as "signal 11 (Segmentation fault)".
     [[nodiscard]] std::string fate() const;
 
+    void signal(int number) const;
     void stop();
 
 private:

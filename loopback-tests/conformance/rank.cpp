@@ -12,6 +12,7 @@
 #include <future>
 #include <sstream>
 
+#include "base/hash.hpp"
 #include "rule.hpp"
 
 namespace conform {
@@ -22,6 +23,15 @@ int to_supervisor = -1;
 int from_supervisor = -1;
 std::array<char, 1024> last_words;
 std::array<struct sigaction, NSIG> earlier_actions;
+std::array<Tally, 64> tallies;
+int tallying_rank = 0;
+
+/// The state of the host's `random`.
+uint64_t random_state = 0;
+
+void fill_seeded(void *buffer, size_t size) {
+    noise(random_state++, size).copy(static_cast<char *>(buffer), size);
+}
 
 std::string format_line(std::string_view word, int rank, std::string_view text) {
     std::string line = fmt::format("{}{} {} {}", line_mark, word, rank, text);
@@ -31,6 +41,24 @@ std::string format_line(std::string_view word, int rank, std::string_view text) 
 
 void write_line(std::string_view line) {
     if (write(to_supervisor, line.data(), line.size()) < 0) { _exit(violates); }
+}
+
+/// It allocates nothing, for the sake of signal handlers.
+void write_tallies() {
+    for (size_t peer = 0; peer < tallies.size(); ++peer) {
+        const Tally &tally = tallies[peer];
+        if (!tally.linked) { continue; }
+        std::array<char, 128> line{};
+        const auto end =
+            fmt::format_to_n(line.data(), line.size(), "{}tally {} {}\t{} {}\n", line_mark,
+                             tallying_rank, peer, tally.accepted.load(), tally.delivered.load());
+        write_line({line.data(), end.out});
+    }
+}
+
+void on_termination(int /*signal*/) {
+    write_tallies();
+    _exit(violates);
 }
 
 /// Stays until the supervisor ends the trial, since an exit would make the other ranks fail too.
@@ -45,6 +73,7 @@ void on_fatal_signal(int signal, siginfo_t *info, void * /*context*/) {
     std::copy(word.begin(), word.end(), last_words.begin() + line_mark.size());
     write_line(last_words.data());
     if (signal == SIGALRM) { await_the_end(); }
+    write_tallies();
 
     // A fault recurs on return, and so reaches a sanitizer or a core file as it was.
     sigaction(signal, &earlier_actions[signal], nullptr);
@@ -61,10 +90,7 @@ Trial trial_of(const Role &role) {
     if (role.rule == survey_rule) {
         return role.kind == 0 ? Trial{survey_file} : kind_of(role.kind).survey;
     }
-    for (const Rule &rule : rules_for(role.kind)) {
-        if (rule.id == role.rule) { return rule.trials.at(role.trial); }
-    }
-    throw std::invalid_argument("there is no rule " + role.rule);
+    return rule_named(role.kind, role.rule).trials.at(role.trial);
 }
 
 } // namespace
@@ -97,6 +123,12 @@ void on_a_new_thread(const std::function<void()> &step) { std::async(std::launch
 
 std::string library_folder() { return weft::folder_of(reinterpret_cast<void *>(weft_version)); }
 
+Tally &tally_of(int peer) {
+    Tally &tally = tallies.at(peer);
+    tally.linked = true;
+    return tally;
+}
+
 Rank::Rank(const Options &given) : Role(given.role), options(given) {
     from_supervisor = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     to_supervisor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
@@ -108,6 +140,10 @@ Rank::Rank(const Options &given) : Role(given.role), options(given) {
     for (const int signal : {SIGALRM, SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGPIPE}) {
         sigaction(signal, &action, &earlier_actions[signal]);
     }
+    tallying_rank = rank;
+    if (kind == WEFT_KIND_TRANSPORT) { std::signal(SIGTERM, on_termination); }
+    // TCP doubles its wait with each loss of one packet.
+    if (options.impairment) { leniency = 3; }
     expect("the trial to start");
 
     if (rank == 0) { return; }
@@ -130,17 +166,28 @@ weft::Services &Rank::services() {
         try {
             services_.emplace(library(), weft::Settings(library_folder()), true);
         } catch (const std::exception &error) { untested(error.what()); }
+        // A launcher's ranks do not know their numbers before `open`, and would all draw alike.
+        if (kind == WEFT_KIND_TRANSPORT) {
+            random_state = mix(options.seed, options.salt, weft::fingerprint(rule), trial, scope, rank);
+            services_->random = fill_seeded;
+        }
     }
     return *services_;
 }
 
+std::string Rank::with_suspect(std::string_view expected) const {
+    const bool plain = suspect_.empty() || suspect_ == rule || expected.ends_with(']');
+    return plain ? std::string(expected) : fmt::format("{} [{}]", expected, suspect_);
+}
+
 void Rank::expect(std::string_view event) {
-    const std::string line = format_line("hung", rank, event.substr(0, last_words.size() - 64));
+    const std::string line =
+        format_line("hung", rank, with_suspect(event.substr(0, last_words.size() - 96)));
     std::memcpy(last_words.data(), line.c_str(), line.size() + 1);
     still_going();
 }
 
-void Rank::still_going() { set_alarm(options.patience()); }
+void Rank::still_going() { set_alarm(options.patience() * leniency); }
 void Rank::stop_watching() { set_alarm(0); }
 
 void Rank::say(std::string_view word, std::string_view text) {
@@ -148,7 +195,7 @@ void Rank::say(std::string_view word, std::string_view text) {
 }
 
 void Rank::fail(std::string_view expected, std::string_view seen) {
-    say("fail", fmt::format("{}\t{}", expected, seen));
+    say("fail", fmt::format("{}\t{}", with_suspect(expected), seen));
     await_the_end();
 }
 
@@ -180,7 +227,10 @@ void Rank::fact(std::string_view name, std::string_view value) {
     say("fact", fmt::format("{}\t{}", name, value));
 }
 
-void Rank::leave() { say("done", std::to_string(ranks)); }
+void Rank::leave() {
+    write_tallies();
+    say("done", std::to_string(ranks));
+}
 
 void Rank::arrive(std::string_view mine) {
     std::string hex(mine.size() * 2 + 1, '\0');

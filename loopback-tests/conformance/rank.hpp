@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstring>
 #include <functional>
@@ -56,12 +57,25 @@ void on_a_new_thread(const std::function<void()> &step);
 /// The folder of libweft.
 std::string library_folder();
 
+/// The messages between this rank and one other, which the report of a failure shows.
+struct Tally {
+    std::atomic<bool> linked;
+    std::atomic<uint64_t> accepted;
+    std::atomic<uint64_t> delivered;
+};
+
+/// For a peer to which there now is a link.
+Tally &tally_of(int peer);
+
 class Rank : public Role {
 public:
     /// Takes over standard input and output, which lead to the supervisor.
     explicit Rank(const Options &given);
 
     const Options &options;
+
+    /// Multiplies the patience, for waits that are long with good reason.
+    double leniency = 1;
 
     /// The plugin is loaded on first use.
     const weft::Library &library();
@@ -97,6 +111,9 @@ public:
     /// "note" is shown in the report, and "earlier" goes to the rule's next trial.
     void fact(std::string_view name, std::string_view value);
 
+    /// Names something that the trial had to leave out, for the report's last line.
+    void omit(std::string_view what) { fact("omitted", what); }
+
     /// Ends this rank's part well. The process may then exit or die as it likes.
     void leave();
 
@@ -109,10 +126,32 @@ public:
     std::vector<std::string> depart();
 
 private:
+    friend class Suspicion;
+
     void say(std::string_view word, std::string_view text = {});
 
+    /// The words, followed by the rule that is at fault if they do not come true.
+    [[nodiscard]] std::string with_suspect(std::string_view expected) const;
+
+    std::string_view suspect_;
     std::optional<weft::Library> library_;
     std::optional<weft::Services> services_;
+};
+
+/// While it lasts, a failure breaks `rule`, whichever rule's trial this is. The outermost one counts.
+/// An expectation that names a rule in brackets, as the headers do, overrides it.
+class Suspicion {
+public:
+    Suspicion(Rank &rank, std::string_view rule) : suspect_(rank.suspect_), outer_(suspect_) {
+        if (outer_.empty()) { suspect_ = rule; }
+    }
+    Suspicion(const Suspicion &) = delete;
+    Suspicion &operator=(const Suspicion &) = delete;
+    ~Suspicion() { suspect_ = outer_; }
+
+private:
+    std::string_view &suspect_;
+    std::string_view outer_;
 };
 
 /// Plays options.role, and exits.

@@ -26,10 +26,19 @@ struct Trial {
     int ranks = 1;
 };
 
+/// What a rule costs. --quick keeps only the light ones.
+enum class Load {
+    light,
+    heavy,
+    waiting, ///< It mostly waits, so it runs beside the others.
+    lossy,   ///< The same, in a LossyNetwork. Its first trial shows that the device works there.
+};
+
 struct Rule {
     std::string id;
     std::string summary;
     std::vector<Trial> trials;
+    Load load = Load::light;
 };
 
 using Rules = std::vector<Rule>;
@@ -56,6 +65,12 @@ const Kind &kind_of(int kind);
 
 /// The rules for every plugin, and then those of its kind.
 Rules rules_for(int kind);
+
+/// Throws if that kind has no such rule.
+Rule rule_named(int kind, std::string_view id);
+
+/// The rule without which no other of a transport's can be checked.
+inline constexpr const char *link_rule = "T-CONNECT";
 
 /// Stands in a Role for the trials that learn about the plugin before any rule is checked.
 inline constexpr const char *survey_rule = "survey";

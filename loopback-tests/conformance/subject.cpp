@@ -7,9 +7,26 @@
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "coll/operations.hpp"
-#include "plugins/services.hpp"
+#include "rank.hpp"
 
 namespace conform {
+namespace {
+
+constexpr const char *no_packets = "the device sends no IP packets to lose";
+
+/// The rule that the first finding names in brackets, or else the trial's own.
+std::string culprit_of(const Outcome &outcome, int kind) {
+    const auto is_named = [&](const std::string &id) {
+        return outcome.findings.front().expected.find('[' + id + ']') != std::string::npos;
+    };
+    if (is_named(outcome.trial)) { return outcome.trial; }
+    for (const Rule &rule : rules_for(kind)) {
+        if (is_named(rule.id)) { return rule.id; }
+    }
+    return outcome.trial;
+}
+
+} // namespace
 
 Subject::Subject(const Options &options) : options_(options) {
     Outcome file = run_peers(options, role_for(survey_rule, 1));
@@ -21,8 +38,12 @@ Subject::Subject(const Options &options) : options_(options) {
     }
     facts_ = std::move(file.facts);
     kind_ = std::stoi(facts_.extract("kind-number").mapped());
+    take_parameters();
 
     if (kind_ == WEFT_KIND_TRANSPORT) {
+        try {
+            if (options.impairment) { network_.emplace(options.seed).impair(*options.impairment); }
+        } catch (const std::exception &error) { unimpaired_ = error.what(); }
         choose_scopes();
     } else if (kind_ == WEFT_KIND_MODEX) {
         choose_launcher();
@@ -30,6 +51,36 @@ Subject::Subject(const Options &options) : options_(options) {
                opened.verdict == Verdict::untested) {
         refusal_ = opened.reason;
     }
+}
+
+void Subject::take_parameters() {
+    for (const auto &[fact, value] : std::exchange(facts_, {})) {
+        const std::string variable = fact.substr(fact.find(' ') + 1);
+        if (fact.starts_with("parameter ")) {
+            parameters_[variable] = value;
+        } else if (fact.starts_with("secret ")) {
+            secrets_.emplace(variable, value);
+        } else {
+            facts_[fact] = value;
+        }
+    }
+    for (const std::string &setting : options_.peer_settings) {
+        const std::string variable = setting.substr(0, setting.find('='));
+        if (secrets_.contains(variable)) {
+            secrets_.emplace(variable, setting.substr(variable.size() + 1));
+        }
+    }
+}
+
+std::vector<std::string> Subject::omitted() const {
+    std::vector<std::string> parts;
+    if (crosses_hosts_ && options_.hosts.size() < 2) {
+        parts.emplace_back("peers on other hosts (see --hosts)");
+    }
+    if (unimpaired_ || (network_ && network_->packets() == 0)) {
+        parts.push_back(fmt::format("loss and delay ({})", unimpaired_.value_or(no_packets)));
+    }
+    return parts;
 }
 
 Role Subject::role_for(const std::string &rule, int ranks) const {
@@ -67,6 +118,14 @@ void Subject::choose_scopes() {
     }
     facts_["setting"] =
         fmt::format("device {}, {}", device.facts["label"], weft::join(places, " and "));
+    if (network_) {
+        facts_["setting"] +=
+            fmt::format(", with {:g}% loss and {:g} ms of delay", options_.impairment->percent,
+                        options_.impairment->milliseconds);
+    }
+    facts_["devices"] = device.facts["devices"];
+    facts_["libraries"] = device.facts["libraries"];
+    crosses_hosts_ = device.facts.contains("crosses-hosts");
 }
 
 /// Takes the first launcher under which the plugin opens.
@@ -134,12 +193,13 @@ std::vector<Outcome> Subject::run(const Trial &trial, Role role) const {
     return outcomes;
 }
 
-Outcome Subject::check(const Rule &rule) const {
+Outcome Subject::run_trials(const Rule &rule, size_t first, size_t end) const {
     Outcome weightiest{Verdict::not_offered};
     std::vector<std::string> notes;
     std::set<std::string> served;
+    std::set<std::string> omitted;
     std::string earlier;
-    for (size_t index = 0; index < rule.trials.size(); ++index) {
+    for (size_t index = first; index < end; ++index) {
         Role role = role_for(rule.id, rule.trials[index].ranks);
         role.trial = index;
         role.earlier = earlier;
@@ -150,13 +210,54 @@ Outcome Subject::check(const Rule &rule) const {
                 served.insert(name);
             }
             if (outcome.facts.contains("note")) { notes.push_back(outcome.facts["note"]); }
+            if (outcome.facts.contains("omitted")) { omitted.insert(outcome.facts["omitted"]); }
             if (outcome.verdict >= weightiest.verdict) { weightiest = outcome; }
         }
     }
     if (served.size() == operation_names.size()) { served = {"all operations"}; }
     if (!served.empty()) { notes.push_back(weft::join(std::vector(served.begin(), served.end()))); }
     if (weightiest.verdict == Verdict::passed) { weightiest.reason = weft::join(notes, "; "); }
+    weightiest.omitted.assign(omitted.begin(), omitted.end());
     return weightiest;
+}
+
+Outcome Subject::run_with_loss(const Rule &rule) {
+    if (refusal_) { return run_trials(rule, 0, 1); }
+    if (!options_.hosts.empty()) {
+        return {Verdict::not_tried, "packets between real hosts cannot be lost"};
+    }
+    try {
+        if (!network_) { network_.emplace(options_.seed); }
+    } catch (const std::exception &error) { return {Verdict::not_tried, error.what()}; }
+
+    Outcome outcome = run_trials(rule, 0, 1);
+    if (outcome.verdict == Verdict::not_offered) { return outcome; }
+    if (outcome.verdict != Verdict::passed && !options_.impairment) {
+        return {Verdict::not_tried, "the device does not work in a network namespace"};
+    }
+    if (outcome.verdict != Verdict::passed) { return outcome; }
+    if (network_->packets() == 0) { return {Verdict::not_tried, no_packets}; }
+
+    options_.impairment = options_.impairment.value_or(Impairment{});
+    network_->impair(*options_.impairment);
+    outcome = run_trials(rule, 1, rule.trials.size());
+    if (outcome.verdict == Verdict::passed) {
+        outcome.reason = fmt::format("{} of {} were lost", network_->lost(), network_->packets());
+    }
+    return outcome;
+}
+
+Outcome Subject::check(const Rule &rule) {
+    const auto start = Clock::now();
+    const bool lossy = rule.load == Load::lossy;
+    Outcome outcome = lossy ? run_with_loss(rule) : run_trials(rule, 0, rule.trials.size());
+    outcome.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    outcome.trial = rule.id;
+    // A lossy rule's trials are those of other rules, which judge them without the loss.
+    if (outcome.verdict == Verdict::failed) {
+        outcome.culprit = lossy ? rule.id : culprit_of(outcome, kind_);
+    }
+    return outcome;
 }
 
 } // namespace conform

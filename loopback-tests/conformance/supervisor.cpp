@@ -56,14 +56,35 @@ public:
             find(-1, "the trial to end", fmt::format("a hang: it still ran after {:g} s", limit));
         }
         if (!stopping_ && outcome_.verdict == Verdict::passed) { check_attendance(); }
-        for (Process &process : processes_) {
-            process.stop();
-            outcome_.output += process.errors();
-        }
-        return outcome_;
+        for (const Process &process : processes_) { outcome_.output += process.errors(); }
+        Outcome outcome = outcome_;
+        if (peers_ && outcome.verdict == Verdict::failed) { outcome.counts = collect_counts(); }
+        for (Process &process : processes_) { process.stop(); }
+        return outcome;
     }
 
 private:
+    /// A rank gives its tallies as it ends. The directions that lack most messages come first.
+    std::vector<Count> collect_counts() {
+        for (const Process &process : processes_) {
+            process.signal(SIGTERM);
+            process.signal(SIGCONT);
+        }
+        const Clock::time_point end = after(5);
+        while (listen() && Clock::now() < end) {}
+
+        std::vector<Count> counts;
+        counts.reserve(counts_.size());
+        for (const auto &[ends, count] : counts_) { counts.push_back(count); }
+        std::ranges::stable_sort(counts, std::greater(),
+                                 [](const Count &count) { return count.accepted - count.delivered; });
+        return counts;
+    }
+
+    Count &count_of(int from, int to) {
+        return counts_.try_emplace({from, to}, Count{from, to}).first->second;
+    }
+
     static Clock::time_point after(double seconds) {
         return Clock::now() + std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000));
     }
@@ -116,6 +137,9 @@ private:
             left_.emplace(rank, std::atoi(text.c_str()));
         } else if (word == "fact") {
             outcome_.facts[text] = more;
+        } else if (word == "tally") {
+            const int peer = std::atoi(text.c_str());
+            std::istringstream(more) >> count_of(rank, peer).accepted >> count_of(peer, rank).delivered;
         } else if (word == "fail") {
             find(rank, text, more);
         } else if (word == "hung") {
@@ -183,6 +207,7 @@ private:
     std::set<size_t> reaped_;
     std::map<int, std::string> arrived_;
     std::multimap<int, int> left_; ///< Each rank that finished, and the size of job that it saw.
+    std::map<std::pair<int, int>, Count> counts_;
     std::optional<Finding> crash_;
     Clock::time_point deadline_;
     bool met_ = false;
@@ -218,6 +243,8 @@ Outcome run_peers(const Options &options, Role role) {
         // Each rank is a job of its own, so that it has a standard input and may die alone.
         const size_t others = hosts.size() - 1;
         const size_t host = role.rank == 0 || others == 0 ? 0 : 1 + (role.rank - 1) % others;
+        // An ssh server turns away clients beyond the first ten that have yet to log in.
+        if (role.rank >= 8) { usleep(200'000); }
         supervisor.launch(role, weftrun(1, {hosts[host]}));
     }
     return supervisor.run();

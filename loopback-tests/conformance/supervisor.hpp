@@ -1,30 +1,13 @@
 // Starts the processes of one trial, relays their meetings, and turns their fate into an outcome.
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
 #include "options.hpp"
+#include "outcome.hpp"
 
 namespace conform {
-
-/// In rising order of weight: a rule's verdict is the weightiest among its trials.
-enum class Verdict { not_offered, passed, untested, failed };
-
-struct Finding {
-    int rank; ///< -1 if it concerns the whole job.
-    std::string expected;
-    std::string seen;
-};
-
-struct Outcome {
-    Verdict verdict = Verdict::passed;
-    std::string reason{}; ///< For `not_offered` and `untested`.
-    std::vector<Finding> findings{};
-    std::string output{}; ///< What the processes printed.
-    std::map<std::string, std::string> facts{};
-};
 
 /// A command that starts ranks, to which the program and its arguments are added.
 struct Launcher {

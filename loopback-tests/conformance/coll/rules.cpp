@@ -356,7 +356,10 @@ void check_coll_wake(Rank &rank) {
 
 void exercise_coll(Rank &rank, const std::function<void()> &while_open) {
     Job job(rank, Hosts::one);
-    sweep(job, {{{0, 1, 2}}, {{0}, {1, 2}}}, short_and_long);
+    {
+        const Suspicion ordinary_use(rank, "C-RESULT");
+        sweep(job, {{{0, 1, 2}}, {{0}, {1, 2}}}, short_and_long);
+    }
     while_open();
     job.require_success(weft_finalize(), "weft_finalize");
 }

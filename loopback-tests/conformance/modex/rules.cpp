@@ -261,10 +261,14 @@ void check_modex_reasons(Rank &rank) {
 }
 
 void exercise_modex(Rank &rank, const std::function<void()> &while_open) {
+    std::optional<Suspicion> ordinary_use(std::in_place, rank, "M-RANKS");
     Modex modex(rank);
     modex.join();
+    ordinary_use.emplace(rank, "M-FENCE");
     modex.gather("card", "value");
+    ordinary_use.reset();
     while_open();
+    ordinary_use.emplace(rank, "M-REPEAT");
     modex.fence();
 }
 

@@ -1,12 +1,11 @@
 // Trials of `get` and `put`, through registered memory or through the host's windows.
 #include <csignal>
 
+#include "transport/batch.hpp"
 #include "transport/checks.hpp"
 
 namespace conform {
 namespace {
-
-enum class Way { get, put };
 
 std::vector<Way> ways_offered(Rank &rank) {
     const auto ops = rank.library().ops<weft_transport_ops>();
@@ -17,217 +16,11 @@ std::vector<Way> ways_offered(Rank &rank) {
     return ways;
 }
 
-/// A batch of transfers between a rank's `local` buffer and its peer's `exposed` one. Both buffers have
-/// the same layout: a margin, the ranges with gaps between them, and a margin that is not registered.
-/// Transfer i has token i + 1.
-class Batch {
-public:
-    Batch(Device &device, Peer &peer, Way way, const std::vector<uint64_t> &lengths)
-        : device_(device), rank_(device.rank), peer_(peer), way_(way) {
-        const uint64_t most = device.info.max_transfer != 0 ? device.info.max_transfer : UINT64_MAX;
-        for (const uint64_t length : lengths) {
-            span_ += ranges_.empty() ? 0 : 1 + ranges_.size() % 5;
-            ranges_.push_back({span_, std::min(length, most)});
-            span_ += ranges_.back().length;
-        }
-        local_ = initial(rank_.rank, false);
-        exposed_ = initial(rank_.rank, true);
-
-        weft_key key{};
-        const bool gets = way == Way::get;
-        local_region_ = enrol(local_, gets ? WEFT_ACCESS_LOCAL_WRITE : 0, key);
-        exposed_region_ =
-            enrol(exposed_, gets ? WEFT_ACCESS_REMOTE_READ : WEFT_ACCESS_REMOTE_WRITE, key);
-        device.on_completed = [this](void *context, weft_result result) { complete(context, result); };
-        device.on_landed = [this](uint32_t token, uint64_t length) { land(token, length); };
-        device.on_window = [this](uint32_t token, uint64_t offset, uint64_t length,
-                                  uint32_t access) -> void * {
-            rank_.require(access ==
-                              (way_ == Way::get ? WEFT_ACCESS_REMOTE_READ : WEFT_ACCESS_REMOTE_WRITE),
-                          fmt::format("`window` to ask for the access of a `{}`", name()),
-                          std::to_string(access));
-            const bool inside =
-                token - 1 < ranges_.size() && offset <= span_ && length <= span_ - offset;
-            return inside ? &exposed_[margin + offset] : nullptr;
-        };
-        peer_key_ = from_bytes<weft_key>(device.meet(to_bytes(key))[peer.rank]);
-    }
-    Batch(const Batch &) = delete;
-    Batch &operator=(const Batch &) = delete;
-
-    ~Batch() {
-        rank_.expect("`deregister_memory` to return");
-        for (weft_region *region : {local_region_, exposed_region_}) {
-            if (region != nullptr) { device_.ops.deregister_memory(device_.handle, region); }
-        }
-        device_.on_landed = nullptr;
-        device_.on_window = nullptr;
-    }
-
-    /// Starts all transfers, each `shift` bytes from where it belongs at the target.
-    void start(uint64_t shift = 0) {
-        const auto function = way_ == Way::get ? device_.ops.get : device_.ops.put;
-        size_t next = 0;
-        device_.await("room to start a transfer", [&] {
-            for (; next < ranges_.size(); ++next) {
-                Range &range = ranges_[next];
-                weft_key key = peer_key_;
-                const weft_transfer transfer{sizeof transfer,
-                                             &local_[margin + range.offset],
-                                             range.length,
-                                             local_region_,
-                                             local_region_ != nullptr ? &key : nullptr,
-                                             range.offset + shift,
-                                             static_cast<uint32_t>(next + 1),
-                                             &range};
-                const weft_result result = device_.transfer(function, peer_, transfer);
-                if (result == WEFT_BUSY) { return false; }
-                if (result == WEFT_FAILED && peer_.may_end) { return true; }
-                if (result == WEFT_DECLINED) { rank_.not_offered("the device declines transfers"); }
-                rank_.require_ok(result, name());
-                range.running = true;
-            }
-            return true;
-        });
-    }
-
-    void await_completions() {
-        device_.await(fmt::format("`completed` for each `{}`", name()),
-                      [&] { return peer_.transfers == 0; });
-    }
-
-    void await_landings() {
-        device_.await("`landed` for all bytes of each `put`", [&] {
-            return way_ == Way::get ||
-                   std::all_of(ranges_.begin(), ranges_.end(),
-                               [](const Range &range) { return range.landed == range.length; });
-        });
-    }
-
-    /// Compares both buffers, margins and gaps included, with what they should hold by now.
-    void compare(bool as_initiator, bool as_target) const {
-        for (const bool exposed : {false, true}) {
-            const bool written =
-                exposed ? way_ == Way::put && as_target : way_ == Way::get && as_initiator;
-            std::string expected = initial(rank_.rank, exposed);
-            const std::string source = written ? initial(peer_.rank, !exposed) : "";
-            for (const Range &range : ranges_) {
-                const size_t at = margin + range.offset;
-                if (written) { expected.replace(at, range.length, source, at, range.length); }
-                if (!exposed && way_ == Way::put && as_initiator) {
-                    expected.replace(at, range.length, range.length, 0);
-                }
-            }
-            const std::string &seen = exposed ? exposed_ : local_;
-            if (seen == expected) { continue; }
-            rank_.fail(fmt::format("each `{}` to copy its range of the {} buffer, and nothing else",
-                                   name(), exposed ? "target's" : "initiator's"),
-                       describe(expected, seen));
-        }
-    }
-
-    [[nodiscard]] uint64_t span() const { return span_; }
-
-private:
-    struct Range {
-        uint64_t offset;
-        uint64_t length;
-        uint64_t landed = 0;
-        bool running = false;
-    };
-    static constexpr size_t margin = 67;
-
-    [[nodiscard]] const char *name() const { return way_ == Way::get ? "get" : "put"; }
-
-    [[nodiscard]] std::string initial(int owner, bool exposed) const {
-        return noise(mix(rank_.options.seed, owner, exposed), span_ + 2 * margin);
-    }
-
-    [[nodiscard]] std::string describe(const std::string &expected, const std::string &seen) const {
-        const auto at = static_cast<uint64_t>(
-            std::mismatch(seen.begin(), seen.end(), expected.begin()).first - seen.begin());
-        for (const Range &range : ranges_) {
-            if (const uint64_t within = at - margin - range.offset; within < range.length) {
-                return fmt::format("a wrong byte {} in a transfer of {}", within, range.length);
-            }
-        }
-        return "a byte written outside every range";
-    }
-
-    weft_region *enrol(std::string &buffer, uint32_t access, weft_key &key) {
-        if (device_.ops.register_memory == nullptr) { return nullptr; }
-        const weft_memory memory{sizeof memory, &buffer[margin], span_, access, WEFT_MEMORY_HOST};
-        weft_region *region = nullptr;
-        rank_.expect("`register_memory` to return");
-        if (device_.ops.register_memory(device_.handle, &memory, &region, &key) != WEFT_OK) {
-            rank_.not_offered("registration: " + rank_.services().take_reason());
-        }
-        rank_.require(region != nullptr, "a region from `register_memory`", "NULL");
-        rank_.require(key.length <= WEFT_MAX_KEY, "a key of at most WEFT_MAX_KEY bytes",
-                      std::to_string(key.length));
-        // Only `length` bytes of a key cross the wire.
-        std::fill(key.bytes + key.length, std::end(key.bytes), 0);
-        return region;
-    }
-
-    void complete(void *context, weft_result result) {
-        const auto range = std::find_if(ranges_.begin(), ranges_.end(),
-                                        [&](const Range &candidate) { return &candidate == context; });
-        rank_.require(range != ranges_.end(), "the transfer's context in `completed`", "another");
-        rank_.require(std::exchange(range->running, false), "one `completed` for each transfer",
-                      "a second one");
-        rank_.require(result == WEFT_OK || (result == WEFT_FAILED && peer_.may_end),
-                      fmt::format("a `{}` of {} bytes to complete with WEFT_OK", name(), range->length),
-                      result_name(result));
-        char *bytes = &local_[margin + range->offset];
-        if (way_ == Way::put) {
-            std::memset(bytes, 0, range->length);
-        } else if (result == WEFT_OK) {
-            require_copied(*range, local_, true, "`completed`");
-        }
-    }
-
-    void land(uint32_t token, uint64_t length) {
-        rank_.require(way_ == Way::put && token - 1 < ranges_.size(),
-                      "`landed` with the token of a `put`", fmt::format("token {}", token));
-        Range &range = ranges_[token - 1];
-        range.landed += length;
-        rank_.require(range.landed <= range.length, fmt::format("`landed` for {} bytes", range.length),
-                      std::to_string(range.landed));
-        if (range.landed == range.length) { require_copied(range, exposed_, false, "`landed`"); }
-    }
-
-    void require_copied(const Range &range, std::string_view buffer, bool from_exposed,
-                        const char *when) {
-        if (source_.empty()) { source_ = initial(peer_.rank, from_exposed); }
-        const auto expected = std::string_view(source_).substr(margin + range.offset, range.length);
-        const auto seen = buffer.substr(margin + range.offset, range.length);
-        if (seen == expected) { return; }
-        rank_.fail(fmt::format("all {} bytes of a `{}` in place at {}", range.length, name(), when),
-                   first_difference(expected, seen));
-    }
-
-    Device &device_;
-    Rank &rank_;
-    Peer &peer_;
-    Way way_;
-    std::vector<Range> ranges_;
-    uint64_t span_ = 0;
-    std::string local_;
-    std::string exposed_;
-    std::string source_; ///< What the peer's buffer began with.
-    weft_region *local_region_ = nullptr;
-    weft_region *exposed_region_ = nullptr;
-    weft_key peer_key_{};
-};
-
 /// Both ends transfer at once, amid messages.
-void transfer_both_ways(Rank &rank, const std::vector<uint64_t> &lengths) {
-    const std::vector<Way> ways = ways_offered(rank);
-    Device device(rank);
-    Peer &peer = device.link_up();
-    for (const Way way : ways) {
-        Batch batch(device, peer, way, lengths);
+void transfer_on(Device &device, Peer &peer, const std::vector<uint64_t> &lengths,
+                 const Numbering &numbering = {}) {
+    for (const Way way : ways_offered(device.rank)) {
+        Batch batch(device, peer, way, lengths, numbering);
         peer.queued += 100;
         peer.awaited += 100;
         batch.start();
@@ -238,14 +31,40 @@ void transfer_both_ways(Rank &rank, const std::vector<uint64_t> &lengths) {
         device.linger(5ms);
         batch.compare(true, true);
     }
+}
+
+void transfer_both_ways(Rank &rank, const std::vector<uint64_t> &lengths,
+                        const Numbering &numbering = {}) {
+    ways_offered(rank);
+    Device device(rank);
+    transfer_on(device, device.link_up(), lengths, numbering);
     device.hang_up();
     device.close();
+}
+
+/// Whether every rank's device takes a region of somewhat more than `size` bytes.
+bool can_register(Device &device, size_t size) {
+    constexpr size_t more = 1 << 20;
+    const Padded vast(size, more);
+    const weft_memory memory{sizeof memory, vast.bytes().data() - size, size + more,
+                             WEFT_ACCESS_REMOTE_READ | WEFT_ACCESS_REMOTE_WRITE, WEFT_MEMORY_HOST};
+    weft_region *region = nullptr;
+    weft_key key{};
+    device.rank.expect("`register_memory` to return");
+    const bool taken = device.ops.register_memory(device.handle, &memory, &region, &key) == WEFT_OK;
+    if (taken) { device.ops.deregister_memory(device.handle, region); }
+    return std::ranges::count(device.meet(to_bytes(taken)), to_bytes(false)) == 0;
 }
 
 } // namespace
 
 void check_bulk_data(Rank &rank) {
     transfer_both_ways(rank, {1, 2, 7, 64, 4095, 4096, 4097, 65537, (1 << 20) + 3, (3 << 20) + 1, 5});
+}
+
+/// The host gives one token to all the parts of a long message.
+void check_bulk_parts(Rank &rank) {
+    transfer_both_ways(rank, {70'000, 70'000, 5, 70'000}, {.token_step = 0});
 }
 
 void check_bulk_once(Rank &rank) {
@@ -255,6 +74,66 @@ void check_bulk_once(Rank &rank) {
 }
 
 void check_bulk_edges(Rank &rank) { transfer_both_ways(rank, {1, 3, 15, 17, 63, 4093, 8191, 1}); }
+
+void check_bulk_high_bits(Rank &rank) {
+    ways_offered(rank);
+    Device device(rank);
+    Peer &peer = device.link_up();
+
+    // The tokens run down from the highest, and differ in their upper halves alone.
+    Numbering numbering{UINT32_MAX, -0x3001'0000U, 0x1234'8000'0000};
+    if (device.ops.register_memory != nullptr) {
+        rank.leniency *= 4; // An adapter may pin a million pages.
+        numbering.first_offset = uint64_t{1} << 32;
+        if (rank.options.quick || !can_register(device, numbering.first_offset)) {
+            rank.omit(
+                fmt::format("offsets beyond 4 GiB ({})",
+                            rank.options.quick ? "--quick" : "the device declines such a region"));
+            numbering.first_offset = 0;
+        }
+    }
+    transfer_on(device, peer, {1, 4097, 70'001, 64, 300'000}, numbering);
+    device.close();
+}
+
+void check_many_transfers(Rank &rank) {
+    ways_offered(rank);
+    Device device(rank);
+    Peer &peer = device.link_up();
+    constexpr uint32_t batch = 1000;
+    for (uint32_t done = 0; done < 70'000; done += batch) {
+        transfer_on(device, peer, std::vector<uint64_t>(batch, 24), {.first_token = done + 1});
+    }
+    constexpr uint64_t length = (uint64_t{1} << 24) + 4099;
+    if (device.ops.register_memory == nullptr || can_register(device, uint64_t{3} << 24)) {
+        transfer_on(device, peer, {length});
+    } else {
+        rank.omit("a transfer of 16 MiB (the device declines such a region)");
+    }
+    device.close();
+}
+
+void check_bulk_asleep(Rank &rank) {
+    const std::vector<Way> ways = ways_offered(rank);
+    if (rank.library().ops<weft_transport_ops>().arm == nullptr) { rank.not_offered("`arm`"); }
+    Device device(rank);
+    Peer &peer = device.link_up();
+
+    // The target starts late, so that the initiator is asleep with more to start.
+    device.sleeps = true;
+    for (const Way way : ways) {
+        Batch batch(device, peer, way, std::vector<uint64_t>(300, 20'000));
+        if (rank.rank == 0) {
+            batch.start();
+            batch.await_completions();
+        } else {
+            usleep(50'000);
+            batch.await_landings();
+        }
+        device.meet();
+    }
+    device.close();
+}
 
 void check_bulk_death(Rank &rank) {
     const Way way = ways_offered(rank).front();
@@ -281,8 +160,9 @@ void check_bulk_landed(Rank &rank) {
     if (ways_offered(rank).back() != Way::put) { rank.not_offered("`put`"); }
     Device device(rank);
     Peer &peer = device.link_up();
-    for (int initiator = 0; initiator < 2; ++initiator) {
-        Batch batch(device, peer, Way::put, {1, 5000, 2 << 20, 300'001, 9});
+    for (int round = 0; round < 8; ++round) {
+        const int initiator = round % 2;
+        Batch batch(device, peer, Way::put, {1, 5000, round < 2 ? 2U << 20 : 2U, 300'001, 9});
         if (rank.rank == initiator) {
             batch.start();
             batch.await_completions();

@@ -22,6 +22,7 @@ void check_upcalls(Rank &rank);
 void check_reentry(Rank &rank);
 
 // links.cpp
+void check_connect(Rank &rank);
 void check_fan_in(Rank &rank);
 void check_crossing(Rank &rank);
 void check_unknown(Rank &rank);
@@ -31,6 +32,15 @@ void check_disconnect(Rank &rank);
 void check_reconnect(Rank &rank);
 void check_death(Rank &rank);
 void check_patience(Rank &rank);
+void check_pause(Rank &rank);
+
+// scale.cpp
+void check_many_messages(Rank &rank);
+void check_many_bytes(Rank &rank);
+void check_names(Rank &rank);
+void check_crowd(Rank &rank);
+void check_many_links(Rank &rank);
+void check_some_links(Rank &rank);
 
 // sleep.cpp
 void check_wake(Rank &rank);
@@ -39,10 +49,14 @@ void check_quiet(Rank &rank);
 
 // bulk.cpp
 void check_bulk_data(Rank &rank);
+void check_bulk_parts(Rank &rank);
 void check_bulk_once(Rank &rank);
 void check_bulk_death(Rank &rank);
 void check_bulk_landed(Rank &rank);
 void check_bulk_edges(Rank &rank);
 void check_bulk_trespass(Rank &rank);
+void check_bulk_high_bits(Rank &rank);
+void check_bulk_asleep(Rank &rank);
+void check_many_transfers(Rank &rank);
 
 } // namespace conform

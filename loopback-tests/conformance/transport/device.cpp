@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include "base/hash.hpp"
+#include "rule.hpp"
 
 namespace conform {
 namespace {
@@ -113,13 +114,18 @@ Peer &Device::await_link(int target) {
     return *link_to(target);
 }
 
-Peer &Device::link_up() {
+void Device::await_star() {
     if (rank.rank != 0 || rank.ranks == 1) {
-        dial(0);
         await_link(0);
     } else {
         for (int other = 1; other < rank.ranks; ++other) { await_link(other); }
     }
+}
+
+Peer &Device::link_up() {
+    const Suspicion plain_dial(rank, link_rule);
+    if (rank.rank != 0 || rank.ranks == 1) { dial(0); }
+    await_star();
     meet();
     return *link_to(rank.rank == 0 && rank.ranks > 1 ? 1 : 0);
 }
@@ -146,6 +152,7 @@ weft_result Device::send(Peer &peer, uint32_t flags) {
                      result_name(result));
         peer.held = result == WEFT_HELD;
         peer.queued = std::max(peer.queued, ++peer.sent);
+        ++peer.tally.accepted;
         ++events_;
         napped_ = false;
     } else if (result == WEFT_FAILED && peer.may_end) {
@@ -176,7 +183,10 @@ weft_result Device::transfer(decltype(weft_transport_ops::get) function, Peer &p
                              const weft_transfer &what) {
     const Calling calling(calling_, function == ops.get ? "get" : "put");
     const weft_result result = function(handle, peer.link, &what);
-    if (result == WEFT_OK) { ++peer.transfers; }
+    if (result == WEFT_OK) {
+        ++peer.transfers;
+        napped_ = false;
+    }
     return result;
 }
 
@@ -223,6 +233,8 @@ void Device::await(std::string_view event, const std::function<bool()> &done) {
             idle = -1;
         } else if (!sleeps) {
             rest(idle);
+        } else if (done()) { // It may offer again what was busy, as the host does before a sleep.
+            return;
         } else if (arm() == WEFT_OK) {
             pollfd readable{info.fd, POLLIN, 0};
             napped_ = poll(&readable, 1, napped_ ? -1 : 1) == 0;
@@ -248,8 +260,14 @@ void Device::settle() {
               [&] { return peer.sent == peer.queued; });
         await(fmt::format("{} messages from rank {}", peer.awaited, peer.rank),
               [&] { return peer.received >= peer.awaited; });
-        await("`flushed` after WEFT_HELD [T-FLUSH]", [&] { return !peer.held; });
     }
+    // If the messages have not even arrived, their receiver must be the first to complain.
+    rank.leniency *= 2;
+    await("`flushed` after WEFT_HELD [T-FLUSH]", [&] {
+        return std::ranges::none_of(
+            peers, [](const Peer &peer) { return peer.state == Peer::connected && peer.held; });
+    });
+    rank.leniency /= 2;
 }
 
 void Device::exchange(uint64_t count) {

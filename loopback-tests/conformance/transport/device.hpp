@@ -29,6 +29,8 @@ struct Peer {
     Card card;
     State state;
     weft_link *link = nullptr;
+    bool dialled = link == nullptr; ///< By this end.
+    Tally &tally = tally_of(rank);
     uint64_t queued = 0; ///< Messages to send, of which the device has accepted `sent`.
     uint64_t sent = 0;
     uint64_t awaited = 0;
@@ -86,6 +88,9 @@ public:
     /// Null if there is no link to that rank.
     Peer *link_to(int target);
     Peer &await_link(int target);
+
+    /// Rank 0 waits for a link to every other rank, and they for theirs to it.
+    void await_star();
 
     /// Every other rank dials rank 0, or a lone rank itself. Returns this rank's first link.
     Peer &link_up();

@@ -9,6 +9,7 @@ namespace {
 
 /// Rank 1 dials rank 0 with each false card. None may connect, and the true one still must.
 void refuse_all(Device &device, const std::vector<Card> &cards) {
+    const Suspicion after_refusals(device.rank, device.rank.rule);
     device.welcomes = false;
     for (const Card &card : cards) {
         if (device.rank.rank != 1) { break; }
@@ -42,15 +43,21 @@ void stop_for(Rank &rank, timespec time) {
 
 } // namespace
 
+void check_connect(Rank &rank) {
+    std::optional<Suspicion> opening(std::in_place, rank, "T-INFO");
+    Device device(rank);
+    opening.reset();
+    device.link_up();
+    device.close();
+}
+
 void check_fan_in(Rank &rank) {
     Device device(rank);
 
     // All dials are waiting when the listener first looks.
     if (rank.rank != 0) { device.dial(0); }
     rank.rank == 0 ? rank.meet() : device.meet();
-    for (int other = 0; other < rank.ranks; ++other) {
-        if ((other == 0) != (rank.rank == 0)) { device.await_link(other); }
-    }
+    device.await_star();
     for (Peer &peer : device.peers) {
         peer.queued = rank.rank == 0 ? 50 : 600;
         peer.awaited = rank.rank == 0 ? 600 : 50;
@@ -88,6 +95,7 @@ void check_unknown(Rank &rank) {
     // The diallers' jobs sort before and after the listener's, and all three have the same rank.
     const std::array<uint64_t, 3> jobs{rank.job, rank.job - 1, rank.job + 1};
     Device device(rank, {.name = weft_name{jobs.at(rank.rank), 1'000'003}});
+    const Suspicion strangers(rank, rank.rule);
     device.link_up();
     device.exchange(50);
     device.close();
@@ -217,6 +225,55 @@ void check_patience(Rank &rank) {
     const auto sent = device.meet(to_bytes(rank.rank == 1 ? device.link_to(0)->sent : 0));
     if (rank.rank == 0) { device.link_to(1)->awaited = from_bytes<uint64_t>(sent[1]); }
     device.await_link(rank.rank == 0 ? 2 : 0);
+    device.exchange(10);
+    device.close();
+}
+
+void check_pause(Rank &rank) {
+    enum { sleeper, flooder, dialler, idler, leaver };
+    constexpr timespec pause{10, 500'000'000};
+    Device device(rank);
+    device.size_of = [&](uint64_t /*number*/) { return std::min<size_t>(device.info.max_send, 8192); };
+    if (rank.rank != sleeper && rank.rank != dialler) { device.dial(sleeper); }
+    for (const int other : {flooder, idler, leaver}) {
+        if (rank.rank == sleeper || rank.rank == other) { device.await_link(other - rank.rank); }
+    }
+    device.exchange(10);
+    device.meet();
+    rank.meet();
+
+    constexpr uint64_t last_words = 5;
+    if (rank.rank == sleeper) {
+        device.link_to(leaver)->may_end = true;
+        stop_for(rank, pause);
+    } else {
+        // The leaver is late, since its messages are at risk only once the sleeper's buffers are full.
+        device.linger(rank.rank == leaver ? 3s : 50ms);
+        if (rank.rank == flooder) { device.fill(*device.link_to(sleeper)); }
+        if (rank.rank == dialler) { device.dial(sleeper); }
+    }
+    if (rank.rank == leaver) {
+        rank.leniency += static_cast<double>(pause.tv_sec) / rank.options.patience();
+        Peer &peer = *device.link_to(sleeper);
+        peer.queued += last_words;
+        device.await("room to send", [&] { return peer.sent == peer.queued; });
+        device.disconnect(peer);
+        rank.leave();
+        _exit(0);
+    }
+
+    const auto sent = device.meet(to_bytes(rank.rank == flooder ? device.link_to(sleeper)->sent : 0));
+    if (rank.rank == sleeper) {
+        Peer &gone = *device.link_to(leaver);
+        const uint64_t accepted = gone.awaited + last_words;
+        const auto expected =
+            fmt::format("the {} messages that rank {} sent before `disconnect`", accepted, gone.rank);
+        device.await(expected, [&] { return gone.received == accepted || gone.state == Peer::ended; });
+        rank.require(gone.received == accepted, expected, "`ended` first");
+        device.disconnect(gone);
+        device.link_to(flooder)->awaited = from_bytes<uint64_t>(sent[flooder]);
+    }
+    device.await_link(rank.rank == sleeper ? dialler : sleeper);
     device.exchange(10);
     device.close();
 }

@@ -47,6 +47,7 @@ void check_sizes(Rank &rank) {
     rank.fact("note", swept == sizes ? fmt::format("all from 0 to {}", sizes - 1)
                                      : fmt::format("all below {} and a sample to {}; see --exhaustive",
                                                    swept, sizes - 1));
+    if (swept < sizes) { rank.omit("every size of message (see --exhaustive)"); }
     device.close();
 }
 
@@ -167,6 +168,7 @@ static void register_briefly(Device &device, std::string &buffer) {
 
 void check_reentry(Rank &rank) {
     constexpr uint64_t total = 500;
+    const Suspicion sends_from_connected(rank, rank.rule);
     Device device(rank);
 
     // Each upcall sends on every link, which keeps the traffic going from `connected` on.

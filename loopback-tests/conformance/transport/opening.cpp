@@ -1,10 +1,13 @@
 // What a device says of itself: its info, its reach, and where it listens.
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <link.h>
 #include <sys/socket.h>
 
 #include <filesystem>
+#include <set>
 
+#include "base/text.hpp"
 #include "transport/checks.hpp"
 
 namespace conform {
@@ -77,10 +80,21 @@ bool listens_to_network(int fd) {
     return address.ss_family == AF_INET6 && !IN6_IS_ADDR_LOOPBACK(&six.sin6_addr);
 }
 
+/// By their real names, which end in their versions.
+std::set<std::string> loaded_libraries() {
+    std::set<std::string> names;
+    for (const link_map *object = _r_debug.r_map; object != nullptr; object = object->l_next) {
+        std::error_code no_file;
+        names.insert(std::filesystem::canonical(object->l_name, no_file).filename());
+    }
+    return names;
+}
+
 } // namespace
 
 void survey_device(Rank &rank) {
     const uint32_t index = Device::index_of(rank);
+    const std::set<std::string> own_libraries = loaded_libraries();
     std::string why;
     for (const uint32_t scopes : {near_scopes | rank.scope, all_scopes}) {
         const AllDevices devices(rank, scopes);
@@ -94,6 +108,20 @@ void survey_device(Rank &rank) {
         check_limits(rank, info);
         why = fmt::format("device {} does not serve this scope", info.label);
         if (usable == 0 || (usable & rank.scope) != rank.scope) { continue; }
+        std::vector<std::string> labels;
+        labels.reserve(devices.opened.size());
+        for (const AllDevices::Opened &device : devices.opened) {
+            check_limits(rank, device.info);
+            labels.emplace_back(device.info.label);
+        }
+        std::vector<std::string> libraries;
+        std::ranges::set_difference(loaded_libraries(), own_libraries, std::back_inserter(libraries));
+        rank.fact("devices", weft::join(labels));
+        rank.fact("libraries", weft::join(libraries));
+        if ((info.scopes & WEFT_SCOPE_NETWORK) != 0 ||
+            rank.library().ops<weft_transport_ops>().expose != nullptr) {
+            rank.fact("crosses-hosts", "");
+        }
         rank.fact("label", info.label);
         rank.fact("scopes", std::to_string(usable));
         return;
@@ -192,9 +220,7 @@ void check_expose(Rank &rank) {
     device.exchange_cards();
 
     if (rank.rank != 0 && device.link_to(0) == nullptr) { device.dial(0); }
-    for (int other = 0; other < rank.ranks; ++other) {
-        if ((other == 0) != (rank.rank == 0)) { device.await_link(other); }
-    }
+    device.await_star();
     device.exchange(20);
     device.close();
 }

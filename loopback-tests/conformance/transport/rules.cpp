@@ -10,13 +10,20 @@ void exercise_transport(Rank &rank, const std::function<void()> &while_open) {
     static int round = 0;
     Device device(rank);
     device.link_up();
-    device.exchange(50);
+    {
+        const Suspicion ordinary_use(rank, "T-ORDER");
+        device.exchange(50);
+    }
     while_open();
-    if (round++ % 2 == 0) { device.hang_up(); }
+    if (round++ % 2 == 0) {
+        const Suspicion ordinary_use(rank, "T-DISCONNECT");
+        device.hang_up();
+    }
     device.close();
 }
 
 void check_transport_threads(Rank &rank) {
+    const Suspicion threads(rank, rank.rule);
     std::optional<Device> device;
     on_a_new_thread([&] { device.emplace(rank); });
     on_a_new_thread([&] { device->link_up(); });
@@ -43,6 +50,7 @@ const Kind &transport_kind() {
         .threads = any(check_transport_threads),
         .rules = {
             {"T-INFO", "each device describes itself within the limits", {any(check_info, 1)}},
+            {link_rule, "a dial ends in a link", {any(check_connect)}},
             {"T-SIZES", "messages of any size and alignment arrive whole", {any(check_sizes)}},
             {"T-ORDER", "messages arrive once and in order", {any(check_order)}},
             {"T-BUSY", "a busy send changes nothing, and room comes", {any(check_busy)}},
@@ -53,6 +61,7 @@ const Kind &transport_kind() {
             {"T-FANIN", "many can dial and flood one", {apart(check_fan_in, 6)}},
             {"T-CROSS", "simultaneous dials leave one link", {apart(check_crossing)}},
             {"T-UNKNOWN", "a process of an unknown job can dial", {apart(check_unknown, 3)}},
+            {"T-NAMES", "all bits of a name count", {apart(check_names, 5)}},
             {"T-IDENTITY", "a process of another name never connects", {apart(check_identity)}},
             {"T-SECRET", "a dialler without the secret never connects", {apart(check_secret)}},
             {"T-DISCONNECT", "disconnect delivers what was accepted", {any(check_disconnect)}},
@@ -62,9 +71,13 @@ const Kind &transport_kind() {
             {"T-REACH", "reach is pure and symmetric", {any(check_reach)}},
             {"T-EXPOSE", "expose opens the network and keeps the links", {apart(check_expose, 3)}},
             {"T-WAKE", "work wakes a sleeping host", {any(check_wake)}},
-            {"T-WAKE-ROOM", "room to send wakes a sleeping host", {any(check_wake_for_room)}},
+            {"T-WAKE-ROOM",
+             "room to send wakes a sleeping host",
+             {any(check_wake_for_room), apart(check_bulk_asleep)}},
             {"T-QUIET", "an idle device lets the host sleep", {any(check_quiet)}},
-            {"T-BULK-DATA", "get and put copy the right bytes", {any(check_bulk_data)}},
+            {"T-BULK-DATA",
+             "get and put copy the right bytes",
+             {any(check_bulk_data), any(check_bulk_parts)}},
             {"T-BULK-ONCE",
              "each transfer completes exactly once",
              {any(check_bulk_once), apart(check_bulk_death)}},
@@ -74,6 +87,7 @@ const Kind &transport_kind() {
             {"T-BULK-BOUNDS",
              "transfers stay within their range",
              {any(check_bulk_edges), apart(check_bulk_trespass)}},
+            {"T-BULK-HIGH", "all bits of a token and an offset count", {apart(check_bulk_high_bits)}},
             {"R-INFO",
              "rma/1 is whole, and describes itself within the limits",
              {any(check_rma_info, 1)}},
@@ -94,6 +108,22 @@ const Kind &transport_kind() {
             {"R-WITHDRAW", "a withdrawn grant is out of reach", {apart(check_rma_withdrawal)}},
             {"R-PASSIVE", "a passive device needs no call at the target", {apart(check_rma_passive)}},
             {"R-WAKE", "operations wake a sleeping host", {apart(check_rma_wake)}},
+            {"T-LONG",
+             "a link lasts as long as a job",
+             {any(check_many_messages), apart(check_many_transfers), apart(check_many_links, 9),
+              apart(check_many_bytes)},
+             Load::heavy},
+            {"T-CROWD",
+             "a device serves dozens of peers at once",
+             {apart(check_crowd, 37)},
+             Load::heavy},
+            {"T-PAUSE", "a receiver may pause for 10 s", {apart(check_pause, 5)}, Load::waiting},
+            {"T-LOSS",
+             "packets may be lost, late or repeated",
+             {apart(check_connect), apart(check_some_links, 9), apart(check_crossing),
+              apart(check_order), apart(check_flush), apart(check_disconnect), apart(check_wake),
+              apart(check_bulk_landed)},
+             Load::lossy},
         }};
     return kind;
 }

@@ -48,7 +48,8 @@ weft_transport_host Device::idle_host(Rank &rank, uint32_t scopes) {
 void Device::enter(const char *upcall) {
     const bool own_thread = std::this_thread::get_id() == thread_;
     if (!own_thread || calling_ == nullptr || std::strcmp(calling_, "progress") != 0) {
-        rank.fail("upcalls only from inside `progress` [T-UPCALL]",
+        rank.fail(fmt::format("upcalls only from inside `progress` [{}]",
+                              std::strcmp(upcall, "done") == 0 ? "R-UPCALL" : "T-UPCALL"),
                   fmt::format("`{}` from {}", upcall,
                               own_thread && calling_ != nullptr ? fmt::format("`{}`", calling_)
                                                                 : "outside the host's calls"));
@@ -81,7 +82,10 @@ weft_peer *Device::accept(weft_name name, weft_link *link) {
     const int dialler = static_cast<int>(card - cards.begin());
     const std::string seen = fmt::format("`accepted` for rank {}", dialler);
     rank.require(welcomes, "the dial to be turned away", seen);
-    rank.require(link_to(dialler) == nullptr, "at most one link to a process [T-CROSS]", seen);
+    if (const Peer *other = link_to(dialler)) {
+        rank.fail(fmt::format("at most one link to a process{}", other->dialled ? " [T-CROSS]" : ""),
+                  seen);
+    }
     if (on_upcall) { on_upcall(); }
 
     // The host learns a dialler's secret only later, from its first message.
@@ -142,6 +146,7 @@ void Device::fill_upcalls() {
         react(peer);
         peer.device.check_message(peer, {static_cast<const char *>(data), length});
         ++peer.received;
+        ++peer.tally.delivered;
     };
     flushed = [](weft_peer *handle) {
         Peer &peer = enter(handle, "flushed");

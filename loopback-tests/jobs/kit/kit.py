@@ -7,6 +7,7 @@ from account import HAS_ROOT
 from harness import ISOLATED, PLUGINS, SOURCE, need_root, program, run
 
 TEMPLATE = program("jobs/kit/weft_transport_unix.so")
+UDP = program("jobs/kit/udp/weft_transport_udp.so")
 RING = program("jobs/kit/ring")
 HEADERS = SOURCE / "plugin-api/include"
 
@@ -18,6 +19,8 @@ def plugin_file(name):
 
 def variant(folder, of, how):
     """A file that stands in for a plugin, and the variables that make it differ."""
+    if of == "transport_udp":
+        return UDP, {"VARIANT": how}
     folder.mkdir(parents=True, exist_ok=True)
     file = shutil.copy(program("jobs/kit/variant.so"), folder / f"weft_{of}.so")
     env = {"VARIANT": how, "VARIANT_OF": plugin_file(of)}

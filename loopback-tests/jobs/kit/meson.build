@@ -22,6 +22,8 @@ shared_module(
   override_options: test_options,
 )
 
+subdir('udp')
+
 executable('ring', ring_source, dependencies: weft, override_options: test_options)
 
 foreach name, suites : {
@@ -29,6 +31,7 @@ foreach name, suites : {
   'conform': [],
   'faults': [],
   'install': ['outside'],
+  'reports': [],
   'shipped': [],
 }
   test(

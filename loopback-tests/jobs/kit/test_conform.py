@@ -17,9 +17,12 @@ def listed_rules():
     return {line.split()[0] for line in run("weft-conform", "--list").stdout.splitlines()}
 
 
-def test_rules_are_exactly_those_that_the_headers_name():
+def test_each_rule_stands_in_the_headers_or_takes_one_of_theirs_further():
     text = "".join(file.read_text() for file in (HEADERS / "weft/plugin").rglob("*.h"))
-    assert set(re.findall(rf"\[({RULE_ID})\]", text)) == listed_rules()
+    named = set(re.findall(rf"\[({RULE_ID})\]", text))
+    manual = (SOURCE / "docs/conformance.md").read_text()
+    table = re.search(r"\| Rule \| Promise \| Trial \|\n(.*?)\n\n", manual, re.S)[1]
+    assert named | set(re.findall(rf"^\| ({RULE_ID})", table, re.M)) == listed_rules()
 
 
 def test_manual_describes_every_rule():
@@ -79,7 +82,9 @@ def test_collective_plugin_gets_no_credit_for_calls_that_others_serve(tmp_path):
 def test_optional_parts_and_needed_libraries_are_listed():
     out = run("weft-conform", TEMPLATE, "--filter", "T-BULK-*,^*-ONCE", status=77).stdout
     assert "does not offer: reach, expose, get, put, register_memory" in out
-    assert re.findall(r"not offered (\S+)", out) == ["T-BULK-DATA", "T-BULK-LANDED", "T-BULK-BOUNDS"]
+    assert re.findall(r"not offered (\S+)", out) == [
+        f"T-BULK-{name}" for name in ["DATA", "LANDED", "BOUNDS", "HIGH"]
+    ]
     needs = conform(plugin_file("transport_sm"), "--filter", "P-EXPORT")["plugin"]["needs"]
     assert re.search(r"GLIBC_2\.\d+.*libc\.so\.6", needs)
 
@@ -148,7 +153,17 @@ def test_misnamed_file_is_told_its_name(tmp_path):
     assert "to be named weft_transport_unix.so" in out
 
 
-@pytest.mark.parametrize("option", ["--filter=T-NOTHING", "--timeout=0", "--junit=/missing/x.xml"])
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--filter=T-NOTHING",
+        "--timeout=0",
+        "--junit=/missing/x.xml",
+        "--report=/missing/x",
+        "--loss=100",
+        "--loss=some",
+    ],
+)
 def test_bad_option_is_refused(option):
     assert run("weft-conform", TEMPLATE, option, status=2).stderr != ""
 

@@ -9,7 +9,7 @@ from jobs.kit.kit import HEADERS, TEMPLATE, conform, isolated, plugin_file, vari
 
 UNIX, TCP, PMI = "transport_unix", "transport_tcp", "modex_pmi"
 BASIC, SHARED, INTER = "coll_basic", "coll_sm", "coll_inter"
-FABRIC = "transport_libfabric"
+FABRIC, UDP = "transport_libfabric", "transport_udp"
 HANG = "a hang"
 
 # Hangs too, of rules that libfabric does not offer without the fault. So the words name their cause.
@@ -65,6 +65,15 @@ FAULTS = [
     (TCP, "lands-early", "T-BULK-LANDED", "`landed`"),
     (TCP, "writes-past-a-range", "T-BULK-BOUNDS", "outside every range"),
     (TCP, "ignores-a-refused-window", "T-BULK-BOUNDS", "`landed`"),
+    (UDP, "never-answers-a-challenge", "T-CONNECT", HANG),
+    (UDP, "cuts-a-rank", "T-NAMES", "which is nobody"),
+    (UDP, "cuts-a-token", "T-BULK-HIGH", "token 0xffff,"),
+    (UDP, "cuts-an-offset", "T-BULK-HIGH", "offset 0x80000000,"),
+    (UDP, "numbers-in-16-bits", "T-LONG", HANG),
+    (UDP, "has-a-table-of-8-peers", "T-CROWD", "no room for another link"),
+    (UDP, "has-a-retry-limit", "T-PAUSE", "no answer after 30 tries"),
+    (UDP, "greets-only-once", "T-LOSS", HANG),
+    (UDP, "takes-a-token-for-one-put", "T-BULK-DATA", "each `put`: " + HANG),
     (FABRIC, "copies-too-little", "R-INFO", "4 and"),
     (FABRIC, "reads-one-byte-less", "R-DATA", "byte 4096 in a read of 4097"),
     (FABRIC, "is-done-when-sent", "R-VISIBLE", "in place once it is done"),
@@ -119,11 +128,11 @@ LINKED_FAULTS = [
 
 def needs_root(plugin):
     """For a network of its own."""
-    return plugin.startswith("coll") or plugin == FABRIC
+    return plugin.startswith("coll") or plugin in (FABRIC, UDP)
 
 
 def need_plugin(plugin):
-    need(plugin_file(plugin).exists(), f"the plugin {plugin}")
+    need(plugin == UDP or plugin_file(plugin).exists(), f"the plugin {plugin}")
     if needs_root(plugin):
         need_root()
 
@@ -176,9 +185,10 @@ def test_every_rule_has_a_variant_that_breaks_it():
     assert listed == {case[2] for case in FAULTS} | {case[1] for case in LINKED_FAULTS}
 
 
-@pytest.mark.parametrize("plugin", sorted({case[0] for case in FAULTS}))
+@pytest.mark.parametrize("plugin", sorted({case[0] for case in FAULTS} - {UDP}))
 def test_wrapper_without_a_fault_passes_the_rules_that_hangs_break(tmp_path, plugin):
-    # A hang says nothing of its cause, so this shows that it came from the fault.
+    # A hang says nothing of its cause, so this shows that it came from the fault. The UDP transport
+    # is no wrapper, and has a whole run among the shipped plugins.
     need_plugin(plugin)
     rules = {case[2] for case in FAULTS if case[0] == plugin and case[3] == HANG}
     file, env = variant(tmp_path, plugin, "none")

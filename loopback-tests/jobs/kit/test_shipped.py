@@ -2,7 +2,7 @@
 
 import pytest
 from harness import PLUGINS, SANITIZED, need_program, need_root, run
-from jobs.kit.kit import conform, isolated, plugin_file
+from jobs.kit.kit import UDP, conform, isolated, plugin_file
 
 # The tests of RDMA check these two, where they have devices.
 FABRICS = {"transport_openib", "transport_libfabric"}
@@ -16,8 +16,19 @@ def test_plugin_conforms(name):
     if name == "modex_pmix":
         need_root()
         need_program("mpirun.openmpi")
-    report = conform(plugin_file(name), "--timeout", 3, prefix=isolated())
+    # The template gets a full run in the test of the guide.
+    length = ["--quick"] if SANITIZED or name == "transport_unix" else []
+    report = conform(plugin_file(name), "--timeout", 3, *length, prefix=isolated())
     assert report["result"] == "conforms"
+
+
+def test_transport_that_retransmits_conforms_with_real_loss():
+    need_root()
+    report = conform(
+        UDP, "--timeout", 3, "--filter", "^T-LONG" if SANITIZED else "*", prefix=isolated()
+    )
+    assert report["result"] == "conforms"
+    assert int(report["rules"]["T-LOSS"]["note"].split()[0]) > 100
 
 
 def test_sm_conforms_with_single_copy_transfers():
@@ -28,7 +39,9 @@ def test_sm_conforms_with_single_copy_transfers():
 
 def test_sm_conforms_with_small_rings():
     env = {"WEFT_TRANSPORT_SM_LARGE_RINGS": 0}
-    assert conform(plugin_file("transport_sm"), "--timeout", 3, env=env)["result"] == "conforms"
+    assert (
+        conform(plugin_file("transport_sm"), "--timeout", 3, "--quick", env=env)["result"] == "conforms"
+    )
 
 
 @pytest.mark.parametrize("plugin", sorted(PLUGINS.glob("*.so")), ids=lambda path: path.name)
