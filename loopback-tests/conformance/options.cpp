@@ -146,18 +146,18 @@ Options parse_options(int argc, char **argv) {
         ->type_name("NAME=VALUE")
         ->check([](const std::string &text) { return text.find('=') == text.npos ? "no `=`" : ""; });
     const CLI::Option *loss =
-        app.add_option("--loss", impairment.percent, "Transport: all rules lose so many packets (5)")
+        app.add_option("--loss", impairment.percent, "Transport: all rules lose so many packets")
             ->transform([](const std::string &text) {
                 return text.substr(0, text.size() - text.ends_with('%'));
             })
             ->check(CLI::Range(0.0, 50.0).description(""))
             ->type_name("PERCENT")
             ->excludes(hosts);
-    const CLI::Option *delay =
-        app.add_option("--delay", impairment.milliseconds, "Transport: all rules delay packets (1)")
-            ->check(CLI::Range(0.0, 1000.0).description(""))
-            ->type_name("MILLISECONDS")
-            ->excludes(hosts);
+    const CLI::Option *delay = app.add_option("--delay", impairment.milliseconds,
+                                              "Transport: all rules delay packets (1 with --loss)")
+                                   ->check(CLI::Range(0.0, 1000.0).description(""))
+                                   ->type_name("MILLISECONDS")
+                                   ->excludes(hosts);
     CLI::Option *exhaustive = app.add_flag("--exhaustive", options.exhaustive,
                                            "Transport: send every size, however long it takes");
     app.add_flag("--quick", options.quick, "Transport: leave out the long run, crowd, pause and loss")
@@ -174,6 +174,7 @@ Options parse_options(int argc, char **argv) {
         if (options.plugin.empty() && !options.list) { throw CLI::RequiredError("PLUGIN"); }
     } catch (const CLI::ParseError &error) { std::exit(app.exit(error) == 0 ? conforms : unusable); }
     if (!scope.empty()) { options.scope = scopes.at(scope); }
+    if (!*loss) { impairment.percent = 0; }
     if (*loss || *delay) { options.impairment = impairment; }
     // A plugin may name its sockets by `random`, and two plain runs side by side must not collide.
     if (!*seed && !*salt) { options.salt = weft::random_number(); }
