@@ -26,6 +26,7 @@ using weft::kit::Fd;
 
 constexpr int loopback_index = 1;
 constexpr uint32_t relayed_mark = 1;
+constexpr auto most_lag = 10ms;
 
 std::string attribute(uint16_t type, std::string_view value) {
     std::string bytes = to_bytes(rtattr{static_cast<uint16_t>(RTA_LENGTH(value.size())), type});
@@ -191,7 +192,8 @@ void LossyNetwork::relay(uint64_t seed) {
         const bool repeated = !late && happens(0.25);
         if (!late) { on_the_way.emplace(Clock::now() + delay, packet.substr(0, size)); }
         if (late || repeated) {
-            on_the_way.emplace(Clock::now() + 2 * delay + 1ms, packet.substr(0, size));
+            const auto lag = std::chrono::microseconds(dice() % (most_lag / 1us));
+            on_the_way.emplace(Clock::now() + delay + lag, packet.substr(0, size));
         }
     }
 }

@@ -20,11 +20,11 @@ void link_in_turn(Rank &rank, int rounds) {
     device.size_of = [](uint64_t number) { return 8 + number; };
     for (int round = 0; round < rounds; ++round) {
         link_star(device, [&](int other) { return (other + round) % 2 == 0; });
-        device.exchange(40);
+        for (const uint64_t count : {30, 5, 5}) { device.exchange(count); }
         device.meet();
         for (Peer &peer : device.peers) { peer.may_end = true; }
         device.meet();
-        device.linger(3ms);
+        device.linger(10ms); // For packets that are late.
         if ((rank.rank == 0) == (round % 2 == 0)) {
             for (Peer &peer : device.peers) { device.disconnect(peer); }
         }

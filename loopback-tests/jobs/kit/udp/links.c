@@ -130,7 +130,7 @@ void on_packet(weft_device *device, const struct sockaddr_in *from, const packet
                      : on_hello(device, from, heard->session, &greeting);
         return;
     }
-    if (link == NULL || link->state == ENDED) {
+    if (link == NULL || link->state == AWAIT_ANSWER || link->state == ENDED) {
         if (heard->kind != RESET) { signal_peer(device, from, heard->session, RESET); }
         return;
     }
