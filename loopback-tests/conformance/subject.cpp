@@ -210,7 +210,9 @@ Outcome Subject::run_trials(const Rule &rule, size_t first, size_t end) const {
                 served.insert(name);
             }
             if (outcome.facts.contains("note")) { notes.push_back(outcome.facts["note"]); }
-            if (outcome.facts.contains("omitted")) { omitted.insert(outcome.facts["omitted"]); }
+            if (outcome.verdict == Verdict::passed && outcome.facts.contains("omitted")) {
+                omitted.insert(outcome.facts["omitted"]);
+            }
             if (outcome.verdict >= weightiest.verdict) { weightiest = outcome; }
         }
     }
