@@ -26,6 +26,7 @@ weft_conform = executable(
   'transport/links.cpp',
   'transport/messages.cpp',
   'transport/opening.cpp',
+  'transport/reports.cpp',
   'transport/rules.cpp',
   'transport/scale.cpp',
   'transport/sleep.cpp',

@@ -73,7 +73,7 @@ weft_result Device::transmit(Link &link, const Header &header, weft_bytes first,
     const iovec piece{buffer, size};
     const fi_msg message{
         &piece, endpoint_->descriptors(operation->descriptor), 1, link.handle, operation, 0};
-    const uint64_t level = confirm ? FI_TRANSMIT_COMPLETE : FI_INJECT_COMPLETE;
+    const uint64_t level = confirm ? FI_DELIVERY_COMPLETE : FI_INJECT_COMPLETE;
     if (const ssize_t error = fi_sendmsg(endpoint_->get(), &message, FI_COMPLETION | level))
         [[unlikely]] {
         endpoint_->give_back(*operation);

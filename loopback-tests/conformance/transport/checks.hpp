@@ -42,6 +42,11 @@ void check_crowd(Rank &rank);
 void check_many_links(Rank &rank);
 void check_some_links(Rank &rank);
 
+// reports.cpp
+void check_link_reports(Rank &rank);
+void check_link_health(Rank &rank);
+void check_link_abandon(Rank &rank);
+
 // sleep.cpp
 void check_wake(Rank &rank);
 void check_wake_for_room(Rank &rank);

@@ -13,6 +13,7 @@ shared_module(
   'variant',
   'variant/coll.c',
   'variant/modex.c',
+  'variant/link.c',
   'variant/rma.c',
   'variant/transport.c',
   'variant/variant.c',

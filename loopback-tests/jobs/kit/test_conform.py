@@ -10,7 +10,7 @@ import pytest
 from harness import HOSTS, SOURCE, finish, need_root, run, start
 from jobs.kit.kit import HEADERS, TEMPLATE, conform, plugin_file, variant
 
-RULE_ID = r"\b[PTRMC]-[A-Z][A-Z-]+[A-Z]\b"
+RULE_ID = r"\b[PTRLMC]-[A-Z][A-Z-]+[A-Z]\b"
 
 
 def listed_rules():

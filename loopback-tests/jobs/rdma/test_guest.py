@@ -40,7 +40,7 @@ pestered() { # COMMAND visits rank 0, whose pid is $PPID, before the ranks first
 }
 conform() { # Each rule starts processes, so libfabric gets fewer providers to probe and buffers to pin.
     FI_PROVIDER=verbs,ofi_rxm FI_OFI_RXM_MSG_RX_SIZE=128 \
-        weft-conform --json --timeout 12 "${@:2}" "$PLUGINS/weft_transport_$1.so"
+        weft-conform --quick --json --timeout 12 "${@:2}" "$PLUGINS/weft_transport_$1.so"
 }
 strict() { export ${O}_LIBRARY=$STRICT_VERBS STRICT_ADAPTERS="$*"; }
 unlike() { # Two hosts that have these strict adapters.

@@ -230,4 +230,5 @@ void vary_transport(weft_transport_ops *ops) {
     if (is("exposes-and-leaves-its-host")) { ops->expose = narrowing_expose; }
     if (is("puts-from-the-wrong-place")) { ops->put = shifted_put; }
     vary_rma(ops);
+    vary_link(ops);
 }

@@ -17,6 +17,7 @@ void on_use(void);
 
 /* Each keeps a copy of the table, and puts its own functions in it. */
 void vary_transport(weft_transport_ops *ops);
+void vary_link(weft_transport_ops *ops);
 void vary_rma(weft_transport_ops *ops);
 void vary_modex(weft_modex_ops *ops);
 void vary_coll(weft_coll_ops *ops);
