@@ -76,7 +76,8 @@ void check_link_health(Rank &rank) {
             device.linger(100ms);
             troubles += inspect(ops, peer).health != WEFT_LINK_WELL ? 1 : 0;
         }
-        rank.require(troubles < 4, "WEFT_LINK_WELL while the peer only does not read", "trouble at every look");
+        rank.require(troubles < 4, "WEFT_LINK_WELL while the peer only does not read",
+                     "trouble at every look");
     }
     const auto sent = rank.meet(to_bytes(peer.sent));
     if (rank.rank == 0) { peer.awaited = from_bytes<uint64_t>(sent[1]); }

@@ -42,7 +42,13 @@ def on_two_hosts(*command, **options):
 @pytest.fixture(scope="module")
 def conformance():
     """Runs them side by side: most of the time goes in the sleeps of loading libfabric."""
-    command = ["weft-conform", "--quick", "--json", "--timeout=6", PLUGINS / "weft_transport_libfabric.so"]
+    command = [
+        "weft-conform",
+        "--quick",
+        "--json",
+        "--timeout=6",
+        PLUGINS / "weft_transport_libfabric.so",
+    ]
     with ThreadPoolExecutor(6) as pool:
         return {
             (release, provider): pool.submit(

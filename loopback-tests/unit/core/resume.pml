@@ -1,5 +1,5 @@
-/* The protocol of core/lib/peers/session.hpp. Each of two ends sends FRAMES frames, and may move to
- * another link at any time: with the other end, in the middle of a replay, or with no fault at all.
+/* The protocol of core/lib/peers/session.hpp. One end sends two frames and the other one. Each may move
+ * to another link at any time: with the other end, in the middle of a replay, or with no fault at all.
  * A cut loses the end of what a link carries, each way. The last link is never cut.
  *
  * A frame's only content is its number, and a position is a number of frames. The receiver does not
@@ -9,13 +9,13 @@
  *   NO_SKIP    the receiver takes all of a replay
  *   NO_EPOCH   the receiver takes frames from any link
  *   FROM_SENT  the sender resumes from what it has sent, and not from what is confirmed */
-#define FRAMES 2
+#define FRAMES(end) (2 - (end))
 #define LINKS 3
 
 mtype = { frame, resume, confirm };
 
 /* Indexed by link, and by the end that reads. A link's number is also its epoch. */
-chan wire[2 * LINKS] = [FRAMES + 2] of { mtype, byte };
+chan wire[2 * LINKS] = [4] of { mtype, byte };
 bool cut[LINKS];
 
 #define INBOX(link) wire[2 * (link) + me]
@@ -56,12 +56,12 @@ inline take(link) {
 proctype end(bit me) {
     byte out, sent, confirmed;
     byte in, received, to_skip;
-    byte reported; /* One confirmation, at any moment, stands for all. */
+    bool reported; /* One confirmation, at any moment, stands for all. */
     mtype kind;
     byte value;
     do
-    :: atomic { sent < FRAMES -> transmit(out, frame, sent); sent++ }
-    :: atomic { received > 0 && reported == 0 -> reported = received; transmit(in, confirm, received) }
+    :: atomic { sent < FRAMES(me) -> transmit(out, frame, sent); sent++ }
+    :: atomic { received > 0 && !reported -> reported = true; transmit(in, confirm, received) }
     :: atomic {
         out < LINKS - 1 -> out++;
 #ifndef FROM_SENT
@@ -74,7 +74,7 @@ proctype end(bit me) {
     :: atomic { nempty(INBOX(2)) -> take(2) }
     :: timeout -> break
     od;
-    assert(received == FRAMES)
+    assert(received == FRAMES(1 - me))
 }
 
 init {
