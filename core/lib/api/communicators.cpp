@@ -30,6 +30,13 @@ Comm &freeable(weft_comm *handle) {
     return comm;
 }
 
+/// For the constructors that do not communicate, and so would not notice.
+Comm &unrevoked(weft_comm *handle) {
+    Comm &comm = required(handle);
+    if (comm.revoked && comm.failure) { throw Error(*comm.failure); }
+    return comm;
+}
+
 int valid_color(int color) {
     if (color < 0 && color != WEFT_NO_COLOR) {
         throw Error(WEFT_ERR_ARGUMENT, "color {} is negative", color);
@@ -83,7 +90,7 @@ weft_error weft_comm_set_name(weft_comm *comm, const char *name) {
 
 weft_error weft_comm_dup(weft_comm *comm, weft_comm **copy) {
     return locked([&] {
-        Comm &original = required(comm);
+        Comm &original = unrevoked(comm);
         weft_comm *&result = result_at(copy);
         result = &original.registry.duplicate(original, original.next_child_id());
     });
@@ -115,7 +122,7 @@ weft_error weft_comm_split_by_host(weft_comm *comm, int color, int key, weft_com
 weft_error weft_comm_from_ranks(weft_comm *comm, const int *ranks, int count, int tag,
                                 weft_comm **part) {
     return locked([&] {
-        Comm &parent = required(comm);
+        Comm &parent = unrevoked(comm);
         weft_comm *&result = result_at(part);
         const std::shared_ptr<Group> group = listed_group(parent, ranks, count);
         result = &parent.registry.make(parent.next_child_id(*group, tag), group);
@@ -125,7 +132,7 @@ weft_error weft_comm_from_ranks(weft_comm *comm, const int *ranks, int count, in
 weft_error weft_comm_create_group(weft_comm *comm, const int *ranks, int count, int tag,
                                   weft_comm **part) {
     return locked([&] {
-        const Comm &parent = required(comm);
+        const Comm &parent = unrevoked(comm);
         weft_comm *&result = result_at(part);
         result = &create_group(job().collectives, parent, listed_group(parent, ranks, count), tag);
     });

@@ -28,6 +28,7 @@ struct Messenger {
     std::vector<std::byte> bounce;                    ///< A piece between its packer and the transport.
     std::set<const weft_packer *> background_packers; ///< Those that the progress thread may run.
     Clock::time_point next_probe;                     ///< Of the peers that it waits for.
+    uint64_t probes = 0;
 
     // From the floors above.
     std::array<FrameHandler, wire::kind_count> frame_handlers;

@@ -69,7 +69,12 @@ bool Peer::dial_next() {
         next_route_ = 0;
         verdict_due_.reset();
         attempts_.clear();
-        network_at_fault_ = false;
+        network_at_fault_ = went_unanswered_ = false;
+        return true;
+    }
+
+    if (went_unanswered_) {
+        lose_to_silence(unreachable());
         return true;
     }
 

@@ -26,6 +26,9 @@ constexpr auto longest_unanswered_dial = 3s;
 /// A peer that is taking down its end of the old link turns a new one away meanwhile.
 constexpr auto refusals_to_believe = 400ms;
 
+/// A link that is closing delivers what it holds, unless it has been cut.
+constexpr auto longest_farewell = 2s;
+
 constexpr auto lasting_link = 2min;
 
 /// A path that passes only short packets must fail its probation.
@@ -71,13 +74,18 @@ bool Failover::is_troubled() {
 Clock::time_point Failover::review(Clock::time_point now) {
     if (now < due_) { return due_; }
     due_ = never;
+    if (peer_.failure && !peer_.links.empty()) {
+        review_by(now + calm_period);
+        for (Link &link : peer_.links) { link.abandoned |= now - last_end_ >= longest_farewell; }
+    }
     if (std::ranges::any_of(peer_.links, &Link::is_lingering)) {
         peer_.schedule();
         review_by(now + calm_period);
     }
     if (peer_.failure) { return due_; }
 
-    const bool in_use = doubted_ || peer_.session->unconfirmed() > 0 || peer_.has_transfers();
+    const bool in_use = std::exchange(awaited_, false) || doubted_ ||
+                        peer_.session->unconfirmed() > 0 || peer_.has_transfers();
     for (Link &link : peer_.links) {
         if (is_up(link)) { examine(link, now, in_use); }
     }
@@ -137,9 +145,15 @@ void Failover::on_pong(Link &link) {
         peer_.tell_user(fmt::format("{}; {} {}", news_, path.name,
                                     news_.starts_with(path.name + ' ') ? "is back" : "has taken over"));
     }
+    if (peer_.has_card()) { peer_.network.silent_hosts.erase(peer_.card().host); }
     news_.clear();
     cause_.clear();
     doubted_.reset();
+}
+
+void Failover::on_lost() {
+    last_end_ = Clock::now();
+    wake();
 }
 
 void Failover::abandon(Link &link, const char *reason) {
@@ -263,10 +277,10 @@ void Failover::judge_outage(Clock::time_point now) {
         return;
     }
     if (left) { return peer_.lose(finalized, false); }
-    const std::string tried =
-        refused ? "" : fmt::format("; no route has answered for {} s", patience.count());
-    peer_.lose({WEFT_ERR_PEER, "{} has died or is cut off ({}){}", peer_.describe(), cause_, tried},
-               true);
+    const std::string text = fmt::format("{} has died or is cut off ({})", peer_.describe(), cause_);
+    if (refused) { return peer_.lose({WEFT_ERR_PEER, "{}", text}, true); }
+    peer_.lose_to_silence(
+        {WEFT_ERR_PEER, "{}; no route has answered for {} s", text, patience.count()});
 }
 
 } // namespace weft

@@ -22,12 +22,19 @@ public:
         if (due_ == never) [[unlikely]] { review_by(Clock::now() + calm_period); }
     }
 
+    /// This process waits for the peer, so the next review pings it even with nothing unconfirmed.
+    void await() {
+        awaited_ = true;
+        wake();
+    }
+
     /// Examines the links if that is due, and says when it will be next.
     Clock::time_point review(Clock::time_point now);
 
     void on_up(Link &link);
     void on_ended(Link &link);
     void on_pong(Link &link);
+    void on_lost();
 
     /// Chooses the link for ordered traffic, dials what is missing, and gives up a peer that is lost.
     void steer(Clock::time_point now);
@@ -66,6 +73,7 @@ private:
     Peer &peer_;
     std::map<uint32_t, Path> paths_;
     Clock::time_point due_ = never;
+    bool awaited_ = false;
 
     // Since the peer last answered.
     std::optional<Clock::time_point> doubted_;

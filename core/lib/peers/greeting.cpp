@@ -27,6 +27,7 @@ void Peer::open(Link &link, bool in_session) {
         failover = std::make_unique<Failover>(*this);
         session = std::make_unique<Session>(*this, ++network.sessions);
     }
+    if (card_) { network.silent_hosts.erase(card_->host); }
     link.was_up = true;
     link.session = session.get();
     link.signal(Header::make(Kind::hello, link.device.index, wire_version),

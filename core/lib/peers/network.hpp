@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <vector>
 #include <weft/kit/shared_memory.hpp>
 
@@ -25,6 +26,8 @@ struct Network {
     Device::Upcalls upcalls{};
     std::vector<std::unique_ptr<Device>> devices;
     ReplayLog::Spares spare_blocks;
+    std::set<uint64_t>
+        silent_hosts;      ///< One of their processes was given up, and none has answered since.
     uint64_t sessions = 0; ///< That it has begun.
     Directory directory{*this};
     bool leaving = false;        ///< It has said goodbye.

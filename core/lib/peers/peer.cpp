@@ -117,6 +117,7 @@ void Peer::judge(Link &link) {
         const weft_link_health health = link.how_dial_failed(Clock::now() - last_dial_);
         network_at_fault_ |=
             health == WEFT_LINK_REFUSED ? is_watched_by_launcher() : health != WEFT_LINK_WELL;
+        went_unanswered_ |= health == WEFT_LINK_LOSSY && card_ && network.keeps_session_with(*card_);
         attempts_.push_back(fmt::format("{}: {}", plugin, link.reason));
         link.device.base->log(link.device.base, WEFT_LOG_INFO, "no link to %s: %s", describe().c_str(),
                               link.reason.c_str());
@@ -191,8 +192,18 @@ void Peer::lose(const Error &error, bool death) {
     }
     update_direct_path();
     if (death) { network.directory.note_death(*this); }
+    if (failover) { failover->on_lost(); }
     on_lost();
     schedule();
+}
+
+void Peer::lose_to_silence(const Error &error) {
+    if (card_ && !failure) { network.silent_hosts.insert(card_->host); }
+    lose(error, true);
+}
+
+bool Peer::is_out_of_reach() const {
+    return out == nullptr && card_ && network.silent_hosts.contains(card_->host);
 }
 
 void Peer::hang_up() { lose({WEFT_ERR_PEER, "{} has been disconnected", describe()}, false); }

@@ -96,6 +96,12 @@ public:
     /// Fails all that depends on the peer.
     void lose(const Error &error, bool death);
 
+    /// The same, for a peer that no route has reached in time.
+    void lose_to_silence(const Error &error);
+
+    /// It has never had a link, and its host has been found silent.
+    [[nodiscard]] bool is_out_of_reach() const;
+
     void say_goodbye();
     void hang_up();
 
@@ -164,6 +170,7 @@ private:
     std::optional<Clock::time_point> first_dial_;
     Clock::time_point last_dial_;
     bool network_at_fault_ = false; ///< For one of the attempts, or it may be.
+    bool went_unanswered_ = false;  ///< By its host, at one of them.
     bool violated_ = false;
     bool wanted_ = false;
     bool awaited_ = false;

@@ -111,8 +111,11 @@ bool Consensus::advance(const Open &open) {
         Channel &peer = open.comm.member(member);
         peer.expected = true;
         peer.dial();
-        if (peer.failure) { record.vote.on_failed(member); }
-        events |= peer.failure.has_value();
+        // The members of a silent host would otherwise each cost a time-out, one after the other.
+        if (peer.failure || peer.is_out_of_reach()) {
+            record.vote.on_failed(member);
+            events = true;
+        }
     }
     for (const auto &[member, note] : record.vote.advance()) {
         send_note(open.comm.member(member), open.id, record.own, note);

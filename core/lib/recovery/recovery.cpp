@@ -43,23 +43,34 @@ bool break_deserted(Communicators &communicators) {
     return any;
 }
 
-/// Some transports see a death only when they send.
+/// Some transports see a death only when they send, and only a sender sees a cut. A process that many
+/// wait for should not be kept busy by their pings, so those of mere receives are rare.
 void probe_awaited(Messenger &messenger) {
     constexpr auto period = std::chrono::milliseconds(400);
+    constexpr uint64_t probes_between_pings = 8;
     Network &network = messenger.network;
     const auto needs_probes = [](const auto &device) {
         return device->links > 0 && !device->watches_peers();
     };
-    if (network.engine.in_background || std::ranges::none_of(network.devices, needs_probes)) { return; }
+    if (network.engine.in_background ||
+        (network.sessions == 0 && std::ranges::none_of(network.devices, needs_probes))) {
+        return;
+    }
     if (const Clock::time_point now = Clock::now(); now >= messenger.next_probe) {
         messenger.next_probe = now + period;
-        for (const auto &list : {messenger.matcher.receives(), messenger.tokens.holders()}) {
-            for (const Request *request : list) {
-                if (request->peer != nullptr) { request->peer->expected = true; }
-            }
+        for (const Request *receive : messenger.matcher.receives()) {
+            if (receive->peer != nullptr) { receive->peer->expected = true; }
         }
-        network.directory.for_each([](Peer &peer) {
-            if (std::exchange(peer.expected, false)) { peer.probe(); }
+        for (const Request *request : messenger.tokens.holders()) {
+            Peer &peer = *request->peer;
+            peer.expected = true;
+            if (peer.failover && request->stage == Stage::accepted) { peer.failover->await(); }
+        }
+        const bool pings = ++messenger.probes % probes_between_pings == 0;
+        network.directory.for_each([&](Peer &peer) {
+            if (!std::exchange(peer.expected, false)) { return; }
+            peer.probe();
+            if (pings && peer.failover) { peer.failover->await(); }
         });
     }
     network.engine.wake_by(messenger.next_probe);

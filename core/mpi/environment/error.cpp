@@ -1,19 +1,15 @@
 // Error classes, their texts, and handlers.
 #include "base/arguments.hpp"
 #include "communicators/comm.hpp"
+#include "extensions/recovery.hpp"
 
-#include <algorithm>
-#include <array>
 #include <cstdarg>
 #include <cstdio>
-#include <cstring>
 #include <map>
 #include <set>
-#include <span>
 #include <stdexcept>
 
 #include <dlfcn.h>
-#include <link.h>
 
 namespace weft::mpi {
 namespace {
@@ -138,36 +134,13 @@ void Remove_error_code(int code) {
     last_error_code = added_codes().empty() ? MPI_ERR_LASTCODE : added_codes().rbegin()->first;
 }
 
-#ifdef WEFT_MPICH_ABI
-/// Whether the program, or a library of its own, names a function of failure mitigation.
-int imports_recovery(dl_phdr_info *object, size_t, void *) {
-    if (std::strstr(object->dlpi_name, "/libmpi") != nullptr) { return 0; }
-    const std::span segments(object->dlpi_phdr, object->dlpi_phnum);
-    const auto dynamic = std::ranges::find(segments, PT_DYNAMIC, &ElfW(Phdr)::p_type);
-    if (dynamic == segments.end()) { return 0; }
-    ElfW(Addr) strings = 0;
-    size_t size = 0;
-    for (auto *entry = reinterpret_cast<const ElfW(Dyn) *>(object->dlpi_addr + dynamic->p_vaddr);
-         entry->d_tag != DT_NULL; ++entry) {
-        if (entry->d_tag == DT_STRTAB) { strings = entry->d_un.d_ptr; }
-        if (entry->d_tag == DT_STRSZ) { size = entry->d_un.d_val; }
-    }
-    if (strings < object->dlpi_addr) { return 0; } // The kernel's own object, which nobody relocates.
-    const std::string_view names(reinterpret_cast<const char *>(strings), size);
-    const auto is_named = [&](const char *name) { return names.find(name) != names.npos; };
-    return std::ranges::any_of(std::array{"MPIX_Comm_revoke", "MPIX_Comm_agree", "MPIX_Comm_shrink",
-                                          "MPIX_Comm_fail", "MPIX_Comm_get_failed", "mpix_comm_"},
-                               is_named);
-}
-
 /// MPICH's header has two classes for it. The standard's is for a program that knows no other.
 int class_of_death() {
-    return dl_iterate_phdr(imports_recovery, nullptr) != 0 ? MPIX_ERR_PROC_FAILED
-                                                           : MPI_ERR_PROC_ABORTED;
-}
-#else
-int class_of_death() { return MPIX_ERR_PROC_FAILED; }
+#ifdef WEFT_MPICH_ABI
+    if (!program_recovers()) { return MPI_ERR_PROC_ABORTED; }
 #endif
+    return MPIX_ERR_PROC_FAILED;
+}
 
 int class_of(weft_error error) {
     switch (error) {

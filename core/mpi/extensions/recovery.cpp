@@ -1,7 +1,16 @@
 // User-level failure mitigation, as the MPI Forum's working group has drafted it.
+#include "recovery.hpp"
+
 #include "communicators/comm.hpp"
 #include "communicators/group.hpp"
 #include "point_to_point/request.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <span>
+
+#include <link.h>
 
 namespace weft::mpi {
 namespace {
@@ -99,7 +108,36 @@ void Comm_ishrink(MPI_Comm comm, Out<MPI_Comm> result, Out<MPI_Request> request)
     *result = hand_out(survivors);
 }
 
+int imports_recovery(dl_phdr_info *object, size_t, void *) {
+    if (std::strstr(object->dlpi_name, "/libmpi") || std::strstr(object->dlpi_name, "/libweft")) {
+        return 0;
+    }
+    const std::span segments(object->dlpi_phdr, object->dlpi_phnum);
+    const auto dynamic = std::ranges::find(segments, PT_DYNAMIC, &ElfW(Phdr)::p_type);
+    if (dynamic == segments.end()) { return 0; }
+    ElfW(Addr) strings = 0;
+    size_t size = 0;
+    for (auto *entry = reinterpret_cast<const ElfW(Dyn) *>(object->dlpi_addr + dynamic->p_vaddr);
+         entry->d_tag != DT_NULL; ++entry) {
+        if (entry->d_tag == DT_STRTAB) { strings = entry->d_un.d_ptr; }
+        if (entry->d_tag == DT_STRSZ) { size = entry->d_un.d_val; }
+    }
+    if (strings < object->dlpi_addr) { return 0; } // The kernel's own object, which nobody relocates.
+    const std::string_view names(reinterpret_cast<const char *>(strings), size);
+    const auto is_named = [&](const char *name) { return names.find(name) != names.npos; };
+    return std::ranges::any_of(std::array{"MPIX_Comm_revoke", "MPIX_Comm_agree", "MPIX_Comm_shrink",
+                                          "MPIX_Comm_fail", "MPIX_Comm_ack", "MPIX_Comm_get_failed",
+                                          "mpix_comm_"},
+                               is_named);
+}
+
 } // namespace
+
+bool program_recovers() {
+    static const bool recovers = dl_iterate_phdr(imports_recovery, nullptr) != 0;
+    return recovers;
+}
+
 } // namespace weft::mpi
 
 #include "extensions/recovery.inc"

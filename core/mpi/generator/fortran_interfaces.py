@@ -263,5 +263,7 @@ def files(table: Table, from_header: dict[str, Constant]) -> dict[str, str]:
         types_module(),
         module("mpi", old, "C_PTR"),
         module("mpi_f08", f08, "C_PTR"),
+        "! Programs written for Open MPI use these for the MPIX_ names, which the others have here.",
+        *(f"MODULE {name}\nEND MODULE" for name in ("mpi_ext", "mpi_f08_ext")),
     ]
     return {"include/mpif.h": include_file(table, constants), "include/modules.f90": "\n".join(modules)}

@@ -9,12 +9,13 @@ layout += {mpi_includedir: meson.current_build_dir()}
 
 if gfortran.found()
   install_headers(meson.current_build_dir() / 'mpif.h', install_dir: mpi_includedir)
+  configure_file(output: 'mpif-ext.h', capture: true, command: ['echo', '! mpif.h has the MPIX_ names.'], install_dir: mpi_includedir)
   fortran_modules = custom_target(
     'fortran_modules',
     input: configure_file(output: 'weft_mpi.f90', capture: true, command: ['cat', meson.current_build_dir() / 'modules.f90']),
-    output: ['modules.o', 'mpi.mod', 'mpi_f08.mod', 'weft_mpi_types.mod'],
+    output: ['modules.o', 'mpi.mod', 'mpi_f08.mod', 'weft_mpi_types.mod', 'mpi_ext.mod', 'mpi_f08_ext.mod'],
     command: [gfortran, '-c', '-O2', '-fPIC', '-J@OUTDIR@', '@INPUT@', '-o', '@OUTPUT0@'],
     install: true,
-    install_dir: [false, mpi_includedir, mpi_includedir, mpi_includedir],
+    install_dir: [false, mpi_includedir, mpi_includedir, mpi_includedir, mpi_includedir, mpi_includedir],
   )
 endif

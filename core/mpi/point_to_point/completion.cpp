@@ -16,6 +16,10 @@ void throw_if(Error outcome) {
 Request *if_active(MPI_Request handle) {
     if (handle == MPI_REQUEST_NULL) { return nullptr; }
     Request &request = Request::of(handle);
+    if (request.interrupted) [[unlikely]] {
+        request.interrupted = false;
+        request.pending = request.operation->launch(request.result);
+    }
     return request.state == Request::State::active ? &request : nullptr;
 }
 
@@ -37,6 +41,12 @@ template <class Handle> Error conclude(Handle &handle, MPI_Status *status) {
     weft_status result = request->result;
     if (int done = 0; request->pending) { result.error = weft_peek(request->pending, &done, &result); }
     Error outcome = {MPI_SUCCESS, request->owner};
+    if (request->operation && request->operation->is_interrupted(result)) [[unlikely]] {
+        request->interrupted = ends;
+        translate(result.error);
+        outcome.code = latest_cause().code = MPIX_ERR_PROC_FAILED_PENDING;
+        return outcome;
+    }
     if (request->operation) {
         outcome.code = request->operation->outcome(result, status, ends);
     } else {
@@ -233,7 +243,9 @@ void Test(Out<MPI_Request> handle, Out<int> done, MPI_Status *status) {
         request->result.error = weft_test(&request->pending, &*done, &request->result);
         if (!*done) { return check(request->result.error); }
     }
-    throw_if(conclude(*handle, status));
+    const Error outcome = conclude(*handle, status);
+    *done = outcome.code != MPIX_ERR_PROC_FAILED_PENDING;
+    throw_if(outcome);
 }
 
 void test_any(int count, auto *handles, Out<int> index, Out<int> done, MPI_Status *status) {

@@ -1,5 +1,6 @@
 // Contiguous data to or from a real rank goes straight to Weft. All else becomes an Operation.
 #include "base/arguments.hpp"
+#include "extensions/recovery.hpp"
 #include "request.hpp"
 #include "send_buffer.hpp"
 #include "transfer.hpp"
@@ -58,6 +59,11 @@ public:
     }
 
     Steps steps() const override { return Steps::none; }
+
+    bool is_interrupted(const weft_status &result) const override {
+        return mode_ == Mode::receive && peer_ == WEFT_ANY_SOURCE && result.error == WEFT_ERR_PEER &&
+               result.source == WEFT_ANY_SOURCE && program_recovers();
+    }
 
 private:
     Mode mode_;
@@ -130,7 +136,8 @@ template <Mode mode>
                                          int tag, MPI_Comm handle, Out<MPI_Request> request) {
     const Comm *comm = Comm::find(handle);
     const Direct buffer(data, count, type);
-    if (!is_plain<mode>(comm, buffer, peer, tag)) [[unlikely]] {
+    const bool may_restart = mode == Mode::receive && peer == MPI_ANY_SOURCE && program_recovers();
+    if (!is_plain<mode>(comm, buffer, peer, tag) || may_restart) [[unlikely]] {
         *request = start_transfer<mode>(data, count, type, peer, tag, handle);
         return;
     }

@@ -47,8 +47,13 @@ void Startall(int count, MPI_Request *handles) {
 }
 
 void Cancel(Out<MPI_Request> handle) {
-    const Request &request = Request::of(*handle);
+    Request &request = Request::of(*handle);
     if (request.state != Request::State::active) { fail(MPI_ERR_REQUEST, "request is not active"); }
+    if (request.interrupted) {
+        request.interrupted = false;
+        request.result = empty_status;
+        request.result.cancelled = 1;
+    }
     if (request.operation) { return request.operation->cancel(request.pending); }
     if (request.pending) { check(weft_cancel(request.pending)); }
 }
@@ -125,7 +130,7 @@ bool Request::poll() const {
 
 void Request::release() {
     delete std::exchange(operation, nullptr);
-    persistent = false;
+    persistent = interrupted = false;
     release_plain();
 }
 

@@ -39,6 +39,9 @@ public:
     /// Describes the outcome, and returns its error code. With `last`, the request is being freed.
     virtual int report(const weft_status &result, MPI_Status *status, bool last);
 
+    /// A death has ended it with `result`, but to the program it stays pending, and starts again.
+    virtual bool is_interrupted(const weft_status &) const { return false; }
+
     /// The program frees the request. Returns whether the operation itself will release it.
     virtual bool abandon() { return false; }
 
@@ -71,8 +74,9 @@ struct Request {
     Owner owner;
     State state = State::vacant;
     bool persistent = false;
-    bool listed = false; ///< An MPI_Waitall has it, and would otherwise take it twice.
-    weft_status result;  ///< Valid once `pending` is null.
+    bool listed = false;      ///< An MPI_Waitall has it, and would otherwise take it twice.
+    bool interrupted = false; ///< The next wait or test starts its operation again.
+    weft_status result;       ///< Valid once `pending` is null.
 
     /// A plain request.
     [[gnu::always_inline]] static MPI_Request track(Owner owner, weft_request *pending) {

@@ -88,3 +88,11 @@ def test_the_hang_report_has_what_tcp_says_of_a_link(tmp_path):
     env = {"WEFT_TRANSPORT_TCP_IF_INCLUDE": "eth0"}
     said = scenario(f"{script}; mend eth0", *PAIR, PUPPET, *steps, env=env).stderr
     assert re.search(r"stalled: .* rank 0 to rank 1 .*tcp eth0: .* in it for 10.77.0.2:\d+", said)
+
+
+def test_a_rank_that_only_waits_keeps_the_deadline_too(tmp_path):
+    met = tmp_path / "met"
+    steps = ["* ring 8", "* sleep 1500", f"0 touch {met}", "1 sleep 100000", "0 recv 1 8"]
+    script = f'start "$@"; await test -e {met}; drop eth0; drop eth1'
+    env = {"WEFT_FAILOVER_TIMEOUT": 2, "WEFT_TRANSPORT_TCP_SILENCE_TIMEOUT": 600}
+    assert "cut off" in scenario(script, *PAIR, PUPPET, *steps, env=env, status=3).stdout

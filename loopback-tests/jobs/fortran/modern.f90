@@ -12,6 +12,7 @@ end subroutine
 program modern
   use, intrinsic :: iso_c_binding
   use mpi_f08
+  use mpi_f08_ext
   implicit none
   interface
     integer(c_int) function read_in_c(comm, key, status) bind(c)
@@ -54,6 +55,17 @@ program modern
   call MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, key, 0_MPI_ADDRESS_KIND)
   call MPI_Comm_set_attr(MPI_COMM_WORLD, key, 500_MPI_ADDRESS_KIND)
   if (read_in_c(MPI_COMM_WORLD%MPI_VAL, key, status) /= 507) error stop 'C sees other values'
+
+  block
+    type(MPI_Comm), asynchronous :: survivors
+    type(MPI_Request) :: request
+    i = 2 + rank
+    call MPIX_Comm_agree(MPI_COMM_SELF, i)
+    call MPIX_Comm_ishrink(MPI_COMM_WORLD, survivors, request)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    call MPI_Comm_size(survivors, left)
+    if (i /= 2 + rank .or. left /= ranks) error stop 'the survivors disagree'
+  end block
 
   barriers = 0
   call MPI_Barrier(MPI_COMM_WORLD)

@@ -86,6 +86,7 @@ static void revoking(void) {
     EXPECT(value);
     FAILS(MPI_Send(&value, 1, MPI_INT, 0, 0, comm), MPIX_ERR_REVOKED);
     FAILS(MPI_Probe(MPI_ANY_SOURCE, 0, comm, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
+    FAILS(MPI_Comm_dup(comm, &fresh), MPIX_ERR_REVOKED);
     expect_working(MPI_COMM_WORLD, size);
     WORKS(MPIX_Comm_agree(comm, &flag));
     EXPECT(flag == ~((1 << size) - 1));
@@ -99,6 +100,10 @@ static void acknowledging(void) {
     MPI_Request requests[2];
     int value = 0, flag = rank == 1 ? 6 : 3;
     if (rank == 0) { raise(SIGKILL); }
+    int late = 0;
+    MPI_Request wildcard;
+    WORKS(MPI_Irecv(&late, 1, MPI_INT, MPI_ANY_SOURCE, 2, world, &wildcard));
+    FAILS(MPI_Wait(&wildcard, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED_PENDING);
     FAILS(MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, world, MPI_STATUS_IGNORE),
           MPIX_ERR_PROC_FAILED);
     FAILS(MPIX_Comm_agree(world, &flag), MPIX_ERR_PROC_FAILED);
@@ -115,6 +120,9 @@ static void acknowledging(void) {
     expect_only(group, 0);
     WORKS(MPI_Sendrecv_replace(&value, 1, MPI_INT, rank % (size - 1) + 1, 1, MPI_ANY_SOURCE, 1, world,
                                MPI_STATUS_IGNORE));
+    WORKS(MPI_Send(&size, 1, MPI_INT, rank % (size - 1) + 1, 2, world));
+    WORKS(MPI_Wait(&wildcard, MPI_STATUS_IGNORE));
+    EXPECT(late == size);
     FAILS(MPI_Barrier(world), MPIX_ERR_PROC_FAILED);
 
     WORKS(MPIX_Comm_iagree(world, &flag, &requests[0]));
