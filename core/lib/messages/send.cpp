@@ -126,6 +126,10 @@ private:
     bool stream(Request &send) {
         assert(send.stage == Stage::streaming || send.stage == Stage::delivering);
         Passage &passage = send.passage;
+        if (link_.session != nullptr && send.stage == Stage::streaming &&
+            send.buffer.packer == nullptr && link_.is_clear() && !link_.holding) {
+            return stream_then_log(send);
+        }
         const Kind kind = send.stage == Stage::streaming ? Kind::next : Kind::data;
         const uint64_t piece = piece_size(link_.device, passage.length);
         while (passage.moved < passage.length) {
@@ -139,6 +143,32 @@ private:
             passage.moved += size;
         }
         return retire(send);
+    }
+
+    /// The copies for a replay are made once the pieces have left, while the receiver reads them. As
+    /// nothing is held, no request completes meanwhile, and so no other frame comes between.
+    bool stream_then_log(Request &send) {
+        Passage &passage = send.passage;
+        const uint64_t size = piece_size(link_.device, passage.length);
+        const auto piece_at = [&](uint64_t offset) {
+            return std::string_view(reinterpret_cast<const char *>(send.buffer.at(offset)),
+                                    std::min(size, passage.length - offset));
+        };
+        const Header header = Header::make(Kind::next);
+        const uint64_t first = passage.moved;
+        while (passage.moved < passage.length) {
+            const std::string_view piece = piece_at(passage.moved);
+            const bool last = passage.moved + piece.size() == passage.length;
+            result_ = link_.transmit(header.bytes(), piece, last ? flags_for(send) : WEFT_SEND_MORE);
+            if (result_ != WEFT_OK && result_ != WEFT_HELD) { break; }
+            passage.moved += piece.size();
+        }
+        for (uint64_t offset = first; offset < passage.moved; offset += size) {
+            link_.session->record(header.bytes(), piece_at(offset));
+            ++peer_.frames_sent;
+            moved_ = true;
+        }
+        return passage.moved == passage.length && retire(send);
     }
 
     Channel &peer_;
