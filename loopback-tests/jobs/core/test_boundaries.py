@@ -64,6 +64,8 @@ def test_includes_follow_the_arrows(part):
         for name in re.findall(r'^#\s*include ["<](.*)[">]', path.read_text(), re.MULTILINE):
             beside = (path.parent / name).resolve()
             meanings = [file for file in ours if file == beside or str(file).endswith(f"/{name}")]
+            if name == "link.h":  # The C library's. The extension's header is weft/plugin/ext/link.h.
+                continue
             inside = [file for file in meanings if any(map(file.is_relative_to, allowed))]
             assert inside or not meanings, f"{path} includes {name}"
 

@@ -12,12 +12,12 @@ static void vary_inspect(weft_device *device, weft_link *link, weft_link_report 
     if (is("blames-the-network")) { report->health = WEFT_LINK_LOSSY; }
 }
 
-static void vary_abandon(weft_device *device, weft_link *link) {
+static void vary_link_abandon(weft_device *device, weft_link *link) {
     if (!is("lets-nothing-go")) { real_link.abandon(device, link); }
 }
 
 static const void *link_extension(const char *name) {
-    static const weft_link_ops ops = {sizeof ops, vary_inspect, vary_abandon};
+    static const weft_link_ops ops = {sizeof ops, vary_inspect, vary_link_abandon};
     return strcmp(name, WEFT_LINK_EXTENSION) == 0 ? &ops : NULL;
 }
 
