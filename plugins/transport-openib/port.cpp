@@ -102,7 +102,7 @@ void join_partition(Port &port, std::optional<uint16_t> wanted) {
 } // namespace
 
 /// The usable ports, best first, and for each of the others a reason.
-class Survey {
+class Survey : public kit::Latest<Survey> {
 public:
     explicit Survey(const Settings &settings)
         : filter_(settings.devices), partition_(parse_partition(settings.pkey)),
@@ -215,9 +215,8 @@ private:
 
 Port Port::open(const Settings &settings, uint32_t scopes, uint32_t index) {
     // The host opens the ports one after another, and one survey serves them all.
-    static std::weak_ptr<Survey> latest;
-    std::shared_ptr<Survey> survey = index > 0 ? latest.lock() : nullptr;
-    if (!survey) { latest = survey = std::make_shared<Survey>(settings); }
+    std::shared_ptr<Survey> survey = index > 0 ? Survey::find() : nullptr;
+    if (!survey) { survey = std::make_shared<Survey>(settings); }
 
     Port port = survey->take(index);
     port.survey = survey;

@@ -213,7 +213,8 @@ weft_error weft_cancel(weft_request *request);
 /* Gives up the handle. The operation still runs to its end. */
 weft_error weft_request_free(weft_request *request);
 
-/* Calls `callback` when the request completes, or now if it has. A request has one callback. */
+/* Calls `callback` when the request completes, or now if it has. A request has one callback. In it,
+ * weft_error_message() names the cause of the status's error. */
 weft_error weft_request_on_complete(weft_request *request,
                                     void (*callback)(void *context, const weft_status *status),
                                     void *context);

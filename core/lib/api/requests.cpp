@@ -144,7 +144,10 @@ weft_error weft_request_on_complete(weft_request *request,
                                     void (*callback)(void *, const weft_status *), void *context) {
     return locked([&] {
         required(callback, "the callback");
-        if (required(request, "the request").done()) { return callback(context, &request->status); }
+        if (required(request, "the request").done()) {
+            outcome(*request, nullptr);
+            return callback(context, &request->status);
+        }
         Extras &extras = request->more();
         if (extras.callback != nullptr) {
             throw Error(WEFT_ERR_ARGUMENT, "the request has a callback already");

@@ -42,6 +42,7 @@ void Requests::notify(Request &request) {
         }
         if (extras->unpacker) { extras->unpacker->catch_up(); }
         if (const auto callback = std::exchange(extras->callback, nullptr)) {
+            if (request.status.error != WEFT_SUCCESS) { record(request.error()); }
             callback(extras->context, &request.status);
         }
     }

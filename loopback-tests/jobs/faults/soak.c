@@ -121,6 +121,12 @@ static void send_all(weft_comm *comm, int may_block, Pending *sends) {
     }
 }
 
+/* A death fails wildcard receives, and the sends that they would have matched then wait for ever. */
+static void check_at_once(void *unused, const weft_status *status) {
+    (void)unused;
+    check(status->error);
+}
+
 /* Exact receives go first, so that no wildcard takes a message that one of them needs. */
 static void post_all(weft_comm *comm, unsigned wildcards, Pending *receives) {
     size_t capacity = 0;
@@ -138,6 +144,9 @@ static void post_all(weft_comm *comm, unsigned wildcards, Pending *receives) {
             check(m->how / 256 % 4 == 0
                       ? weft_irecv_packed(comm, from, tag, &packer, buffer.data, capacity, request)
                       : weft_irecv(comm, from, tag, buffer.data, capacity, request));
+            if (from == WEFT_ANY_SOURCE) {
+                check(weft_request_on_complete(*request, check_at_once, NULL));
+            }
         }
     }
 }

@@ -407,8 +407,8 @@ def test_a_link_that_failed_at_one_end_can_be_dialled_again(guest):
     assert guest.out == "dialled again\nthe other end noticed\nthe buffer stayed untouched\n" * 2
 
 
-@in_guest("""export CUT='nft add rule inet t i udp dport 4791 drop' WEFT_FAILOVER_TIMEOUT=2; filter counter
-    apart 2 exchange dead-link || [[ $? == 3 ]]""")
+@in_guest("""export CUT='nft add rule inet t i udp dport 4791 drop'; filter counter
+    WEFT_FAILOVER_TIMEOUT=2 apart 2 exchange dead-link || [[ $? == 3 ]]""")
 def test_a_send_over_a_dead_link_fails(guest):
     assert re.search(r"error after \d+ s: .*the peer has died or the network is broken", guest.out)
 

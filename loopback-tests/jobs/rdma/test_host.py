@@ -159,7 +159,7 @@ def test_libfabric_tells_a_dead_peer_on_another_host_from_a_stopped_one(provider
 def test_a_send_over_a_dead_link_fails_once_the_kernel_gives_up(release, provider):
     cut = "0 sh echo 2 >/proc/sys/net/ipv4/tcp_retries2; tc qdisc add dev eth0 root pfifo limit 0"
     steps = ["* ring 8", "1 sleep 100000", cut, "0 ssend 1 8"]
-    env = settings(release, provider) | {FABRIC + "TIMEOUT": 1}
+    env = settings(release, provider) | {FABRIC + "TIMEOUT": 1, "WEFT_FAILOVER_TIMEOUT": 2}
     result = on_two_hosts(PUPPET, *steps, env=env, status=3)
     assert re.search(r"0 failed in ssend .* rank 1 on node2 has died or is cut off", result.stdout)
 

@@ -11,6 +11,7 @@
 #include <map>
 #include <optional>
 #include <weft/kit/adapter.hpp>
+#include <weft/kit/latest.hpp>
 #include <weft/kit/memory_watch.hpp>
 
 namespace weft::kit {
@@ -130,7 +131,7 @@ private:
     static constexpr size_t max_kept = 4096;
 
     /// The plugin's devices share it, as they share the address space and `ulimit -l`.
-    struct Cache {
+    struct Cache : Latest<Cache> {
         std::optional<MemoryWatch> watch;
         bool tried_watch = false;
         Regions regions; ///< The least recently used first.
@@ -140,10 +141,8 @@ private:
     };
 
     static std::shared_ptr<Cache> shared_cache() {
-        static std::weak_ptr<Cache> current;
-        std::shared_ptr<Cache> cache = current.lock();
-        if (!cache) { current = cache = std::make_shared<Cache>(); }
-        return cache;
+        const std::shared_ptr<Cache> cache = Cache::find();
+        return cache ? cache : std::make_shared<Cache>();
     }
 
     static size_t footprint(AddressRange range) {
