@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <cstring>
 #include <set>
+#include <weft/kit/latest.hpp>
 
 #include "queues.hpp"
 

@@ -26,5 +26,6 @@ test(
   env: test_env,
   suite: 'faults',
   is_parallel: false,
+  priority: 1000,
   timeout: 600,
 )

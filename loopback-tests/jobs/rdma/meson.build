@@ -27,14 +27,14 @@ if plugins.has_key('transport-openib') and plugins.has_key('transport-libfabric'
     timeout: 600,
   )
 
-  # Emulation wants both cores, and the adapters' retry timers run in real time.
+  # It takes as long as all the rest, so it starts first and runs beside them.
   test(
     'rdma-guest',
     pytest,
     args: files('test_guest.py'),
     env: test_env,
     suite: ['rdma', 'outside'],
-    timeout: 1200,
-    is_parallel: false,
+    timeout: 1800,
+    priority: 500,
   )
 endif

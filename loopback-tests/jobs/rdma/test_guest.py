@@ -104,13 +104,13 @@ def results(request):
         "SOAK": program("jobs/faults/soak"),
         "THREE_JOBS": program("jobs/spawn/three_jobs"),
         "NEWER": peer("libfabric") / "lib/libfabric.so.1",
-        "RDMA_VM_TIMEOUT": 1100,
+        "RDMA_VM_TIMEOUT": 1700,
         "RDMA_VM_LOG": folder / "kernel.log",
     }
     # The guest sees the host's /tmp only through the current directory, which is slower to read.
     directory = BUILD if BUILD.is_relative_to("/tmp") else folder
     boot = run(
-        RIGS / "rdma-vm", "bash", "-c", script, env=env, cwd=directory, status=None, timeout=1150
+        RIGS / "rdma-vm", "bash", "-c", script, env=env, cwd=directory, status=None, timeout=1750
     )
     (folder / "times").write_text(boot.stdout)
     return folder, boot
