@@ -34,6 +34,12 @@ void expect(int condition) {
 /* Small whole numbers, so that sums are exact in any order. */
 double datum(int owner, size_t index) { return (double)((int)index + orders + 1000 * owner); }
 
+void write_outgoing(size_t count) {
+    for (size_t i = 0; i < count; ++i) { outgoing[i] = datum(rank, i); }
+}
+
+int behind(void) { return (rank + ranks - 1) % ranks; }
+
 void expect_from(int owner, const double *data, size_t first, size_t end) {
     int right = 1;
     for (size_t i = first; i < end; ++i) { right &= data[i] == datum(owner, i); }
@@ -87,6 +93,24 @@ static void stream(int count, long turns) {
 
 static void check_stream(int count) { expect_from(0, incoming, 0, rank * count * WINDOW); }
 
+static void swap(int count, long turns) {
+    for (long turn = 0; turn < turns; ++turn) {
+        MPI_Sendrecv(outgoing, count, MPI_DOUBLE, (rank + 1) % ranks, 0, incoming, count, MPI_DOUBLE,
+                     behind(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
+static void check_swap(int count) { expect_from(behind(), incoming, 0, count); }
+
+/* As a program does: it writes what it sends, and reads what it gets. */
+static void fresh_swap(int count, long turns) {
+    for (long turn = 0; turn < turns; ++turn) {
+        write_outgoing(count);
+        swap(count, 1);
+        check_swap(count);
+    }
+}
+
 static void one_way(int count, long turns) {
     for (long turn = 0; turn < turns; ++turn) {
         rank == 0 ? send_to(1, outgoing, count) : receive_from(0, count);
@@ -95,44 +119,6 @@ static void one_way(int count, long turns) {
 }
 
 static void check_one_way(int count) { expect_from(0, incoming, 0, rank * count); }
-
-static void barrier(int count, long turns) {
-    (void)count;
-    for (long turn = 0; turn < turns; ++turn) { MPI_Barrier(MPI_COMM_WORLD); }
-}
-
-static void allreduce(int count, long turns) {
-    for (long turn = 0; turn < turns; ++turn) {
-        MPI_Allreduce(outgoing, incoming, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-    }
-}
-
-static void check_allreduce(int count) {
-    for (int i = 0; i < count; ++i) {
-        expect(2 * incoming[i] == ranks * (datum(0, i) + datum(ranks - 1, i)));
-    }
-}
-
-/* The root moves on, or the calls would overlap. */
-static void bcast(int count, long turns) {
-    for (long turn = 0; turn < turns; ++turn) {
-        MPI_Bcast(rank == 0 ? outgoing : incoming, count, MPI_DOUBLE, turn % ranks, MPI_COMM_WORLD);
-    }
-}
-
-static void check_bcast(int count) { expect_from(0, rank == 0 ? outgoing : incoming, 0, count); }
-
-static void alltoall(int count, long turns) {
-    for (long turn = 0; turn < turns; ++turn) {
-        MPI_Alltoall(outgoing, count, MPI_DOUBLE, incoming, count, MPI_DOUBLE, MPI_COMM_WORLD);
-    }
-}
-
-static void check_alltoall(int count) {
-    for (int i = 0; i < count * ranks; ++i) {
-        expect(incoming[i] == datum(i / count, rank * count + i % count));
-    }
-}
 
 static MPI_Comm child = MPI_COMM_NULL;
 
@@ -168,23 +154,21 @@ static void copy(int count, long turns) {
 }
 
 static const Case cases[] = {
-    {"latency", latency, check_latency, 2, NULL},
-    {"echo", echo, check_from_first, 2, NULL},
-    {"stream", stream, check_stream, WINDOW, NULL},
-    {"one-way", one_way, check_one_way, 1, NULL},
-    {"barrier", barrier, NULL, 1, NULL},
-    {"allreduce", allreduce, check_allreduce, 1, NULL},
-    {"bcast", bcast, check_bcast, 1, NULL},
-    {"alltoall", alltoall, check_alltoall, 1, NULL},
-    {"spawn", spawn, check_spawn, 1, NULL},
-    {"line", line, NULL, 2, NULL},
-    {"socket", bare_socket, check_latency, 2, NULL},
-    {"copy", copy, NULL, 1, NULL},
+    {"latency", latency, check_latency, 2, NULL, 1},
+    {"echo", echo, check_from_first, 2, NULL, 1},
+    {"stream", stream, check_stream, WINDOW, NULL, WINDOW},
+    {"swap", swap, check_swap, 1, NULL, 1},
+    {"fresh-swap", fresh_swap, check_swap, 1, NULL, 1},
+    {"one-way", one_way, check_one_way, 1, NULL, 1},
+    {"spawn", spawn, check_spawn, 1, NULL, 1},
+    {"line", line, NULL, 2, NULL, 1},
+    {"socket", bare_socket, check_latency, 2, NULL, 1},
+    {"copy", copy, NULL, 1, NULL, 1},
     {0},
 };
 
 static const Case *find_case(const char *name) {
-    const Case *const tables[] = {cases, window_cases, file_cases};
+    const Case *const tables[] = {cases, collective_cases, pattern_cases, window_cases, file_cases};
     for (size_t i = 0; i < sizeof tables / sizeof *tables; ++i) {
         for (const Case *one = tables[i]; one->name != NULL; ++one) {
             if (strcmp(one->name, name) == 0) { return one; }
@@ -210,7 +194,7 @@ static void fill(size_t count) {
         incoming = outgoing + capacity;
     }
     ++orders;
-    for (size_t i = 0; i < count; ++i) { outgoing[i] = datum(rank, i); }
+    write_outgoing(count);
     memset(incoming, 0, count * sizeof(double));
 }
 
@@ -234,7 +218,7 @@ static void measure(const char *order, int has_floor, int driver) {
     const Case *chosen = find_case(name);
 
     const int count = (int)(bytes / sizeof(double));
-    fill((size_t)count * (chosen->run == stream ? WINDOW : chosen->run == alltoall ? ranks : 1));
+    fill((size_t)count * (chosen->blocks == EACH_RANK ? ranks : chosen->blocks));
     if (chosen->prepare != NULL) { chosen->prepare(count); }
     chosen->run(count, warm_ups);
     MPI_Barrier(MPI_COMM_WORLD);
@@ -284,15 +268,23 @@ static void serve(const char *path, int has_floor) {
     fclose(driver);
 }
 
+static int has_flag(char **words, const char *flag) {
+    while (*words != NULL && strcmp(*words, flag) != 0) { ++words; }
+    return *words != NULL;
+}
+
 int main(int argc, char **argv) {
-    MPI_Init(&argc, &argv);
+    const int wanted = has_flag(argv, "--threads") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+    int level = 0;
+    MPI_Init_thread(&argc, &argv, wanted, &level);
+    if (level < wanted) { errx(1, "this MPI lacks MPI_THREAD_MULTIPLE"); }
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     program = argv[0];
     MPI_Comm parent = MPI_COMM_NULL;
     MPI_Comm_get_parent(&parent);
     if (parent != MPI_COMM_NULL) { answer_parent(parent); }
-    if (argc > 1) { serve(argv[1], argc > 2 && strcmp(argv[2], "--floor") == 0); }
+    if (argc > 1) { serve(argv[1], has_flag(argv, "--floor")); }
     MPI_Finalize();
     return 0;
 }

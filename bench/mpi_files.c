@@ -57,11 +57,11 @@ static void check_write(int count) {
 }
 
 const Case file_cases[] = {
-    {"write-block", write_all, check_write, 1, open_block},
-    {"write-runs-of-4K", write_all, check_write, 1, open_4k},
-    {"write-runs-of-40", write_all, check_write, 1, open_40},
-    {"read-block", read_all, check_read, 1, open_block},
-    {"read-runs-of-4K", read_all, check_read, 1, open_4k},
-    {"read-runs-of-40", read_all, check_read, 1, open_40},
+    {"write-block", write_all, check_write, 1, open_block, 1},
+    {"write-runs-of-4K", write_all, check_write, 1, open_4k, 1},
+    {"write-runs-of-40", write_all, check_write, 1, open_40, 1},
+    {"read-block", read_all, check_read, 1, open_block, 1},
+    {"read-runs-of-4K", read_all, check_read, 1, open_4k, 1},
+    {"read-runs-of-40", read_all, check_read, 1, open_40, 1},
     {0},
 };

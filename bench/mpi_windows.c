@@ -109,15 +109,15 @@ static void check_accumulate(int count) {
 }
 
 const Case window_cases[] = {
-    {"allocated-put", put, check_put, 1, allocate},
-    {"allocated-get", get, check_get, 1, allocate},
-    {"allocated-fetch-add", fetch_add, check_fetch_add, 1, allocate},
-    {"allocated-accumulate", accumulate, check_accumulate, 1, allocate},
-    {"allocated-fenced-put", fenced_put, check_put, 1, allocate},
-    {"created-put", put, check_put, 1, create},
-    {"created-get", get, check_get, 1, create},
-    {"created-fetch-add", fetch_add, check_fetch_add, 1, create},
-    {"created-accumulate", accumulate, check_accumulate, 1, create},
-    {"created-fenced-put", fenced_put, check_put, 1, create},
+    {"allocated-put", put, check_put, 1, allocate, 1},
+    {"allocated-get", get, check_get, 1, allocate, 1},
+    {"allocated-fetch-add", fetch_add, check_fetch_add, 1, allocate, 1},
+    {"allocated-accumulate", accumulate, check_accumulate, 1, allocate, 1},
+    {"allocated-fenced-put", fenced_put, check_put, 1, allocate, 1},
+    {"created-put", put, check_put, 1, create, 1},
+    {"created-get", get, check_get, 1, create, 1},
+    {"created-fetch-add", fetch_add, check_fetch_add, 1, create, 1},
+    {"created-accumulate", accumulate, check_accumulate, 1, create, 1},
+    {"created-fenced-put", fenced_put, check_put, 1, create, 1},
     {0},
 };

@@ -12,14 +12,25 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from .binaries import applications, imb
 from .contestants import BENCH, Mpi, Weft, known_peers
-from .measure import METHODS, WEFT, Session
-from .plan import GROUPS, Group
+from .heatmap import heat_maps
+from .measure import WEFT, Session, resident, scaling, whole_jobs
+from .plan import CHOSEN, Group
 from .plots import plots
-from .report import Table, markdown, summarise
+from .report import Table, markdown, overview, summarise
+from .sweep import SWEEP
 
 ROOT = BENCH.parent
 PEERS = known_peers(Path(os.environ.get("PEERS", "/var/cache/weft-peers")))
+GROUPS = CHOSEN | SWEEP
+METHODS = {
+    "resident": resident,
+    "whole job": whole_jobs,
+    "scaling": scaling,
+    "imb": imb,
+    "application": applications,
+}
 
 
 def positive(text: str) -> int:
@@ -42,7 +53,8 @@ def parse_arguments() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("groups", nargs="*", metavar="GROUP", help="default: all")
+    add("groups", nargs="*", metavar="GROUP", help="default: all but those of the sweep")
+    add("--sweep", action="store_true", help="run the sweep, and draw it as heat maps")
     add(
         "--cases",
         metavar="REGEX",
@@ -106,7 +118,8 @@ def parse_arguments() -> argparse.Namespace:
     options.prefix, options.out = options.prefix.resolve(), options.out.resolve()
     if not (options.prefix / "bin/weftcc").exists():
         parser.error(f"Weft is not in {options.prefix}; build it, or give --prefix")
-    options.groups = [name for name in options.groups or GROUPS if chosen(name, options).cases]
+    named = [*options.groups, *(SWEEP if options.sweep else [])] or CHOSEN
+    options.groups = [name for name in dict.fromkeys(named) if chosen(name, options).cases]
     if not options.groups:
         parser.error(f"no case matches {options.cases.pattern}")
     return options
@@ -120,7 +133,7 @@ def chosen(name: str, options: argparse.Namespace) -> Group:
 
 def line_up(group: Group, options: argparse.Namespace) -> dict[str, Mpi]:
     variants = dict(group.variants)
-    for text in options.variant if group.method != "imb" else []:
+    for text in options.variant:
         pairs = (assignment.partition("=") for assignment in re.split(r",(?=WEFT_)", text))
         variants[text.replace("WEFT_", "").replace("TRANSPORT_", "")] = {
             key: value for key, _, value in pairs
@@ -154,7 +167,8 @@ def measure(name: str, options: argparse.Namespace) -> Table:
 def measure_in_cluster(name: str, options: argparse.Namespace) -> Table:
     """There the peers cannot dial out, and whatever they leave behind ends with the cluster."""
     hosts = GROUPS[name].layout.hosts
-    rig = {"RIG_NODES": str(max(hosts, 1))} | ({"RIG_RATE": options.rate} if hosts else {})
+    limited = hosts and GROUPS[name].limited_links
+    rig = {"RIG_NODES": str(max(hosts, 1))} | ({"RIG_RATE": options.rate} if limited else {})
     as_root = [] if os.geteuid() == 0 else ["unshare", "--map-root-user"]
     command = [*as_root, str(ROOT / "loopback-tests/rigs/with-hosts"), sys.executable, *sys.argv]
     result = subprocess.run([*command, "--inside", name], env=os.environ | rig, stdout=subprocess.PIPE)
@@ -182,7 +196,11 @@ def write(tables: dict[str, Table], out: Path) -> None:
         *(f"- {name}: {versions[name]}" for name in [WEFT, *PEERS] if name in versions),
         "",
     ]
-    (out / "results.md").write_text("\n".join([*head, *map(markdown, tables.values())]))
+    swept = {name: table for name, table in tables.items() if name in SWEEP}
+    parts = [*head, overview(swept), *map(markdown, tables.values())]
+    (out / "results.md").write_text("\n".join(parts))
+    for suite, svg in heat_maps(swept).items():
+        (out / f"sweep-{suite}.svg").write_text(svg)
     for name, table in tables.items():
         for kind, svg in plots(table).items():
             (out / f"{name}-{kind}.svg").write_text(svg)
@@ -214,8 +232,9 @@ def main() -> int:
         outcome = (
             f"{time.monotonic() - started:.0f} s"
             if table["rows"]
-            else "skipped: it needs the peer intel"
+            else "skipped: its program is not installed"
         )
         print(f"compare: {name}: {outcome}", file=sys.stderr)
+    print(overview({name: table for name, table in tables.items() if name in SWEEP}), end="")
     print(f"compare: results are in {options.out}", file=sys.stderr)
     return int(any(row["verdict"] == "failed" for table in tables.values() for row in table["rows"]))

@@ -63,6 +63,10 @@ class Mpi(ABC):
     def offers(self, layout: Layout) -> bool:
         return True
 
+    def adopt(self, launch: Launch) -> Launch:
+        """The same launch, for a binary that was linked with another MPI of this one's ABI."""
+        return launch
+
     @abstractmethod
     def launch(self, layout: Layout) -> Launch: ...
 
@@ -73,6 +77,9 @@ class Weft(Mpi):
 
     def compiler(self) -> list[str]:
         return [self.tool("weftcc")]
+
+    def adopt(self, launch: Launch) -> Launch:
+        return Launch([*launch.words, "--replace-mpi"], launch.env)
 
     def launch(self, layout: Layout) -> Launch:
         words = [self.tool("weftrun"), "-n", str(layout.ranks)]
@@ -113,6 +120,10 @@ class OpenMpi(Mpi):
 
 
 class Mpich(Mpi):
+    def adopt(self, launch: Launch) -> Launch:
+        library = self.prefix / "lib/libmpi.so.12"
+        return Launch([*launch.words, "-genv", "LD_PRELOAD", str(library)], launch.env)
+
     def launch(self, layout: Layout) -> Launch:
         words = [self.tool("mpiexec"), "-n", str(layout.ranks)]
         if layout.hosts:

@@ -26,12 +26,13 @@ class Sample:
 
 
 class Job:
-    def __init__(self, launch: Launch, *command: str | Path) -> None:
+    def __init__(self, launch: Launch, *command: str | Path, folder: str | None = None) -> None:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("SLURM_")}
         self.output = tempfile.TemporaryFile("w+", errors="replace")
         self.started = time.perf_counter()
         self.process = subprocess.Popen(
             [*launch.words, *command],
+            cwd=folder,
             env=inherited | launch.env,
             stdin=subprocess.DEVNULL,
             stdout=self.output,
@@ -91,7 +92,9 @@ class Job:
 class Resident(Job):
     """A job of mpi_cases that sleeps between orders."""
 
-    def __init__(self, launch: Launch, program: Path, ranks: int, floor: bool, limit: float) -> None:
+    def __init__(
+        self, launch: Launch, program: Path, ranks: int, flags: list[str], limit: float
+    ) -> None:
         self.limit = limit
         self.ranks: list[socket.socket] = []
         # Emulated hosts have a TMPDIR each, but share /tmp.
@@ -101,7 +104,7 @@ class Resident(Job):
         ):
             listener.bind(f"{folder}/orders")
             listener.listen(ranks)
-            super().__init__(launch, program, f"{folder}/orders", *(["--floor"] if floor else []))
+            super().__init__(launch, program, f"{folder}/orders", *flags)
             deadline = time.monotonic() + 3 * limit
             while len(self.ranks) < ranks:
                 if select.select([listener], [], [], 0.1)[0]:

@@ -1,13 +1,12 @@
 """Takes the samples of one group. It runs inside the emulated cluster."""
 
 import random
-import re
 import subprocess
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -130,16 +129,14 @@ def resident(session: Session) -> list[Measured]:
     group, layout = session.group, session.group.layout
     if group.second_link:
         add_second_link(session.rate)
-    has_floor = layout.ranks == 2 and not layout.hosts
+    flags = ["--floor"] * (layout.ranks == 2 and not layout.hosts) + ["--threads"] * layout.threads
     jobs: dict[str, Resident] = {}
     failures: dict[str, str] = {}
     results = []
     with ExitStack() as stack:
         for name, program in session.programs.items():
             try:
-                jobs[name] = Resident(
-                    session.launch(name), program, layout.ranks, has_floor, session.limit
-                )
+                jobs[name] = Resident(session.launch(name), program, layout.ranks, flags, session.limit)
                 stack.callback(jobs[name].close)
                 session.versions[name] = jobs[name].version
             except Failure as failure:
@@ -180,7 +177,7 @@ def scaling(session: Session) -> list[Measured]:
         launch = session.contestants[WEFT].launch(replace(layout, ranks=ranks))
         if case.operation == "job":
             return whole_job(launch, program, 3 * session.limit)
-        job = Resident(launch, program, ranks, False, session.limit)
+        job = Resident(launch, program, ranks, [], session.limit)
         memory = job.launcher_memory()
         job.close()
         return memory
@@ -192,52 +189,3 @@ def scaling(session: Session) -> list[Measured]:
         )
         for case in session.group.cases
     ]
-
-
-def parse_imb(text: str) -> dict[Case, float]:
-    """Microseconds by benchmark and size. The third column is t[usec] or t_min, the fourth t_max."""
-    times = {}
-    for name, table in re.findall(r"# Benchmarking (\w+)(.*?)(?=# Benchmarking|\Z)", text, re.DOTALL):
-        for row in re.findall(r"^[ \d.]+\d$", table, re.MULTILINE):
-            cells = ["0"] * (name == "Barrier") + row.split()
-            times[Case(name, int(cells[0]))] = float(cells[2 if name == "PingPong" else 3])
-    return times
-
-
-def imb(session: Session) -> list[Measured]:
-    """One run of the binary gives a sample of every case."""
-    cases = session.group.cases
-    if "intel" not in session.contestants:
-        return []
-    lengths = session.programs[WEFT].with_name("imb-lengths")
-    lengths.write_text("".join(f"{size}\n" for size in sorted({case.size for case in cases} - {0})))
-    benchmarks = sorted({case.operation for case in cases})
-    command = [
-        session.contestants["intel"].tool("IMB-MPI1"),
-        "-msglen",
-        str(lengths),
-        "-iter",
-        "5000,200",
-    ]
-
-    @cache
-    def run(name: str, _round: int) -> dict[Case, float]:
-        launch = session.launch(name)
-        launch.words += ["--replace-mpi"] if name == WEFT else []
-        job = Job(launch, *command, *benchmarks)
-        job.finish(session.limit)
-        return parse_imb(job.text())
-
-    def sampler(name: str, case: Case) -> Sampler:
-        rounds = iter(range(session.group.rounds))
-        return lambda: Sample(run(name, next(rounds))[case])
-
-    return [
-        interleave(
-            case, {name: sampler(name, case) for name in session.contestants}, session.group.rounds
-        )
-        for case in cases
-    ]
-
-
-METHODS = {"resident": resident, "whole job": whole_jobs, "scaling": scaling, "imb": imb}

@@ -15,6 +15,7 @@ class Layout:
     transport: Literal["sm", "tcp"] = "sm"
     hosts: int = 0
     spawns: bool = False
+    threads: bool = False  # Asks for MPI_THREAD_MULTIPLE.
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,15 @@ class Group:
     title: str
     cases: list[Case]
     layout: Layout = Layout()
-    method: Literal["resident", "whole job", "scaling", "imb"] = "resident"
+    method: Literal["resident", "whole job", "scaling", "imb", "application"] = "resident"
     rounds: int = 11
     peers: tuple[str, ...] | None = None  # None is all of them.
     variants: dict[str, dict[str, str]] = field(
         default_factory=dict
     )  # Rivals that are Weft, set up otherwise.
     second_link: bool = False
+    limited_links: bool = True  # Between emulated hosts.
+    binary: str = ""  # Of the Intel MPI Benchmarks.
     mean_target: float | None = None  # For the geometric mean of the cases' ratios.
 
 
@@ -69,18 +72,12 @@ def one_sided(window: str) -> list[Case]:
 
 TCP = Layout(transport="tcp")
 CYCLIC = Layout(ranks=12, hosts=3)
-IMB_PING_PONG = [Case("PingPong", size) for size in (8, 4 * KIB, 64 * KIB, MIB)]
 
-GROUPS = {
+CHOSEN = {
     "sm": Group(
         "Shared memory, 2 ranks",
-        [Case("latency", 8, 0.85, ("line",)), Case("stream", 8, 0.5)]
+        [Case("latency", 8, 0.75, ("line",)), Case("stream", 8, 0.5)]
         + [Case("latency", size, 1.0, ("line", "copy")) for size in powers_of_two(64, 16 * MIB)],
-    ),
-    "echo": Group(
-        "Shared memory, sending a buffer that was just written",
-        [Case("echo", size) for size in (KIB, 16 * KIB, 128 * KIB, MIB, 16 * MIB)],
-        rounds=7,
     ),
     "tcp": Group(
         "TCP on loopback, 2 ranks",
@@ -106,9 +103,9 @@ GROUPS = {
         rounds=7,
         mean_target=0.7,
     ),
-    "empty2": Group("A whole empty job, 2 ranks", [Case("job", 0, 0.15)], method="whole job", rounds=7),
+    "empty2": Group("A whole empty job, 2 ranks", [Case("job", 0, 0.12)], method="whole job", rounds=7),
     "empty8": Group(
-        "A whole empty job, 8 ranks", [Case("job", 0, 0.15)], Layout(ranks=8), "whole job", rounds=7
+        "A whole empty job, 8 ranks", [Case("job", 0, 0.12)], Layout(ranks=8), "whole job", rounds=7
     ),
     "spawn": Group(
         "Spawning one process and exchanging a message",
@@ -155,15 +152,5 @@ GROUPS = {
         "scaling",
         rounds=3,
         peers=(),
-    ),
-    "imb-sm": Group(
-        "Intel's IMB-MPI1 binary, shared memory",
-        [*IMB_PING_PONG, Case("Allreduce", 8), Case("Allreduce", MIB), Case("Barrier")],
-        method="imb",
-        rounds=7,
-        peers=("intel",),
-    ),
-    "imb-tcp": Group(
-        "Intel's IMB-MPI1 binary, TCP", IMB_PING_PONG, TCP, "imb", rounds=5, peers=("intel",)
     ),
 }

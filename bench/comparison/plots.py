@@ -15,6 +15,14 @@ PEER_COLOURS = ["#0072b2", "#56b4e9", "#009e73", "#cc79a7", "#e69f00", "#8c6d31"
 Curves = dict[str, list[tuple[int, float]]]
 
 
+def page(width: int, height: int, font_size: int, parts: list[str]) -> str:
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}"'
+        f' font-family="sans-serif" font-size="{font_size}">'
+    )
+    return "\n".join([head, '<rect width="100%" height="100%" fill="white"/>', *parts, "</svg>\n"])
+
+
 def text(x: float, y: float, words: str, anchor: str = "middle") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{escape(words)}</text>'
 
@@ -43,9 +51,6 @@ def draw(title: str, curves: Curves) -> str:
     y = scale(10.0 ** decades[0], 10.0 ** decades[-1], BOTTOM, TOP)
 
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}"'
-        ' font-family="sans-serif" font-size="13">',
-        '<rect width="100%" height="100%" fill="white"/>',
         text((LEFT + RIGHT) / 2, TOP - 16, title),
         text((LEFT + RIGHT) / 2, HEIGHT - 10, "Bytes in a message"),
     ]
@@ -61,7 +66,7 @@ def draw(title: str, curves: Curves) -> str:
         parts.append(polyline([(x(size), y(value)) for size, value in curve], stroke(name, place)))
         parts.append(polyline([(RIGHT + 16, level), (RIGHT + 44, level)], stroke(name, place)))
         parts.append(text(RIGHT + 52, level + 4, name, "start"))
-    return "\n".join([*parts, "</svg>\n"])
+    return page(WIDTH, HEIGHT, 13, parts)
 
 
 def plots(table: Table) -> dict[str, str]:

@@ -108,8 +108,33 @@ def cell(row: Row, name: str) -> str:
     return f"{figure(own['median'])} ±{own['spread'] / 2:.0%}"
 
 
+def aligned(grid: list[list[str]]) -> list[str]:
+    """The lines of a table. Columns are padded, so that it also reads well in a terminal."""
+    columns = [column for column in zip(*grid, strict=True) if any(column[1:])]
+    padded = []
+    for head, *cells in columns:
+        width = max(map(len, [head, *cells]))
+        padded.append(
+            [head.rjust(width), "-" * (width - 1) + ":", *(text.rjust(width) for text in cells)]
+        )
+    return [f"| {' | '.join(line)} |" for line in zip(*padded, strict=True)]
+
+
+def overview(tables: dict[str, Table]) -> str:
+    """A line for each group, with its mean and its worst case."""
+    grid = [["Group", "Cases", "First in", "Geometric mean", "Worst"]]
+    for name, table in tables.items():
+        if ratios := {row["case"]: row["ratio"] for row in table["rows"] if row["ratio"]}:
+            worst = max(ratios, key=lambda case: ratios[case])
+            first = sum(ratio < 1 for ratio in ratios.values())
+            mean = geometric_mean(ratios.values())
+            grid.append(
+                [name, str(len(ratios)), str(first), f"{mean:.2f}", f"{ratios[worst]:.2f}, {worst}"]
+            )
+    return "".join(f"{line}\n" for line in aligned(grid))
+
+
 def markdown(table: Table) -> str:
-    """Columns are padded, so that it also reads well in a terminal."""
     names = contestants(table)
     grid = [["Case", *names, "Best rival", "Ratio", "To floor", "Target", "Verdict"]]
     for row in table["rows"]:
@@ -119,14 +144,7 @@ def markdown(table: Table) -> str:
             + ["" if number is None else f"{number:.2f}" for number in numbers]
             + [row["verdict"]]
         )
-    columns = [column for column in zip(*grid, strict=True) if any(column[1:])]
-    padded = []
-    for head, *cells in columns:
-        width = max(map(len, [head, *cells]))
-        padded.append(
-            [head.rjust(width), "-" * (width - 1) + ":", *(text.rjust(width) for text in cells)]
-        )
-    lines = [f"| {' | '.join(line)} |" for line in zip(*padded, strict=True)]
+    lines = aligned(grid)
 
     failures = {name: why for row in table["rows"] for name, why in row["failures"].items()}
     notes = [f"\n{name}: {why}" for name, why in failures.items()]
