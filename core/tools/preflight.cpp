@@ -5,6 +5,7 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -105,14 +106,17 @@ Finding check_open_files() {
             fmt::format("raise the limit with ulimit -n {}", enough)};
 }
 
-/// One child reads another's memory, since ranks are siblings and Yama favours only ancestors.
+/// One child reads another's memory, which that one allows as a rank does.
 Finding check_single_copy() {
     static const int original = 42;
     const pid_t owner = fork();
     if (owner == 0) {
-        alarm(10);
-        pause();
+        prctl(PR_SET_PTRACER, getppid(), 0, 0, 0);
+        prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
+        raise(SIGSTOP);
+        _exit(0);
     }
+    if (owner > 0) { waitpid(owner, nullptr, WUNTRACED); }
     const pid_t reader = owner < 0 ? owner : fork();
     if (reader == 0) {
         int copy = 0;
@@ -134,9 +138,9 @@ Finding check_single_copy() {
     return {"single copy",
             fmt::format("process_vm_readv is denied ({}), so large messages are copied twice", cause),
             note,
-            scope.empty() || scope == "0"
+            scope.empty() || scope == "0" || scope == "1"
                 ? "jobs run without it; allow the call in the container's seccomp profile"
-                : "jobs run without it; set the sysctl kernel.yama.ptrace_scope to 0"};
+                : "jobs run without it; set the sysctl kernel.yama.ptrace_scope to 1"};
 }
 
 Finding check_locked_memory(bool has_rdma) {

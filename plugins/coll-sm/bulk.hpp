@@ -10,7 +10,7 @@
 //    never waits for 2, and the pipeline cannot deadlock.
 #pragma once
 
-#include <weft/kit/coll_comm.hpp>
+#include <weft/kit/coll_algorithms.hpp>
 
 #include "board.hpp"
 #include "rounds.hpp"
@@ -18,12 +18,14 @@
 
 namespace weft::sm {
 
+/// A `buffer` or `chunk` of 0 is yet to be fitted to the cache.
 struct BulkLimits {
     size_t buffer; ///< Bytes in each of a rank's buffers.
     size_t chunk;  ///< Bytes that one rank hands another at a time, when each has a CPU.
     int slice_ranks;
     size_t slice_bytes;
     size_t chain_bytes;
+    size_t deal_bytes;
 };
 
 class Bulk {
@@ -38,6 +40,9 @@ public:
     [[nodiscard]] bool mapped() const { return segment_ != nullptr; }
     void map(void *segment) { segment_ = static_cast<std::byte *>(segment); }
 
+    /// All ranks call it together, before `size`.
+    kit::Task fit_to_cache(kit::Comm comm);
+
     [[nodiscard]] bool fits(const weft_call &call) const;
     kit::Task serve(kit::Comm comm);
 
@@ -46,11 +51,17 @@ public:
 
 private:
     kit::Task bcast(kit::Comm comm);
+    kit::Task gather(kit::Comm comm);
+    kit::Task scatter(kit::Comm comm);
+    kit::Task allgather(kit::Comm comm);
+    kit::Task alltoall(kit::Comm comm);
+
     kit::Task reduce(kit::Comm comm);
     kit::Task reduce_whole(kit::Comm comm);
     kit::Task reduce_sliced(kit::Comm comm);
     kit::Task reduce_chained(kit::Comm comm);
-    kit::Task exchange(kit::Comm comm);
+    kit::Task reduce_scatter(kit::Comm comm);
+    kit::Task scan(kit::Comm comm);
 
     [[nodiscard]] size_t round_size(size_t length, size_t slices) const;
 

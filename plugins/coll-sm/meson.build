@@ -14,6 +14,8 @@ plugin = shared_module(
   'weft_coll_sm',
   'board.cpp',
   'bulk.cpp',
+  'bulk_movements.cpp',
+  'bulk_reductions.cpp',
   'plugin.cpp',
   'tree.cpp',
   name_prefix: '',

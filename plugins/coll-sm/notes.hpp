@@ -121,6 +121,18 @@ private:
             kit::copy({given_by(call.root) + rank_ * length, length}, out);
         } else if constexpr (operation == WEFT_COLL_REDUCE || operation == WEFT_COLL_ALLREDUCE) {
             Fold(*call.reducer, length, given_by)(ranks_, out, spare());
+        } else if constexpr (operation == WEFT_COLL_REDUCE_SCATTER) {
+            // In place, the result would overlap the operand without being it.
+            const weft_extent piece = call.send_blocks[rank_];
+            const auto operand = [&](int rank) {
+                return (call.send == call.receive ? payload_of(rank) : given_by(rank)) + piece.offset;
+            };
+            if (piece.length > 0) { Fold(*call.reducer, piece.length, operand)(ranks_, out, spare()); }
+        } else if constexpr (operation == WEFT_COLL_ALLGATHERV) {
+            for (int rank = 0; rank < ranks_; ++rank) {
+                const kit::Bytes block = kit::receive_blocks(call)[rank];
+                copy(block.data(), given_by(rank), block.size());
+            }
         } else if constexpr (operation == WEFT_COLL_SCAN) {
             Prefix(*call.reducer, length, given_by).inclusive(rank_, out, spare());
         } else if constexpr (operation == WEFT_COLL_EXSCAN) {

@@ -19,6 +19,7 @@ enum class Setting {
     slice_ranks,
     slice_bytes,
     chain_bytes,
+    deal_bytes,
     tree_ranks,
     warm_calls,
     teams
@@ -26,13 +27,15 @@ enum class Setting {
 
 constexpr std::array parameters = {
     bytes("SMALL", "1K", 0, 64 << 10, "Longest call that takes one step and no bulk buffer."),
-    bytes("BUFFER", "128K", 1, 64 << 20, "Size of each of a rank's four bulk buffers."),
-    bytes("CHUNK", "64K", 1, 64 << 20,
-          "Most that one rank hands another in a round, if each has a CPU."),
+    bytes("BUFFER", "0", 0, 64 << 20,
+          "Size of each of a rank's four bulk buffers; 0 is a quarter of a core's cache."),
+    bytes("CHUNK", "0", 0, 64 << 20,
+          "Most that one rank hands another in a round, if each has a CPU; 0 is an eighth of it."),
     integer("SLICE_RANKS", "3", 2, INT32_MAX, "Fewest ranks for which each reduces a slice."),
     bytes("SLICE_BYTES", "4K", 0, 1 << 30, "Shortest reduction for which each rank reduces a slice."),
     bytes("CHAIN_BYTES", "512K", 0, INT64_MAX,
           "Shortest reduction that ranks add to in turn, if they outnumber CPUs."),
+    bytes("DEAL_BYTES", "512K", 0, INT64_MAX, "Longest block of a gather or scatter."),
     integer("TREE_RANKS", "9", 2, INT32_MAX,
             "Fewest ranks whose barriers and reductions use a tree; four times as many if crowded."),
     integer("WARM_CALLS", "8", 0, INT32_MAX, "Calls that a new communicator makes by messages."),
@@ -46,9 +49,9 @@ int bulks_held = 0;
 
 class SharedMemory : public Module {
 public:
-    static constexpr uint64_t offers = offer(
-        WEFT_COLL_BARRIER, WEFT_COLL_BCAST, WEFT_COLL_REDUCE, WEFT_COLL_ALLREDUCE, WEFT_COLL_GATHER,
-        WEFT_COLL_SCATTER, WEFT_COLL_ALLGATHER, WEFT_COLL_ALLTOALL, WEFT_COLL_SCAN, WEFT_COLL_EXSCAN);
+    /// In the rest, no rank knows whether all blocks are short.
+    static constexpr uint64_t offers =
+        every_operation & ~offer(WEFT_COLL_GATHERV, WEFT_COLL_SCATTERV, WEFT_COLL_ALLTOALLV);
 
     static const char *refusal(const weft_team &team) {
         if (team.remote_ranks != 0) { return "it is an intercommunicator"; }
@@ -63,7 +66,8 @@ public:
                  .chunk = value(Setting::chunk),
                  .slice_ranks = static_cast<int>(value(Setting::slice_ranks)),
                  .slice_bytes = value(Setting::slice_bytes),
-                 .chain_bytes = value(Setting::chain_bytes)}),
+                 .chain_bytes = value(Setting::chain_bytes),
+                 .deal_bytes = value(Setting::deal_bytes)}),
           board_admission_(team, value(Setting::warm_calls), static_cast<int>(value(Setting::teams)),
                            boards_held),
           bulk_admission_(team, value(Setting::warm_calls),
@@ -97,14 +101,23 @@ private:
     }
 
     [[nodiscard]] bool is_short(const weft_call &call) const {
+        if (call.operation == WEFT_COLL_ALLGATHERV) [[unlikely]] {
+            return longest_block(receive_blocks(call), team().ranks) <= small_;
+        }
         return call.length <= small_ && note_length(call, team().ranks) <= small_;
     }
 
     static bool reduces(const weft_call &call) {
         return call.operation == WEFT_COLL_REDUCE || call.operation == WEFT_COLL_ALLREDUCE;
     }
-    static bool exchanges(const weft_call &call) {
-        return call.operation == WEFT_COLL_ALLGATHER || call.operation == WEFT_COLL_ALLTOALL;
+    static bool scans(const weft_call &call) {
+        return call.operation == WEFT_COLL_SCAN || call.operation == WEFT_COLL_EXSCAN;
+    }
+
+    /// Such a call has no notes. A rank that declines it waits for messages from all, so the host finds
+    /// a disagreement. In other calls it might leave without a word, while the rest wait for its note.
+    [[nodiscard]] bool is_long_alltoall(const weft_call &call) const {
+        return call.operation == WEFT_COLL_ALLTOALL && !is_short(call) && !bulk_.fits(call);
     }
 
     /// Its notes are read once for each rank, or are the data that all need, so a tree would save
@@ -123,6 +136,9 @@ private:
         case WEFT_COLL_SCATTER: return notes_->advance<WEFT_COLL_SCATTER, with_data>(call);
         case WEFT_COLL_ALLGATHER: return notes_->advance<WEFT_COLL_ALLGATHER, with_data>(call);
         case WEFT_COLL_ALLTOALL: return notes_->advance<WEFT_COLL_ALLTOALL, with_data>(call);
+        case WEFT_COLL_ALLGATHERV: return notes_->advance<WEFT_COLL_ALLGATHERV, with_data>(call);
+        case WEFT_COLL_REDUCE_SCATTER:
+            return notes_->advance<WEFT_COLL_REDUCE_SCATTER, with_data>(call);
         case WEFT_COLL_SCAN: return notes_->advance<WEFT_COLL_SCAN, with_data>(call);
         default: return notes_->advance<WEFT_COLL_EXSCAN, with_data>(call);
         }
@@ -137,8 +153,6 @@ private:
         co_await until([&] { return is_short(call) ? advance<true>(call) : advance<false>(call); });
     }
 
-    /// A rank that declines an exchange waits for messages from all, so the host finds a disagreement.
-    /// In other calls it might leave without a word, while the rest wait for its note.
     [[gnu::noinline]] weft_result start_task(weft_call &call) {
         if (many_ && call.reducer != nullptr && !reduces(call)) { return WEFT_DECLINED; }
         if (!notes_ && !board_admission_.is_due(call)) {
@@ -146,7 +160,7 @@ private:
         }
         if (!notes_) { return launch(call, map_and_serve(call)); }
         if (is_short(call)) { return launch(call, pass_notes(call)); }
-        if (exchanges(call) && !bulk_.fits(call)) { return WEFT_DECLINED; }
+        if (is_long_alltoall(call)) { return WEFT_DECLINED; }
         return launch(call,
                       bulk_.mapped() && bulk_.fits(call) ? serve_long(call) : map_and_serve(call));
     }
@@ -171,15 +185,20 @@ private:
     /// Where other plugins would group the operands differently, and so change the bits when the team
     /// warms up.
     [[nodiscard]] bool has_own_messages(const weft_call &call) const {
-        const bool doubles = call.operation == WEFT_COLL_ALLREDUCE &&
-                             std::has_single_bit(static_cast<unsigned>(team().ranks));
-        return reduces(call) && (call.reducer->flags & WEFT_REDUCER_EXACT) == 0 && !doubles &&
-               team().ranks > 2 && !board_admission_.is_barred();
+        if (call.reducer == nullptr || (call.reducer->flags & WEFT_REDUCER_EXACT) != 0 ||
+            team().ranks == 2 || board_admission_.is_barred()) {
+            return false;
+        }
+        if (scans(call)) { return !is_short(call) && may_chain_scan(team(), *call.reducer); }
+        const bool doubles = std::has_single_bit(static_cast<unsigned>(team().ranks));
+        return call.operation != WEFT_COLL_ALLREDUCE || !doubles;
     }
 
     Task by_messages(weft_call &call) {
         constexpr size_t segment = 128 << 10;
         if (!has_own_messages(call)) { co_return co_await comm(call).run(call); }
+        if (scans(call)) { co_return co_await chain_scan(comm(call), segment); }
+        if (!reduces(call)) { co_return co_await reduce_then_scatter(comm(call), segment); }
         const int root = call.operation == WEFT_COLL_REDUCE ? call.root : 0;
         const kit::Tree tree = binomial_tree(team().rank, team().ranks, root);
         co_await tree_reduce(comm(call), tree, segment);
@@ -190,12 +209,13 @@ private:
     /// notes come first, since a nested call may need them too.
     Task map_and_serve(weft_call &call) {
         if (!notes_) { co_await map_board(call); }
-        if (notes_ && !(exchanges(call) && !is_short(call) && !bulk_.fits(call))) {
+        if (notes_ && !is_long_alltoall(call)) {
             co_await pass_notes(call);
             if (is_short(call)) { co_return; }
             board_.await_nothing();
             if (bulk_.fits(call) && bulk_admission_.is_due(call)) {
-                co_await map(call, bulk_, bulk_admission_);
+                co_await bulk_.fit_to_cache(comm(call));
+                if (bulk_.fits(call)) { co_await map(call, bulk_, bulk_admission_); }
             }
         }
         Task data = bulk_.mapped() && bulk_.fits(call) ? bulk_.serve(comm(call)) : by_messages(call);

@@ -10,6 +10,12 @@ namespace weft::sm {
 struct Round {
     uint64_t number; ///< From 1, and on from the call before. It is the same on all ranks.
     kit::Range part; ///< Of the call's data.
+
+    /// The same part of a block, which may end before it does.
+    template <class Byte> [[nodiscard]] std::span<Byte> within(std::span<Byte> block) const {
+        const size_t begin = std::min(part.offset, block.size());
+        return block.subspan(begin, std::min(part.length, block.size() - begin));
+    }
 };
 
 /// A pipeline goes in steps. In step s, the stage that lags by k works on the call's round s - k.

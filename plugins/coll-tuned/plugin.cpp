@@ -47,10 +47,10 @@ constexpr std::array parameters = {
 
 class Tuned : public Module {
 public:
-    static constexpr uint64_t offers =
-        offer(WEFT_COLL_BARRIER, WEFT_COLL_BCAST, WEFT_COLL_REDUCE, WEFT_COLL_ALLREDUCE,
-              WEFT_COLL_GATHER, WEFT_COLL_SCATTER, WEFT_COLL_ALLGATHER, WEFT_COLL_ALLGATHERV,
-              WEFT_COLL_ALLTOALL, WEFT_COLL_ALLTOALLV, WEFT_COLL_REDUCE_SCATTER);
+    static constexpr uint64_t offers = offer(
+        WEFT_COLL_BARRIER, WEFT_COLL_BCAST, WEFT_COLL_REDUCE, WEFT_COLL_ALLREDUCE, WEFT_COLL_GATHER,
+        WEFT_COLL_SCATTER, WEFT_COLL_ALLGATHER, WEFT_COLL_ALLGATHERV, WEFT_COLL_ALLTOALL,
+        WEFT_COLL_ALLTOALLV, WEFT_COLL_REDUCE_SCATTER, WEFT_COLL_SCAN, WEFT_COLL_EXSCAN);
 
     static const char *refusal(const weft_team &team) {
         if (team.remote_ranks != 0) { return "it is an intercommunicator"; }
@@ -67,12 +67,26 @@ public:
     weft_result start(weft_call &call) {
         const bool deals = call.operation == WEFT_COLL_GATHER || call.operation == WEFT_COLL_SCATTER;
         if (deals && !prefers_tree({team().ranks, call.length}, limits_)) { return WEFT_DECLINED; }
+        const bool scans = call.operation == WEFT_COLL_SCAN || call.operation == WEFT_COLL_EXSCAN;
+        if (scans && !prefers_chain(call)) { return WEFT_DECLINED; }
         return launch(call, algorithm(comm(call)));
     }
 
 private:
     template <class Value = size_t> [[nodiscard]] Value value(Setting setting) const {
         return static_cast<Value>(team().values[static_cast<size_t>(setting)].number);
+    }
+
+    /// Doubling takes lg p steps for each segment, and a chain one, once it is full.
+    [[nodiscard]] bool prefers_chain(const weft_call &scan) const {
+        const auto ranks = static_cast<size_t>(team().ranks);
+        return may_chain_scan(team(), *scan.reducer) && scan.length / limits_.segment + 2 >= ranks;
+    }
+
+    /// Where ranks take turns on the CPUs, each wait for a partner costs a round of turns.
+    [[nodiscard]] size_t burst(const weft_call &call) const {
+        const bool at_once = team().crowded != 0 && team().host_count == 1 && call.send != call.receive;
+        return at_once ? SIZE_MAX : value(Setting::burst);
     }
 
     [[nodiscard]] Task algorithm(Comm comm) const {
@@ -86,8 +100,10 @@ private:
         case WEFT_COLL_ALLGATHER:
         case WEFT_COLL_ALLGATHERV: return allgather(comm);
         case WEFT_COLL_ALLTOALL: return alltoall(comm);
-        case WEFT_COLL_ALLTOALLV: return pairwise_alltoall(comm, value(Setting::burst));
+        case WEFT_COLL_ALLTOALLV: return pairwise_alltoall(comm, burst(comm.call()));
         case WEFT_COLL_REDUCE_SCATTER: return reduce_scatter(comm);
+        case WEFT_COLL_SCAN:
+        case WEFT_COLL_EXSCAN: return chain_scan(comm, limits_.segment);
         default: throw std::logic_error("the operation was not offered");
         }
     }
@@ -147,7 +163,7 @@ private:
         switch (choose_alltoall(value<Exchange>(Setting::alltoall), shape, limits_)) {
         case Exchange::bruck: return bruck_alltoall(comm);
         case Exchange::ring: return ring_alltoall(comm);
-        default: return pairwise_alltoall(comm, value(Setting::burst));
+        default: return pairwise_alltoall(comm, burst(comm.call()));
         }
     }
 

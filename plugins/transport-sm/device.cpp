@@ -26,6 +26,7 @@ Device::Device(const weft_transport_host &host, uint32_t index, weft_device_info
     : host_(*only_device(&host, index)),
       pool_threshold_(static_cast<size_t>(parameter(pool_threshold))) {
     listen();
+    admit_siblings();
     info.label = "sm";
     info.scopes = WEFT_SCOPE_HOST;
     info.fd = poller_.fd();
@@ -157,7 +158,7 @@ void Device::take_slowly(Link &link, Record record) {
     assert(link.state >= Link::State::up);
     if (link.state == Link::State::ended) { return; }
     const bool valid =
-        record.chunk == Record::wrap ||
+        record.chunk == Record::wrap || (record.chunk == Record::help && link.reader.can_skip_line()) ||
         (record.chunk >= Record::last_part ? take_part(link, record) : take_chunk(link, record));
     if (!valid) {
         end(link, "its ring holds a malformed record");
@@ -166,6 +167,7 @@ void Device::take_slowly(Link &link, Record record) {
     }
     link.reader.pop(record);
     wake(link, wants_room);
+    if (record.chunk == Record::help) { write_share(link); }
 }
 
 bool Device::take_chunk(Link &link, Record record) {
@@ -181,6 +183,10 @@ bool Device::take_chunk(Link &link, Record record) {
     host_.receive(link.peer, full.at(record.start), record.size);
     full.free();
     link.warm |= uint64_t{1} << number;
+    if (size_t &awaited = link.timing.awaited; awaited > 0) {
+        awaited -= std::min<size_t>(awaited, record.size);
+        if (awaited == 0) { link.stop_timing(Way::two_copies); }
+    }
     return true;
 }
 
@@ -303,6 +309,7 @@ bool Device::report_ends() {
             }
         }
         if (link.state != Link::State::ended || link.peer == nullptr) { continue; }
+        if (link.fetch) { finish_fetch(link); }
         stop_polling(link);
         host_.ended(std::exchange(link.peer, nullptr), link.reason.c_str());
         events = true;
@@ -316,11 +323,8 @@ bool Device::progress_slowly(uint32_t flags, bool events) {
         events |= serve_sockets();
     }
     if (holding_ > 0) { events |= push_held(); }
+    if (fetches_ > 0) { events |= finish_fetches(); }
     if (std::exchange(news_, false)) {
-        for (const auto &[peer, context] : std::exchange(completions_, {})) {
-            host_.completed(peer, context, WEFT_OK);
-            events = true;
-        }
         events |= callers_.remove_if([&](Caller &caller) { return caller.rings && admit(caller); }) > 0;
         events |= std::exchange(ending_, false) && report_ends();
     }
@@ -341,7 +345,7 @@ weft_result Device::arm() {
     bool work = news_;
     for (Link *link : active_) {
         Record record{};
-        work |= link->reader.peek(record);
+        work |= link->reader.peek(record) || (link->fetch && link->in->copy.is_settled());
         if (link->blocked && link->writer.consumed() != link->blocked_at) {
             link->blocked = false;
             work = true;

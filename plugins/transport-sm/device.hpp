@@ -22,7 +22,7 @@ enum Parameter : uint8_t {
     shortage_timeout,
     large_rings
 };
-enum class SingleCopy : uint8_t { crowded, always, never };
+enum class SingleCopy : uint8_t { crowded, always, never, measured };
 
 class Device {
 public:
@@ -52,7 +52,7 @@ public:
         if (lively_ < active_.size() && (!events || (flags & WEFT_PROGRESS_FULL) != 0)) {
             events |= read_idle_links(flags);
         }
-        if ((flags & WEFT_PROGRESS_FULL) != 0 || news_ || holding_ > 0 || (events && armed_))
+        if ((flags & WEFT_PROGRESS_FULL) != 0 || news_ || holding_ + fetches_ > 0 || (events && armed_))
             [[unlikely]] {
             return progress_slowly(flags, events);
         }
@@ -61,7 +61,7 @@ public:
 
     weft_result arm();
 
-    // A single copy by process_vm_readv (single_copy.cpp).
+    // A single copy by the kernel (single_copy.cpp).
     weft_region *register_memory(const weft_memory &memory, weft_key &key);
     void deregister_memory(weft_region * /*region*/) {}
     weft_result get(Link &link, const weft_transfer &transfer);
@@ -122,6 +122,15 @@ private:
     void end(Link &link, const char *reason) { end(link, kit::Reason(reason)); }
     void warn_once(const char *what, const kit::Reason &reason);
 
+    // Single copies (single_copy.cpp).
+    [[nodiscard]] SingleCopy policy() const { return static_cast<SingleCopy>(parameter(single_copy)); }
+    [[nodiscard]] bool is_crowded() const { return host_.crowded(&host_) != 0; }
+    void admit_siblings() const;
+    bool read_share(Link &link, const SharedCopy::Piece &whole) const;
+    static void write_share(Link &link);
+    bool finish_fetch(Link &link);
+    bool finish_fetches();
+
     // Making links (dialling.cpp).
     Link &add_link(weft_name name);
     bool serve_sockets();
@@ -148,9 +157,10 @@ private:
     size_t lively_ = 0;
     size_t next_idle_ = 0;
     size_t holding_ = 0; ///< Links with a message that is leaving in parts.
+    size_t fetches_ = 0; ///< Links with a `get` under way.
     size_t pool_threshold_;
     size_t large_rings_ = 0; ///< Pairs that this process has made.
-    bool news_ = false; ///< The next progress has to report an end or a transfer, or admit a caller.
+    bool news_ = false;      ///< The next progress has to report an end, or admit a caller.
     bool ending_ = false;
     bool armed_ = false;
 
@@ -162,7 +172,6 @@ private:
 
     Pool pool_;
     std::map<std::pair<uint64_t, uint64_t>, Link> links_;
-    std::vector<std::pair<weft_peer *, void *>> completions_;
 
     /// Since when the kernel has refused to pass files, if it does.
     std::optional<Clock::time_point> refused_since_;

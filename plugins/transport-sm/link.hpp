@@ -6,11 +6,13 @@
 #include <sys/socket.h>
 #include <weft/kit/handshake.h>
 
+#include <chrono>
 #include <vector>
 #include <weft/kit/poller.hpp>
 #include <weft/kit/shortage.hpp>
 
 #include "pool.hpp"
+#include "race.hpp"
 #include "ring.hpp"
 
 namespace weft::sm {
@@ -67,6 +69,22 @@ struct Link {
     Loans loans;
     bool peer_closed = false;
 
+    /// A `get` that has yet to complete.
+    struct Fetch {
+        SharedCopy::Piece whole;
+        void *context;
+    };
+    std::optional<Fetch> fetch;
+    bool helps = true; ///< The kernel has let it write to the peer so far.
+
+    /// Of the last long message that began to arrive, whichever way it takes.
+    struct Timing {
+        size_t length = 0;
+        std::chrono::steady_clock::time_point start;
+        size_t awaited = 0; ///< In chunks.
+    } timing;
+    std::array<Race, 5> races; ///< Below 1 MiB, 2 MiB and so on.
+
     weft_name name;
     Socket socket;
     kit::Mapping rings;
@@ -76,6 +94,18 @@ struct Link {
     kit::Reason reason; ///< Why it ends.
 
     void forget_read_loans() { loans.forget_up_to(writer.consumed()); }
+
+    Race &race() {
+        return races[std::min<size_t>(std::bit_width(timing.length >> 20), races.size() - 1)];
+    }
+
+    void stop_timing(Way way) {
+        if (timing.length == 0) { return; }
+        const std::chrono::duration<float, std::nano> taken =
+            std::chrono::steady_clock::now() - timing.start;
+        race().record(way, taken.count() / static_cast<float>(timing.length));
+        timing = {};
+    }
 };
 
 /// A connection whose dialler is not proven yet, or that waits for an older link to go.

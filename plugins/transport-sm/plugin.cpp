@@ -15,8 +15,8 @@ constexpr weft_parameter parameters[] = {
     kit::integer("CHUNKS_PER_PEER", "8", 1, sm::Pool::chunk_count,
                  "Chunks of the pool that one receiver may hold"),
     kit::choice(
-        "SINGLE_COPY", "crowded", "crowded,always,never",
-        "When long messages are read with process_vm_readv; crowded is when ranks outnumber CPUs"),
+        "SINGLE_COPY", "measured", "crowded,always,never,measured",
+        "When the kernel copies long messages: where it is faster, or when ranks outnumber CPUs"),
     kit::integer("SHORTAGE_TIMEOUT", "30", 1, 86400,
                  "Seconds for which a dial waits while the kernel passes none of this process's files"),
     kit::integer("LARGE_RINGS", "16", 0, INT32_MAX,

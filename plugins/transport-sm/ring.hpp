@@ -14,6 +14,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "shared_copy.hpp"
+
 namespace weft::sm {
 
 constexpr size_t line = 64;
@@ -25,6 +27,7 @@ constexpr size_t whole_lines(size_t size) { return (size + line - 1) & ~(line - 
 
 struct Record {
     static constexpr uint8_t in_ring = 0;
+    static constexpr uint8_t help = 252;      ///< No message: the writer has begun a SharedCopy.
     static constexpr uint8_t last_part = 253; ///< In the ring, of a message that is too long for it.
     static constexpr uint8_t part = 254;
     static constexpr uint8_t wrap = 255; ///< No message: the next record is at the ring's start.
@@ -48,12 +51,15 @@ struct Ring {
 
     alignas(2 * line) std::atomic<uint64_t> consumed;
     alignas(2 * line) std::atomic<uint32_t> reader_wants;
+    alignas(line) SharedCopy copy; ///< From the writer to the reader.
     alignas(2 * line) std::byte bytes[capacity];
 
     std::atomic_ref<uint64_t> word(size_t offset) {
         return std::atomic_ref(*reinterpret_cast<uint64_t *>(bytes + offset));
     }
 };
+
+static_assert(sizeof(Ring) == Ring::size_for(Ring::capacity));
 
 /// Where a message starts, so that its payload is aligned to a line and `reserved` bytes stay clear.
 constexpr uint8_t aligned_start(size_t header, size_t reserved) {

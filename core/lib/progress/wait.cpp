@@ -42,7 +42,9 @@ void Waiter::back_off(bool events) noexcept {
     if (should_sleep && !engine_.sleeper_) { return sleep(); }
 
     const Clock::duration since_full = now - engine_.last_full_;
-    if (idle >= full_sweep_after && since_full >= full_sweep_after) {
+    // Where ranks take turns, most of a wait is the others' time, and a system call would be theirs
+    // too.
+    if (idle >= full_sweep_after && since_full >= full_sweep_after && !engine_.crowded) {
         engine_.sweep_next(Engine::Sweep::full);
     } else if (idle >= linked_sweep_after || since_full >= Engine::full_sweep_interval) {
         engine_.sweep_next(Engine::Sweep::linked);

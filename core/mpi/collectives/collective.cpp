@@ -87,6 +87,20 @@ Buffer displaced(const void *data, int64_t offset, MPI_Count count, MPI_Datatype
 
 } // namespace
 
+DirectParts::DirectParts(const void *address, Counts counts, Counts offsets, MPI_Datatype handle,
+                         int peers)
+    : Direct(peers > 0 ? Given{address, 0, handle}.direct() : without_data(nullptr)), blocks(peers) {
+    const Datatype *type = Datatype::find(handle);
+    for (int i = 0; i < peers && valid; ++i) {
+        const auto count = static_cast<uint64_t>(counts[i]);
+        int64_t offset = 0;
+        valid = count < type->direct_below &&
+                (count == 0 || !__builtin_mul_overflow(offsets[i], type->extent, &offset)) &&
+                offset <= address_space && offset >= -address_space;
+        blocks[i] = {offset, count * type->size};
+    }
+}
+
 Side Side::in_its_place() {
     Side side;
     side.in_place = true;

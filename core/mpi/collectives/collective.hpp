@@ -7,7 +7,9 @@
 #include "op.hpp"
 #include "point_to_point/request.hpp"
 
+#include <array>
 #include <functional>
+#include <utility>
 
 namespace weft::mpi {
 
@@ -36,6 +38,29 @@ struct Given {
     [[gnu::always_inline]] Direct direct() const {
         return is_ordinary(data) ? Direct(data, count, type) : Direct();
     }
+};
+
+/// An array with a place for each peer, which for a few needs no allocation.
+template <class T> class PerPeer {
+public:
+    explicit PerPeer(int peers) : many_(std::cmp_greater(peers, few) ? peers : 0) {}
+
+    T *data() { return many_.empty() ? few_.data() : many_.data(); }
+    T &operator[](int peer) { return data()[peer]; }
+
+private:
+    static constexpr size_t few = 32;
+    std::array<T, few> few_;
+    std::vector<T> many_;
+};
+
+/// A buffer with a part for each peer, if Weft can take it as it is. Arguments that are wrong only make
+/// it invalid, and are left for Side to name.
+struct DirectParts : Direct {
+    PerPeer<weft_block> blocks;
+
+    /// For a rank that has no such buffer, `peers` is 0.
+    DirectParts(const void *address, Counts counts, Counts offsets, MPI_Datatype handle, int peers);
 };
 
 /// What a rank sends or receives: one buffer, or one for each peer.

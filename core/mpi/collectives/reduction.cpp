@@ -102,8 +102,8 @@ void Exscan(const void *send, void *recv, MPI_Count count, MPI_Datatype type, MP
     reduce<without_root<weft_exscan>>(comm, Form(form...), given);
 }
 
-void reduce_scatter(const void *send, void *recv, std::vector<uint64_t> counts, MPI_Datatype handle,
-                    MPI_Op op, Comm &comm, Form form) {
+void perform_reduce_scatter(const void *send, void *recv, std::vector<uint64_t> counts,
+                            MPI_Datatype handle, MPI_Op op, Comm &comm, Form form) {
     Datatype &type = Datatype::usable(handle);
     Plan plan;
     plan.reduction = std::make_shared<Reduction>(Op::of(op), type);
@@ -123,18 +123,35 @@ void reduce_scatter(const void *send, void *recv, std::vector<uint64_t> counts, 
     perform(comm, form, std::move(plan));
 }
 
-void Reduce_scatter(const void *send, void *recv, Counts given, MPI_Datatype type, MPI_Op op,
+/// `count_of(rank)` is the length of a rank's piece.
+void reduce_scatter(const void *send, void *recv, auto count_of, MPI_Datatype type, MPI_Op handle,
+                    Comm &comm, Form form) {
+    PerPeer<uint64_t> counts(comm.size);
+    bool fits = true;
+    for (int i = 0; i < comm.size; ++i) {
+        counts[i] = count_of(i);
+        fits &= counts[i] <= INT32_MAX;
+    }
+    const weft_op *op = Op::of(handle).direct(Datatype::of(type));
+    const bool ordinary = send && recv && is_ordinary(send) && is_ordinary(recv);
+    if (form.persistent || !op || !ordinary || !fits) [[unlikely]] {
+        return perform_reduce_scatter(send, recv, {counts.data(), counts.data() + comm.size}, type,
+                                      handle, comm, form);
+    }
+    call_directly(comm, form, [&](weft_request **request) {
+        return weft_reduce_scatter(comm.native, send, recv, counts.data(), op, request);
+    });
+}
+
+void Reduce_scatter(const void *send, void *recv, Counts counts, MPI_Datatype type, MPI_Op op,
                     MPI_Comm handle, auto... form) {
-    Comm &comm = Comm::of(handle);
-    std::vector<uint64_t> counts(comm.size);
-    for (int i = 0; i < comm.size; ++i) { counts[i] = given[i]; }
-    reduce_scatter(send, recv, std::move(counts), type, op, comm, Form(form...));
+    const auto count_of = [&](int rank) { return counts[rank]; };
+    reduce_scatter(send, recv, count_of, type, op, Comm::of(handle), Form(form...));
 }
 
 void Reduce_scatter_block(const void *send, void *recv, MPI_Count count, MPI_Datatype type, MPI_Op op,
                           MPI_Comm handle, auto... form) {
-    Comm &comm = Comm::of(handle);
-    reduce_scatter(send, recv, std::vector<uint64_t>(comm.size, count), type, op, comm, Form(form...));
+    reduce_scatter(send, recv, [&](int) { return count; }, type, op, Comm::of(handle), Form(form...));
 }
 
 void Reduce_local(const void *in, void *inout, MPI_Count count, MPI_Datatype type, MPI_Op handle) {

@@ -218,9 +218,35 @@ void exchange(const Envelope &out, const Envelope &in, bool replace, Out<MPI_Req
     *request = Request::start(out.comm, std::make_unique<Exchange>(out, in, replace));
 }
 
+[[gnu::always_inline]] inline void exchange_directly(weft_comm *comm, Direct out, int dest,
+                                                     int send_tag, Direct in, int source, int recv_tag,
+                                                     MPI_Status *status) {
+    weft_request *receiving;
+    check(weft_irecv(comm, or_wildcard(source), or_wildcard(recv_tag), in.data, in.size, &receiving));
+    try {
+        check(weft_send(comm, dest, send_tag, out.data, out.size));
+    } catch (const Error &) {
+        withdraw(receiving);
+        throw;
+    }
+    weft_status result;
+    const weft_error error = weft_wait(&receiving, &result);
+    set_status(status, result);
+    check(error);
+}
+
 void Sendrecv(const void *send, MPI_Count send_count, MPI_Datatype send_type, int dest, int send_tag,
               void *recv, MPI_Count recv_count, MPI_Datatype recv_type, int source, int recv_tag,
               MPI_Comm comm, auto *status_or_request) {
+    if constexpr (std::is_same_v<decltype(status_or_request), MPI_Status *>) {
+        const Comm *on = Comm::find(comm);
+        const Direct out(send, send_count, send_type), in(recv, recv_count, recv_type);
+        if (is_plain<Mode::standard>(on, out, dest, send_tag) &&
+            is_plain<Mode::receive>(on, in, source, recv_tag)) [[likely]] {
+            return exchange_directly(on->native, out, dest, send_tag, in, source, recv_tag,
+                                     status_or_request);
+        }
+    }
     exchange({send, send_count, send_type, dest, send_tag, comm},
              {recv, recv_count, recv_type, source, recv_tag, comm}, false, status_or_request);
 }

@@ -6,6 +6,18 @@
 namespace weft::mpi {
 namespace {
 
+/// Calls `receive` and then `send` with each edge's index, rank and tag. In a short periodic dimension
+/// both neighbours are one rank, so tags tell the directions apart.
+void for_each_edge(const Topology &topology, auto receive, auto send) {
+    const bool grid = topology.kind == MPI_CART;
+    for (int i = 0; i < std::ssize(topology.sources); ++i) {
+        if (topology.sources[i] != MPI_PROC_NULL) { receive(i, topology.sources[i], grid ? i ^ 1 : 0); }
+    }
+    for (int i = 0; i < std::ssize(topology.dests); ++i) {
+        if (topology.dests[i] != MPI_PROC_NULL) { send(i, topology.dests[i], grid ? i : 0); }
+    }
+}
+
 class NeighborExchange : public CollectiveOperation {
 public:
     NeighborExchange(const Comm &comm, weft_comm *on, Form form, Side send, Side receive)
@@ -30,21 +42,14 @@ public:
 
 private:
     void post(std::vector<weft_request *> &requests) {
-        // In a short periodic dimension both neighbours are one rank, so tags tell the directions
-        // apart.
-        const bool grid = topology_->kind == MPI_CART;
-        for (size_t i = 0; i < receive_.size(); ++i) {
-            const int source = topology_->sources[i];
-            if (source != MPI_PROC_NULL) {
-                requests.push_back(start_receive(native(), source, grid ? i ^ 1 : 0, receive_[i]));
-            }
-        }
-        for (size_t i = 0; i < send_.size(); ++i) {
-            const int dest = topology_->dests[i];
-            if (dest != MPI_PROC_NULL) {
-                requests.push_back(start_send(native(), dest, grid ? i : 0, send_[i]));
-            }
-        }
+        for_each_edge(
+            *topology_,
+            [&](int i, int source, int tag) {
+                requests.push_back(start_receive(native(), source, tag, receive_[i]));
+            },
+            [&](int i, int dest, int tag) {
+                requests.push_back(start_send(native(), dest, tag, send_[i]));
+            });
     }
 
     std::shared_ptr<const Topology> topology_;
@@ -60,14 +65,56 @@ struct Neighbors {
         : comm(Comm::of(handle)), in(Topology::of(comm).sources.size()),
           out(Topology::of(comm).dests.size()) {}
 
-    void exchange(Form form, Side send, Side receive) const {
+    weft_comm *native() const {
         if (!comm.neighborhood) {
             comm.neighborhood =
                 std::make_unique<PrivateComm>(comm.native, PrivateComm::Key::neighborhood);
         }
+        return comm.neighborhood->native();
+    }
+
+    void exchange(Form form, Side send, Side receive) const {
         submit(comm, form,
-               std::make_unique<NeighborExchange>(comm, comm.neighborhood->native(), form,
-                                                  std::move(send), std::move(receive)));
+               std::make_unique<NeighborExchange>(comm, native(), form, std::move(send),
+                                                  std::move(receive)));
+    }
+
+    /// The fast way, for a blocking call with equal parts that Weft can take as they are. False if it
+    /// is not one. Unless it is `personal`, all get the same part.
+    bool exchange_directly(Form form, Given send, bool personal, Given receive) const {
+        const auto whole = [](Given part, int parts) {
+            const bool fits = part.count >= 0 && part.count <= INT32_MAX;
+            return fits ? Given{part.data, part.count * parts, part.type}.direct() : Direct();
+        };
+        const Direct given = whole(send, personal ? out : 1), wanted = whole(receive, in);
+        if (form.request || in == 0 || out == 0 || !given.valid || !wanted.valid) { return false; }
+        const uint64_t each_given = personal ? given.size / out : given.size,
+                       each_wanted = wanted.size / in;
+
+        weft_comm *on = native();
+        PerPeer<weft_request *> requests(in + out);
+        int count = 0;
+        try {
+            for_each_edge(
+                *comm.topology,
+                [&](int i, int source, int tag) {
+                    check(weft_irecv(on, source, tag,
+                                     static_cast<char *>(wanted.data) + i * each_wanted, each_wanted,
+                                     &requests[count]));
+                    ++count;
+                },
+                [&](int i, int dest, int tag) {
+                    check(weft_isend(on, dest, tag,
+                                     static_cast<char *>(given.data) + (personal ? i * each_given : 0),
+                                     each_given, &requests[count]));
+                    ++count;
+                });
+        } catch (const Error &) {
+            std::for_each_n(requests.data(), count, withdraw);
+            throw;
+        }
+        check(weft_wait_all(count, requests.data(), nullptr));
+        return true;
     }
 };
 
@@ -81,6 +128,10 @@ Side repeated(const void *data, MPI_Count count, MPI_Datatype type, int peers) {
 void Neighbor_allgather(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
                         MPI_Count recv_count, MPI_Datatype recv_type, MPI_Comm comm, auto... form) {
     const Neighbors n(comm);
+    if (n.exchange_directly(Form(form...), {send, send_count, send_type}, false,
+                            {recv, recv_count, recv_type})) {
+        return;
+    }
     n.exchange(Form(form...), repeated(send, send_count, send_type, n.out),
                Side::spaced(recv, recv_count, recv_type, n.in));
 }
@@ -96,6 +147,10 @@ void Neighbor_allgatherv(const void *send, MPI_Count send_count, MPI_Datatype se
 void Neighbor_alltoall(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
                        MPI_Count recv_count, MPI_Datatype recv_type, MPI_Comm comm, auto... form) {
     const Neighbors n(comm);
+    if (n.exchange_directly(Form(form...), {send, send_count, send_type}, true,
+                            {recv, recv_count, recv_type})) {
+        return;
+    }
     n.exchange(Form(form...), Side::spaced(send, send_count, send_type, n.out),
                Side::spaced(recv, recv_count, recv_type, n.in));
 }

@@ -82,6 +82,38 @@ inline Task pairwise_alltoall(Comm comm, size_t burst) {
     }
 }
 
+/// A chain groups operands from left to right, which on two ranks is the only way.
+inline bool may_chain_scan(const weft_team &team, const weft_reducer &reducer) {
+    return team.ranks == 2 || !has_fixed_grouping(team, reducer);
+}
+
+/// Scan or exscan on two ranks or more. Each adds its operand to a segment from the one before, and
+/// passes it on.
+inline Task chain_scan(Comm comm, size_t segment) {
+    const weft_call &call = comm.call();
+    const bool exclusive = call.operation == WEFT_COLL_EXSCAN;
+    const bool is_last = comm.rank() + 1 == comm.size();
+    const Segments segments = comm.segments(segment);
+    const Scratch scratch(segments.longest(), comm.rank() > 0 ? 2 : 0);
+
+    for (size_t i = 0; i < segments.count(); ++i) {
+        const ConstBytes own = segments[i].of(call.send);
+        if (comm.rank() == 0) {
+            co_await comm.send(1, own);
+            if (!exclusive) { copy(own, segments[i].of(call.receive).data()); }
+            continue;
+        }
+        const Bytes out = segments[i].of(call.receive);
+        const bool lands = exclusive && (is_last || call.send != call.receive);
+        const Bytes before = lands ? out : scratch.slot(0, out.size());
+        const Bytes sum = exclusive ? scratch.slot(1, out.size()) : out;
+        co_await comm.receive(comm.rank() - 1, before);
+        if (!exclusive || !is_last) { comm.reduce(before.data(), own.data(), sum); }
+        if (!is_last) { co_await comm.send(comm.rank() + 1, sum); }
+        if (exclusive) { copy(before, out.data()); }
+    }
+}
+
 /// Allreduce from whichever plugins serve reduce and bcast.
 inline Task reduce_then_bcast(Comm comm) {
     const weft_call &call = comm.call();

@@ -99,6 +99,12 @@ template <class Byte> struct Blocks {
     }
 };
 
+template <class Byte> size_t longest_block(const Blocks<Byte> &blocks, int count) {
+    size_t longest = 0;
+    for (int rank = 0; rank < count; ++rank) { longest = std::max(longest, blocks[rank].size()); }
+    return longest;
+}
+
 inline Blocks<const std::byte> send_blocks(const weft_call &call) {
     const bool even = call.operation == WEFT_COLL_SCATTER || call.operation == WEFT_COLL_ALLTOALL;
     return {static_cast<const std::byte *>(call.send), call.length, even ? nullptr : call.send_blocks};
