@@ -19,15 +19,19 @@ Task Bulk::fit_to_cache(Comm comm) {
 
 bool Bulk::fits(const weft_call &call) const {
     if (limits_.buffer == 0) { return true; } // Until fit_to_cache has run, all may.
+    constexpr size_t least_slot = 4 << 10;    // That is worth a round of its own.
+    const auto fits_slots = [&](size_t each) { return each <= limits_.buffer / team_.ranks; };
     switch (call.operation) {
     case WEFT_COLL_BCAST:
     case WEFT_COLL_ALLGATHER:
     case WEFT_COLL_ALLGATHERV: return true;
-    // A message takes one copy, which pays once a block is longer than all the buffers.
+    // A long message takes one copy, and both of its ends work at it.
     case WEFT_COLL_GATHER:
     case WEFT_COLL_SCATTER: return call.length <= limits_.deal_bytes;
-    case WEFT_COLL_ALLTOALL: return call.length <= limits_.buffer / team_.ranks;
-    case WEFT_COLL_REDUCE_SCATTER: return call.reducer->element <= limits_.buffer / team_.ranks;
+    case WEFT_COLL_ALLTOALL:
+        return call.length <= limits_.deal_bytes &&
+               fits_slots(std::min<size_t>(call.length, least_slot));
+    case WEFT_COLL_REDUCE_SCATTER: return fits_slots(call.reducer->element);
     case WEFT_COLL_SCAN:
     case WEFT_COLL_EXSCAN:
         return call.reducer->element <= limits_.buffer && may_chain_scan(team_, *call.reducer);

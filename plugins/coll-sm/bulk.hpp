@@ -64,6 +64,9 @@ private:
     kit::Task scan(kit::Comm comm);
 
     [[nodiscard]] size_t round_size(size_t length, size_t slices) const;
+    [[nodiscard]] size_t slot_size(size_t length) const {
+        return std::min(round_size(length, 1), limits_.buffer / team_.ranks);
+    }
 
     /// Gives the next rounds to a call.
     Rounds claim(kit::Segments parts) {
@@ -78,6 +81,12 @@ private:
         const uint64_t place =
             team_.ranks > Tree::fan ? rank : (rank + round.number / depth) % team_.ranks;
         return segment_ + (place * depth + round.number % depth) * limits_.buffer;
+    }
+
+    /// The part of a rank's buffer that is for one `reader`.
+    [[nodiscard]] std::byte *slot(int rank, const Round &round, int reader) const {
+        assert((reader + 1) * round.part.length <= limits_.buffer);
+        return buffer(rank, round) + reader * round.part.length;
     }
 
     [[nodiscard]] uint64_t drained() const {

@@ -91,23 +91,33 @@ Task Bulk::allgather(Comm comm) {
     }
 }
 
-/// All of a rank's data fits in one round.
+/// A rank's buffer has a slot for each rank, with the next part of that one's block.
 Task Bulk::alltoall(Comm comm) {
     const weft_call &call = comm.call();
-    const size_t length = call.length * comm.size();
-    const Range for_me{comm.rank() * call.length, call.length}; // Of what any rank gives.
-    const auto blocks = receive_blocks(call);
-    const Round round = claim(Segments(length, length))[0];
-
-    co_await vacant(round);
-    post(round, round.part.of(call.send), for_me);
-    copy(for_me.of(call.send), blocks[comm.rank()].data());
-    for (int distance = 1; distance < comm.size(); ++distance) {
-        const int rank = comm.ahead(distance);
-        co_await marked(rank, &Seat::posted, round);
-        copy(for_me.of(buffer(rank, round)), blocks[rank].data());
+    const int me = comm.rank();
+    const auto outgoing = send_blocks(call);
+    const auto incoming = receive_blocks(call);
+    const Rounds rounds = claim(comm.segments(slot_size(call.length)));
+    for (size_t step = 0; step < rounds.count() + 1; ++step) {
+        if (const auto round = rounds.at(step, 0)) {
+            co_await vacant(*round);
+            for (int distance = 1; distance < comm.size(); ++distance) {
+                const int rank = comm.ahead(distance);
+                copy(round->within(outgoing[rank]), slot(me, *round, rank));
+            }
+            mark(&Seat::posted, *round);
+            copy(round->within(outgoing[me]), round->within(incoming[me]).data());
+        }
+        if (const auto round = rounds.at(step, 1)) {
+            for (int distance = 1; distance < comm.size(); ++distance) {
+                const int rank = comm.ahead(distance);
+                co_await marked(rank, &Seat::posted, *round);
+                copy({slot(rank, *round, me), round->part.length},
+                     round->within(incoming[rank]).data());
+            }
+            drain(*round);
+        }
     }
-    drain(round);
 }
 
 } // namespace weft::sm

@@ -134,11 +134,7 @@ Task Bulk::reduce_scatter(Comm comm) {
     const int me = comm.rank();
     const auto pieces = send_blocks(call);
     const size_t longest = longest_block(pieces, comm.size());
-    const size_t most = std::min(round_size(longest, 1), limits_.buffer / comm.size());
-    const Rounds rounds = claim(Segments(longest, most, call.reducer->element));
-    const auto slot = [&](int rank, const Round &round, int piece) {
-        return buffer(rank, round) + piece * rounds.longest();
-    };
+    const Rounds rounds = claim(Segments(longest, slot_size(longest), call.reducer->element));
     // The result would overlap the operand without being it.
     const bool posts_own = call.send == call.receive;
     const Scratch spare(spare_size(comm.size(), rounds.longest()));

@@ -35,7 +35,7 @@ constexpr std::array parameters = {
     bytes("SLICE_BYTES", "4K", 0, 1 << 30, "Shortest reduction for which each rank reduces a slice."),
     bytes("CHAIN_BYTES", "512K", 0, INT64_MAX,
           "Shortest reduction that ranks add to in turn, if they outnumber CPUs."),
-    bytes("DEAL_BYTES", "512K", 0, INT64_MAX, "Longest block of a gather or scatter."),
+    bytes("DEAL_BYTES", "512K", 0, INT64_MAX, "Longest block of a gather, scatter or alltoall."),
     integer("TREE_RANKS", "9", 2, INT32_MAX,
             "Fewest ranks whose barriers and reductions use a tree; four times as many if crowded."),
     integer("WARM_CALLS", "8", 0, INT32_MAX, "Calls that a new communicator makes by messages."),

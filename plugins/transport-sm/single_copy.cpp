@@ -65,7 +65,7 @@ weft_result Device::get(Link &link, const weft_transfer &transfer) {
         return WEFT_DECLINED;
     }
 
-    // Where ranks take turns on the CPUs, the least work wins, and the sender is likely not running.
+    // Where ranks take turns on the CPUs, the least work wins, and a time would be the others' too.
     if (policy() == SingleCopy::measured && !is_crowded()) {
         link.timing = {transfer.length, Clock::now()};
         if (link.race().choose() == Way::two_copies) {
@@ -84,9 +84,9 @@ weft_result Device::get(Link &link, const weft_transfer &transfer) {
 /// Reads all that the sender does not write. If that fails, the pair copies twice from then on.
 bool Device::read_share(Link &link, const SharedCopy::Piece &whole) const {
     SharedCopy &copy = link.in->copy;
-    const size_t step = piece_length(is_crowded() ? SIZE_MAX : whole.length);
+    const size_t step = piece_length(whole.length);
     copy.begin(whole, step);
-    if (whole.length > step && !is_crowded() && link.leaving.empty()) {
+    if (whole.length > step && link.leaving.empty()) {
         link.writer.write({}, {}, Record::help);
         wake(link, wants_messages);
     }

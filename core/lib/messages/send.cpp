@@ -192,7 +192,7 @@ uint64_t largest_whole(const Device &device) {
 /// On a full host one copy beats two, since no idle core makes the second. Only a collective's messages
 /// can take that way, as a program may count on its own to leave before they are received.
 uint64_t eager_limit(const Request &request) {
-    constexpr uint64_t worth_a_single_copy = uint64_t{32} << 10;
+    constexpr uint64_t worth_a_single_copy = uint64_t{128} << 10;
     const Device &device = request.peer->out->device;
     const bool copies_once = request.in_collective() && request.peer->messenger.engine.crowded &&
                              device.info.scopes == WEFT_SCOPE_HOST && device.ops.get != nullptr;

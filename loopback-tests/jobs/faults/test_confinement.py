@@ -16,7 +16,7 @@ BIG = 5 << 20
 WORK = ["* mesh 8", f"* mesh {BIG}", "* allreduce 1", "* allreduce 200000", "* bcast 1 1000000"]
 WORK += [f"0 isend 1 {BIG}", "0 sleep 50", "0 wait", f"1 recv 0 {BIG}", "0 via 1"]
 
-# Only the log shows that a single copy was tried. By default none is, unless ranks outnumber CPUs.
+# Only the log shows that a single copy was tried.
 SM_LOG = {"WEFT_LOG": "sm=info"}
 ALWAYS_SINGLE_COPY = SM_LOG | {"WEFT_TRANSPORT_SM_SINGLE_COPY": "always"}
 DENIED = "copies twice from now on: process_vm_readv: Operation not permitted"
@@ -34,6 +34,20 @@ def ranks_denied_a_single_copy(result):
     assert "0 reaches 1 via sm" in result.stdout
     assert all("connected to" in line or DENIED in line for line in result.stderr.splitlines())
     return {int(rank) for rank in re.findall(rf"rank (\d+).*{DENIED}", result.stderr)}
+
+
+def test_a_pair_tries_a_single_copy_by_default():
+    result = job(2, PUPPET, "--deny-single-copy", *WORK, f"* 8x mesh {BIG}", env=SM_LOG)
+    assert ranks_denied_a_single_copy(result)
+
+
+@pytest.mark.parametrize(("policy", "grants"), [("measured", 2), ("never", 0)])
+def test_ranks_let_only_their_launcher_and_its_children_trace_them(tmp_path, policy, grants):
+    trace = ["strace", "-fo", tmp_path / "trace", "-e", "prctl,execve"]
+    env = NO_LEAK_CHECK | {"WEFT_TRANSPORT_SM_SINGLE_COPY": policy}
+    run(*trace, "weftrun", "-n", 2, PUPPET, "* mesh 8", env=env)
+    calls = (tmp_path / "trace").read_text()
+    assert re.findall(r"PR_SET_PTRACER, (\w+)", calls) == [calls.split()[0]] * grants
 
 
 def test_single_copy_denied_from_the_start():
@@ -114,8 +128,9 @@ def test_a_cpu_quota_below_the_number_of_ranks_makes_them_crowded(half_a_cpu):
     need(len(os.sched_getaffinity(0)) >= 2, "two CPUs")
     enter = ["sh", "-c", f'echo $$ > {half_a_cpu}/cgroup.procs && exec "$@"', "sh"]
     command = ["weftrun", "-n", 2, PUPPET, "--deny-single-copy", *WORK, "* 500x allreduce 1"]
-    assert not ranks_denied_a_single_copy(run(*command, env=SM_LOG))
-    assert ranks_denied_a_single_copy(run(*enter, *command, env=SM_LOG, timeout=120))
+    env = SM_LOG | {"WEFT_TRANSPORT_SM_SINGLE_COPY": "crowded"}
+    assert not ranks_denied_a_single_copy(run(*command, env=env))
+    assert ranks_denied_a_single_copy(run(*enter, *command, env=env, timeout=120))
 
 
 @pytest.mark.parametrize("transport", ["sm", "tcp"])

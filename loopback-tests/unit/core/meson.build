@@ -9,6 +9,7 @@ test(
     'matching_test.cpp',
     'members_test.cpp',
     'ring_test.cpp',
+    'single_copy_test.cpp',
     'vote_test.cpp',
     link_with: weft_core,
     dependencies: [weft_loader, sm_internals, gtest_main, rapidcheck],
