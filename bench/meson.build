@@ -1,5 +1,6 @@
 
 executable('call_cost', 'call_cost.c', dependencies: weft_mpi)
+executable('instructions', 'instructions.c', dependencies: weft_mpi)
 executable('many', 'many.c', dependencies: weft_mpi)
 executable('rdma_cases', 'rdma_cases.c', dependencies: weft)
 

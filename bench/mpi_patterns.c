@@ -67,8 +67,19 @@ static void check_shape(int count) {
 
 /* ---- Persistent requests ---- */
 
+enum { SETTLING_STARTS = 32 };
+
 static MPI_Request requests[2];
 static int request_count;
+
+static void restart(int count, long turns) {
+    (void)count;
+    MPI_Status statuses[2];
+    for (long turn = 0; turn < turns; ++turn) {
+        MPI_Startall(request_count, requests);
+        MPI_Waitall(request_count, requests, statuses);
+    }
+}
 
 static void plan_swap(int count) {
     MPI_Recv_init(incoming, count, MPI_DOUBLE, behind(), 0, MPI_COMM_WORLD, &requests[0]);
@@ -80,15 +91,8 @@ static void plan_allreduce(int count) {
     MPI_Allreduce_init(outgoing, incoming, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL,
                        &requests[0]);
     request_count = 1;
-}
-
-static void restart(int count, long turns) {
-    (void)count;
-    MPI_Status statuses[2];
-    for (long turn = 0; turn < turns; ++turn) {
-        MPI_Startall(request_count, requests);
-        MPI_Waitall(request_count, requests, statuses);
-    }
+    // An MPI may set itself up in a new request's first starts, which is not what is timed here.
+    restart(count, 1 + SETTLING_STARTS / (1 + count / 4096));
 }
 
 static void check_planned_swap(int count) {

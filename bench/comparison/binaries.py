@@ -46,8 +46,9 @@ def imb(session: Session) -> list[Measured]:
         return []
     binary = session.contestants["intel"].tool(group.binary)
     lengths = session.programs[WEFT].with_name("imb-lengths")
-    # It repeats a call up to 1,000 times, but moves at most 16 MB.
-    options = ["-msglen", str(lengths), "-npmin", str(group.layout.ranks), "-iter", "1000,16,100"]
+    # It repeats a call up to 1,000 times, but moves at most 32 MB. Lengths past -msglog are cut short.
+    options = ["-msglog", "24", "-msglen", str(lengths), "-iter", "1000,32,100"]
+    options += ["-npmin", str(group.layout.ranks)]
 
     @cache
     def run(name: str, operation: str, _round: int) -> dict[Case, float]:

@@ -19,10 +19,13 @@ def colour(ratio: float) -> str:
     return "#" + "".join(f"{round(255 + (part - 255) * strength):02x}" for part in full)
 
 
+def label_of(ratio: float) -> str:
+    return f"{ratio:.2f}".lstrip("0") if ratio < 10 else f"{ratio:.0f}"
+
+
 def cell(x: float, y: float, ratio: float) -> str:
-    label = f"{ratio:.2f}".lstrip("0") if ratio < 10 else f"{ratio:.0f}"
     box = f'<path d="M{x} {y}h{CELL_WIDTH}v{CELL_HEIGHT}H{x}" fill="{colour(ratio)}"/>'
-    return box + text(x + CELL_WIDTH / 2, y + CELL_HEIGHT - 5, label)
+    return box + text(x + CELL_WIDTH / 2, y + CELL_HEIGHT - 5, label_of(ratio))
 
 
 def draw(suite: str, tables: dict[str, Table]) -> str:

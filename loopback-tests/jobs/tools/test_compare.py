@@ -8,6 +8,7 @@ import pytest
 from harness import PREFIX, SOURCE, need_root, peer, run
 
 sys.path.append(str(SOURCE / "bench"))
+from comparison.heatmap import label_of  # noqa: E402
 from comparison.jobs import Failure, Sample  # noqa: E402
 from comparison.measure import Measured, interleave  # noqa: E402
 from comparison.plan import Case  # noqa: E402
@@ -61,14 +62,32 @@ def compare(tmp_path):
 
 def test_a_peer_and_the_floor_reach_the_table_the_json_and_the_plots(compare, tmp_path):
     peer("intel")
-    rows = compare("sm", "tcp", "imb-sm", "--peers", "Intel", "--cases", "(latency|PingPong)/(8|4K)$")
-    assert len(rows) == 6
-    for (group, _), result in rows.items():
+    rows = compare("sm", "tcp", "--peers", "Intel", "--cases", "latency/(8|4K)$")
+    assert len(rows) == 4
+    for result in rows.values():
         assert result["best"] == "intel" and not result["failures"]
-        assert ("floor" in result["series"]) == (group != "imb-sm")
+        assert "floor" in result["series"]
     for name in "sm-latency", "tcp-bandwidth":
         labels = {element.text for element in ElementTree.parse(tmp_path / f"{name}.svg").iter()}
         assert {"weft", "intel", "floor", "4K"} <= labels
+
+
+def test_the_sweep_draws_each_ratio_in_its_heat_map(compare, tmp_path):
+    peer("intel")
+    cases = "^(PingPong/(8|16M)|Ibcast/4K|Unidir_put/8)$"
+    rows = compare("mpi1-sm2", "nbc-sm3", "rma-tcp2", "--peers", "intel", "--cases", cases)
+    assert len(rows) == 4
+    for (group, _), result in rows.items():
+        assert result["best"] == "intel" and not result["failures"]
+        suite, layout = group.split("-")
+        labels = {element.text for element in ElementTree.parse(tmp_path / f"sweep-{suite}.svg").iter()}
+        assert {layout, result["operation"], label_of(result["ratio"])} <= labels
+
+
+def test_the_sweeps_own_cases_deliver_the_right_data(compare):
+    rows = compare("own-sm2", "own-sm3", "threads-sm2", "--peers", "none", "--cases", "/(8|256K)$")
+    assert len(rows) > 100
+    assert not any(result["failures"] for result in rows.values())
 
 
 def test_each_kind_of_group_runs(compare):
