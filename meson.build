@@ -2,7 +2,7 @@ project(
   'weft',
   'c',
   'cpp',
-  version: '1.0.0',
+  version: '1.1.0',
   license: 'MIT',
   meson_version: '>= 1.0',
   subproject_dir: 'plugins',

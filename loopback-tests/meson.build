@@ -42,3 +42,4 @@ foreach area : ['fortran', 'replace', 'tools', 'spawn', 'faults', 'failover', 'k
   subdir('jobs' / area)
 endforeach
 subdir('abi-1.0')
+subdir('abi-1.1')
