@@ -4,6 +4,8 @@
 
 #include <weft/kit/coll_comm.hpp>
 
+#include "agreement.hpp"
+
 namespace weft::sm {
 
 /// One team's claim on one kind of segment. The job's own communicator always has one. Any other earns
@@ -12,7 +14,7 @@ class Admission {
 public:
     /// `held` counts this process's segments of the kind.
     Admission(const weft_team &team, uint64_t price, int most, int &held)
-        : price_(kit::is_lasting(team) ? 0 : price), most_(most), held_(held),
+        : price_(kit::is_lasting(team) ? 0 : price), ranks_(team.ranks), most_(most), held_(held),
           exempt_(kit::is_lasting(team)) {}
     Admission(const Admission &) = delete;
     ~Admission() { held_ -= counted_ ? 1 : 0; }
@@ -20,7 +22,10 @@ public:
     /// Counts a call that could have used it, and says whether to ask now. It is the same on all ranks.
     bool is_due(const weft_call &call) {
         constexpr size_t worth_a_call = 8 << 10;
-        earned_ += 1 + call.length / worth_a_call;
+        const size_t length = call.operation == WEFT_COLL_ALLGATHERV // Its own differs by rank.
+                                  ? kit::longest_block(kit::receive_blocks(call), ranks_)
+                                  : call.length;
+        earned_ += 1 + length / worth_a_call;
         return !barred_ && earned_ > price_;
     }
 
@@ -28,9 +33,9 @@ public:
     kit::Task ask(kit::Comm comm, size_t size, void *&segment) {
         counted_ = !exempt_ && held_ < most_;
         held_ += counted_ ? 1 : 0;
-        bool agreed = exempt_ || counted_;
-        if (!exempt_) { co_await hold_for_all(comm, agreed); }
-        if (agreed) {
+        bool refused = !exempt_ && !counted_;
+        if (!exempt_) { co_await agree_on_largest(comm, refused); }
+        if (!refused) {
             kit::Batch batch;
             comm.share(size, segment, batch);
             co_await batch;
@@ -46,18 +51,9 @@ public:
     [[nodiscard]] bool is_barred() const { return barred_; }
 
 private:
-    static kit::Task hold_for_all(kit::Comm comm, bool &holds) {
-        for (int distance = 1; distance < comm.size(); distance *= 2) {
-            const std::byte own{holds};
-            std::byte theirs{};
-            co_await comm.exchange(kit::to(comm.ahead(distance), {&own, 1}),
-                                   kit::from(comm.behind(distance), {&theirs, 1}));
-            holds = holds && theirs != std::byte{0};
-        }
-    }
-
     uint64_t earned_ = 0;
     uint64_t price_;
+    int ranks_;
     int most_;
     int &held_;
     bool exempt_;

@@ -22,7 +22,10 @@ weft_result Board::arm() {
     // Counted first, so that the count is never short while a waker clears the seat.
     ++sleepers();
     if (seat(team_.rank).asleep_for.exchange(awaited_.rank + 1) != 0) { --sleepers(); }
-    return awaited_.flag->load() >= awaited_.value ? WEFT_BUSY : WEFT_OK;
+    if (awaited_.flag->load() < awaited_.value) { return WEFT_OK; }
+    // The call may have gone on to wait for messages, and must then be let sleep.
+    awaited_ = {};
+    return WEFT_BUSY;
 }
 
 void Board::wake_sleepers() const {

@@ -81,9 +81,6 @@ public:
     /// value that all have reached, which saves looking again.
     bool all_reached(Flag Seat::*flag, uint64_t value, uint64_t &known);
 
-    /// From now until a flag is awaited again, waits are for the host and not for another rank.
-    void await_nothing() { awaited_ = {}; }
-
     /// As weft_coll_ops::arm.
     weft_result arm();
 

@@ -2,6 +2,8 @@
 
 #include <weft/kit/binding.hpp>
 
+#include "agreement.hpp"
+
 namespace weft::sm {
 
 using namespace kit;
@@ -11,7 +13,7 @@ Task Bulk::fit_to_cache(Comm comm) {
     if (limits_.buffer != 0 && limits_.chunk != 0) { co_return; }
     constexpr uint64_t usual = 512 << 10;
     uint64_t cache = comm.rank() == 0 ? core_cache_size() : 0;
-    co_await comm.run(nested_bcast(std::as_writable_bytes(std::span(&cache, 1)), 0));
+    co_await agree_on_largest(comm, cache);
     cache = std::clamp(std::bit_floor(cache != 0 ? cache : usual), usual / 2, usual * 2);
     if (limits_.buffer == 0) { limits_.buffer = cache / depth; }
     if (limits_.chunk == 0) { limits_.chunk = cache / depth / 2; }

@@ -212,7 +212,6 @@ private:
         if (notes_ && !is_long_alltoall(call)) {
             co_await pass_notes(call);
             if (is_short(call)) { co_return; }
-            board_.await_nothing();
             if (bulk_.fits(call) && bulk_admission_.is_due(call)) {
                 co_await bulk_.fit_to_cache(comm(call));
                 if (bulk_.fits(call)) { co_await map(call, bulk_, bulk_admission_); }

@@ -309,7 +309,10 @@ bool Device::report_ends() {
             }
         }
         if (link.state != Link::State::ended || link.peer == nullptr) { continue; }
-        if (link.fetch) { finish_fetch(link); }
+        if (link.fetch && !finish_fetch(link)) {
+            news_ = ending_ = true;
+            continue;
+        }
         stop_polling(link);
         host_.ended(std::exchange(link.peer, nullptr), link.reason.c_str());
         events = true;

@@ -18,6 +18,12 @@ bool read_piece(pid_t sender, const SharedCopy::Piece &piece) {
     return process_vm_readv(sender, &here, 1, &there, 1, 0) == static_cast<ssize_t>(piece.length);
 }
 
+/// A signal would find a zombie too, but that has no memory to read.
+bool lives(pid_t sender, const SharedCopy::Piece &piece) {
+    std::byte first{};
+    return read_piece(sender, {piece.source, &first, 1});
+}
+
 bool write_piece(pid_t receiver, const SharedCopy::Piece &piece) {
     const iovec here{piece.source, piece.length};
     const iovec there{piece.target, piece.length};
@@ -113,7 +119,9 @@ void Device::write_share(Link &link) {
 /// Completes the link's `get`, unless a live sender is still writing. Says whether it did.
 bool Device::finish_fetch(Link &link) {
     const bool settled = link.in->copy.is_settled();
-    if (!settled && link.state == Link::State::up) { return false; }
+    if (!settled && (link.state == Link::State::up || lives(link.pid, link.fetch->whole))) {
+        return false;
+    }
     const auto [whole, context] = *std::exchange(link.fetch, std::nullopt);
     --fetches_;
     const size_t missing = settled ? link.in->copy.missing() : 0;

@@ -94,7 +94,7 @@ template <Mode mode>
 template <Mode mode>
 [[gnu::always_inline]] inline bool is_plain(const Comm *comm, const Direct &buffer, int peer, int tag) {
     constexpr bool wild = mode == Mode::receive;
-    return mode != Mode::buffered && comm && buffer.valid &&
+    return mode != Mode::buffered && comm && buffer.valid && buffer.data != MPI_IN_PLACE &&
            (comm->has_peer(peer) || (wild && peer == MPI_ANY_SOURCE)) &&
            (tag >= 0 || (wild && tag == MPI_ANY_TAG));
 }

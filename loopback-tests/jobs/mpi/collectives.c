@@ -173,6 +173,25 @@ SCENARIO(collectives, predefined_operations_cover_pairs_with_padding) {
     CHECK_INTS(inout, 5, 0);
 }
 
+/* Such a communicator changes to shared memory after some use, which all must reckon alike. */
+SCENARIO(collectives, a_new_communicator_gathers_very_unequal_blocks) {
+    enum { longest = 20000, shortest = 100 };
+    static char mine[longest], all[longest + most_ranks * shortest];
+    int counts[most_ranks], places[most_ranks];
+    for (int i = 0; i < size; ++i) {
+        counts[i] = i == 0 ? longest : shortest;
+        places[i] = i == 0 ? 0 : places[i - 1] + counts[i - 1];
+    }
+    MPI_Comm comm;
+    MPI_Comm_dup(WORLD, &comm);
+    for (int turn = 0; turn < 20; ++turn) {
+        memset(mine, rank + turn, sizeof mine);
+        MPI_Allgatherv(mine, counts[rank], MPI_CHAR, all, counts, places, MPI_CHAR, comm);
+        for (int i = 0; i < size; ++i) { CHECK(all[places[i] + counts[i] - 1] == i + turn); }
+    }
+    MPI_Comm_free(&comm);
+}
+
 SCENARIO(weft_only, persistent_collectives_start_in_any_order) {
     int sum = 0, first = rank;
     MPI_Request requests[2];

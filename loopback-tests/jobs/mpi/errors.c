@@ -44,6 +44,10 @@ SCENARIO(errors, bad_arguments_raise_their_class_on_the_communicator) {
     HANDLED(MPI_ERR_COUNT, comm, MPI_Send_c(data, 1LL << 62, MPI_INT, 0, 0, comm));
     HANDLED(MPI_ERR_COUNT, comm, MPI_Allreduce(data, data + 1, -1, MPI_INT, MPI_SUM, comm));
     HANDLED(MPI_ERR_BUFFER, comm, MPI_Send(NULL, 1, MPI_INT, 0, 0, comm));
+    HANDLED(MPI_ERR_BUFFER, comm, MPI_Send(MPI_IN_PLACE, 1, MPI_INT, 0, 0, comm));
+    HANDLED(
+        MPI_ERR_BUFFER, comm,
+        MPI_Sendrecv(MPI_IN_PLACE, 1, MPI_INT, 0, 0, data, 1, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE));
     HANDLED(MPI_ERR_BUFFER, comm, MPI_Bsend(data, 1, MPI_INT, 0, 0, comm));
     HANDLED(MPI_ERR_ROOT, comm, MPI_Bcast(data, 1, MPI_INT, size, comm));
     HANDLED(MPI_ERR_OP, comm, MPI_Allreduce(data, data + 1, 1, MPI_FLOAT, MPI_BAND, comm));
