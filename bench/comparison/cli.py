@@ -197,7 +197,7 @@ def write(tables: dict[str, Table], out: Path) -> None:
         "",
     ]
     swept = {name: table for name, table in tables.items() if name in SWEEP}
-    parts = [*head, overview(swept), *map(markdown, tables.values())]
+    parts = [*head, *map(markdown, tables.values()), overview(swept)]
     (out / "results.md").write_text("\n".join(parts))
     for suite, svg in heat_maps(swept).items():
         (out / f"sweep-{suite}.svg").write_text(svg)

@@ -108,8 +108,13 @@ size_t shared_memory() {
 TEST(SharedMemory, IsMappedOnceACommunicatorHasEarnedIt) {
     std::vector<uint8_t> data(mebibyte);
     // The transport maps what it needs for each pair first.
+    const size_t share = mebibyte / world_size();
+    std::vector<weft_block> blocks(world_size());
+    for (size_t rank = 0; rank < blocks.size(); ++rank) {
+        blocks[rank] = {static_cast<int64_t>(rank * share), share};
+    }
     ASSERT_OK(
-        weft_alltoall(weft_world(), WEFT_IN_PLACE, 0, data.data(), mebibyte / world_size(), nullptr));
+        weft_alltoallv(weft_world(), WEFT_IN_PLACE, nullptr, data.data(), blocks.data(), nullptr));
     ASSERT_OK(weft_barrier(weft_world(), nullptr));
     const size_t before = shared_memory();
     const auto each_rank = [&] { return (shared_memory() - before) / world_size(); };
@@ -122,7 +127,7 @@ TEST(SharedMemory, IsMappedOnceACommunicatorHasEarnedIt) {
     EXPECT_GT(each_rank(), 0U);
     EXPECT_LT(each_rank(), 80U << 10);
     ASSERT_OK(weft_allreduce(copy, WEFT_IN_PLACE, data.data(), data.size(), byte_sum(), nullptr));
-    EXPECT_LT(each_rank(), 600U << 10);
+    EXPECT_LT(each_rank(), mebibyte + (80U << 10)); // The buffers grow with a core's cache.
     ASSERT_OK(weft_comm_free(copy));
     EXPECT_EQ(each_rank(), 0U);
 }

@@ -75,7 +75,7 @@ def test_report_names_each_choice_once_and_why_others_were_passed_over():
         "transport to ranks 2-3: tcp",
         " allreduce: hier, then tuned, then basic",
         " alltoall: tuned, then basic",
-        " scan: basic",
+        " gatherv: basic",
     ]:
         assert report.count(line) == 1, report
     assert re.search("sm.*the ranks are on several hosts", report), report

@@ -43,11 +43,12 @@ def test_a_pair_tries_a_single_copy_by_default():
 
 @pytest.mark.parametrize(("policy", "grants"), [("measured", 2), ("never", 0)])
 def test_ranks_let_only_their_launcher_and_its_children_trace_them(tmp_path, policy, grants):
-    trace = ["strace", "-fo", tmp_path / "trace", "-e", "prctl,execve"]
+    trace = ["strace", "-fo", tmp_path / "trace", "-e", "prctl"]
     env = NO_LEAK_CHECK | {"WEFT_TRANSPORT_SM_SINGLE_COPY": policy}
-    run(*trace, "weftrun", "-n", 2, PUPPET, "* mesh 8", env=env)
-    calls = (tmp_path / "trace").read_text()
-    assert re.findall(r"PR_SET_PTRACER, (\w+)", calls) == [calls.split()[0]] * grants
+    rank = ["sh", "-c", 'echo $PPID && exec "$@"', "sh", PUPPET, "* mesh 8"]
+    parents = run(*trace, "weftrun", "-n", 2, *rank, env=env).stdout.split()
+    assert len(parents) == 2
+    assert re.findall(r"PR_SET_PTRACER, (\w+)", (tmp_path / "trace").read_text()) == parents[:grants]
 
 
 def test_single_copy_denied_from_the_start():

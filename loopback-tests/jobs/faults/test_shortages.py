@@ -28,7 +28,8 @@ def files_in_transit(count):
 def test_a_first_alltoall_of_many_ranks_stays_on_shared_memory():
     ranks, files = (40, 256) if SANITIZED else (200, 1024)
     steps = ["* alltoall 4096", *(f"^{peer} via {peer}" for peer in range(ranks))]
-    result = run(*limit_files(files), "weftrun", "-n", ranks, PUPPET, *steps, timeout=400)
+    command = ["weftrun", "-n", ranks, PUPPET, *steps]
+    result = run(*limit_files(files), *command, env={"WEFT_COLL": "^sm"}, timeout=400)
     assert result.stdout.count(" via sm\n") == ranks * (ranks - 1)
     assert result.stderr == ""
 

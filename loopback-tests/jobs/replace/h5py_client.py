@@ -20,4 +20,5 @@ with h5py.File(path, action[0], driver="mpio", comm=world) as file:
         matrix = file[name]
         with matrix.collective:
             assert (matrix[own] == whole[own]).all()
-print(MPI.Get_library_version().split()[0])
+# In one write, since Hydra mixes the pieces of lines.
+sys.stdout.write(MPI.Get_library_version().split()[0] + "\n")

@@ -7,11 +7,11 @@
 static weft_coll_ops real_coll;
 static const weft_reducer *given_reducer;
 static weft_reducer swapping_reducer;
-static int own_reductions;
 
 typedef struct varied_module {
     weft_module *real;
     const weft_team *team;
+    int own_reductions;
 } varied_module;
 
 static void no_wake(const weft_team *team, int32_t rank) {
@@ -33,11 +33,12 @@ static bool interleaved(const weft_team *team) {
 }
 
 /* Spoils the result of a call that is over. */
-static weft_result conclude(const weft_team *team, weft_call *call, weft_result result) {
+static weft_result conclude(const varied_module *varied, weft_call *call, weft_result result) {
+    const weft_team *team = varied->team;
     if (result != WEFT_OK || call->length == 0) { return result; }
     unsigned char *bytes = call->receive;
     if (call->operation == WEFT_COLL_REDUCE_SCATTER && is("counts-on-its-own-reduce") &&
-        own_reductions == 0 && call->send_blocks[team->rank].length > 0) {
+        varied->own_reductions == 0 && call->send_blocks[team->rank].length > 0) {
         bytes[0] ^= 1;
     }
     if (call->operation != WEFT_COLL_ALLREDUCE) { return result; }
@@ -68,7 +69,7 @@ static weft_result vary_attach(weft_coll *coll, const weft_team *team, weft_modu
     if (result != WEFT_OK) { return result; }
     if (is("offers-less-on-one-rank") && team->rank == 2) { *offers &= ~WEFT_OFFER(WEFT_COLL_BCAST); }
     varied_module *varied = malloc(sizeof *varied);
-    *varied = (varied_module){real, team};
+    *varied = (varied_module){real, team, 0};
     *module = (weft_module *)varied;
     return WEFT_OK;
 }
@@ -80,11 +81,11 @@ static void vary_detach(weft_module *module) {
 
 static weft_result vary_coll_progress(weft_module *module, weft_call *call) {
     const varied_module *varied = (varied_module *)module;
-    return conclude(varied->team, call, real_coll.progress(varied->real, call));
+    return conclude(varied, call, real_coll.progress(varied->real, call));
 }
 
 static weft_result vary_start(weft_module *module, weft_call *call) {
-    const varied_module *varied = (varied_module *)module;
+    varied_module *varied = (varied_module *)module;
     on_use();
     if (is("declines-every-call")) { return WEFT_DECLINED; }
     if (is("leaves-a-barrier-early") && call->operation == WEFT_COLL_BARRIER) { return WEFT_OK; }
@@ -95,8 +96,8 @@ static weft_result vary_start(weft_module *module, weft_call *call) {
         swapping_reducer.apply = apply_swapped;
         call->reducer = &swapping_reducer;
     }
-    if (call->operation == WEFT_COLL_REDUCE_SCATTER) { own_reductions = 0; }
-    if (call->operation == WEFT_COLL_REDUCE) { ++own_reductions; }
+    if (call->operation == WEFT_COLL_REDUCE_SCATTER) { varied->own_reductions = 0; }
+    if (call->operation == WEFT_COLL_REDUCE) { ++varied->own_reductions; }
 
     weft_result result = real_coll.start(varied->real, call);
     while (is("waits-in-start") && call->operation == WEFT_COLL_ALLREDUCE &&
@@ -104,7 +105,7 @@ static weft_result vary_start(weft_module *module, weft_call *call) {
         usleep(100);
         result = real_coll.progress(varied->real, call);
     }
-    return conclude(varied->team, call, result);
+    return conclude(varied, call, result);
 }
 
 static void vary_abandon(weft_module *module, weft_call *call) {

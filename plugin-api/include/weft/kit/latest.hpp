@@ -9,7 +9,6 @@ namespace weft::kit {
 /// A base for a class whose objects all come from std::make_shared.
 template <class T> class Latest : public std::enable_shared_from_this<T> {
 public:
-    Latest(const Latest &) = delete;
     Latest &operator=(const Latest &) = delete;
 
     /// The one that was made last, or null if that is gone.
@@ -18,6 +17,7 @@ public:
     }
 
 private:
+    Latest(const Latest &) = delete;
     friend T;
 
     Latest() { latest_ = this; }
