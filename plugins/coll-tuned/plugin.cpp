@@ -80,7 +80,8 @@ private:
     /// Doubling takes lg p steps for each segment, and a chain one, once it is full.
     [[nodiscard]] bool prefers_chain(const weft_call &scan) const {
         const auto ranks = static_cast<size_t>(team().ranks);
-        return may_chain_scan(team(), *scan.reducer) && scan.length / limits_.segment + 2 >= ranks;
+        const size_t segments = (scan.length + limits_.segment - 1) / limits_.segment;
+        return may_chain_scan(team(), *scan.reducer) && segments + 2 >= ranks;
     }
 
     /// Where ranks take turns on the CPUs, each wait for a partner costs a round of turns.

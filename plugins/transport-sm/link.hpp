@@ -103,7 +103,9 @@ struct Link {
         if (timing.length == 0) { return; }
         const std::chrono::duration<float, std::nano> taken =
             std::chrono::steady_clock::now() - timing.start;
-        race().record(way, taken.count() / static_cast<float>(timing.length));
+        // In an exchange, the time of two copies includes this rank's own send, and that of one does not.
+        const float handicap = way == Way::one_copy ? 1.4F : 1;
+        race().record(way, handicap * taken.count() / static_cast<float>(timing.length));
         timing = {};
     }
 };
