@@ -180,10 +180,12 @@ bool Device::take_chunk(Link &link, Record record) {
                        size_t{record.start} + record.size <= Chunk::size && link.reader.can_skip_line();
     if (!valid) { return false; }
     Chunk &full = chunk(link, number);
+    const auto began = link.timing.awaited > 0 ? Timing::Clock::now() : Timing::Clock::time_point();
     host_.receive(link.peer, full.at(record.start), record.size);
     full.free();
     link.warm |= uint64_t{1} << number;
     if (size_t &awaited = link.timing.awaited; awaited > 0) {
+        link.timing.count_copy(record.size, began);
         awaited -= std::min<size_t>(awaited, record.size);
         if (awaited == 0) { link.stop_timing(Way::two_copies); }
     }

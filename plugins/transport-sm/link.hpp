@@ -77,12 +77,7 @@ struct Link {
     std::optional<Fetch> fetch;
     bool helps = true; ///< The kernel has let it write to the peer so far.
 
-    /// Of the last long message that began to arrive, whichever way it takes.
-    struct Timing {
-        size_t length = 0;
-        std::chrono::steady_clock::time_point start;
-        size_t awaited = 0; ///< In chunks.
-    } timing;
+    Timing timing;
     std::array<Race, 5> races; ///< Below 1 MiB, 2 MiB and so on.
 
     weft_name name;
@@ -100,12 +95,7 @@ struct Link {
     }
 
     void stop_timing(Way way) {
-        if (timing.length == 0) { return; }
-        const std::chrono::duration<float, std::nano> taken =
-            std::chrono::steady_clock::now() - timing.start;
-        // In an exchange, the time of two copies includes this rank's own send, and that of one does not.
-        const float handicap = way == Way::one_copy ? 1.4F : 1;
-        race().record(way, handicap * taken.count() / static_cast<float>(timing.length));
+        if (timing.length > 0) { race().record(way, timing.cost(way)); }
         timing = {};
     }
 };

@@ -6,11 +6,41 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdint>
 
 namespace weft::sm {
 
 enum class Way : uint8_t { two_copies, one_copy };
+
+/// Of the last long message that began to arrive, whichever way it takes.
+struct Timing {
+    using Clock = std::chrono::steady_clock;
+    using Nanoseconds = std::chrono::duration<float, std::nano>;
+
+    size_t length = 0;
+    bool crowded = false;
+    Clock::time_point start{};
+    size_t awaited = 0; ///< In chunks.
+    size_t copied = 0;  ///< By this rank, and how long that took.
+    Nanoseconds copying{};
+
+    void count_copy(size_t bytes, Clock::time_point began) {
+        copied += bytes;
+        copying += Clock::now() - began;
+    }
+
+    /// For each byte. Where ranks take turns on the CPUs, the least work wins, and not the least wait.
+    [[nodiscard]] float cost(Way way) const {
+        if (crowded && copied > 0) {
+            return (way == Way::two_copies ? 2 : 1) * copying.count() / static_cast<float>(copied);
+        }
+        // In an exchange, the wait for two copies includes this rank's own send, and that for one does
+        // not.
+        const float handicap = way == Way::one_copy ? 1.4F : 1;
+        return handicap * Nanoseconds(Clock::now() - start).count() / static_cast<float>(length);
+    }
+};
 
 /// For messages of about one length.
 class Race {

@@ -71,9 +71,8 @@ weft_result Device::get(Link &link, const weft_transfer &transfer) {
         return WEFT_DECLINED;
     }
 
-    // Where ranks take turns on the CPUs, the least work wins, and a time would be the others' too.
-    if (policy() == SingleCopy::measured && !is_crowded()) {
-        link.timing = {transfer.length, Clock::now()};
+    if (policy() == SingleCopy::measured) {
+        link.timing = {transfer.length, is_crowded(), Clock::now()};
         if (link.race().choose() == Way::two_copies) {
             link.timing.awaited = transfer.length;
             return WEFT_DECLINED;
@@ -97,11 +96,13 @@ bool Device::read_share(Link &link, const SharedCopy::Piece &whole) const {
         wake(link, wants_messages);
     }
     while (const auto piece = copy.claim_first()) {
+        const Clock::time_point began = Clock::now();
         if (link.pid != 0 && !read_piece(link.pid, *piece)) {
             host_.base->log(host_.base, WEFT_LOG_INFO, "copies twice from now on: process_vm_readv: %s",
                             std::strerror(errno));
             link.pid = 0;
         }
+        link.timing.count_copy(piece->length, began);
     }
     return link.pid != 0;
 }

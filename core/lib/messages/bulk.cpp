@@ -173,7 +173,7 @@ std::vector<wire::Exposure> expose(Request &request) {
     Channel &peer = *request.peer;
     Device &best = peer.out->device;
     const uint64_t length = request.passage.length;
-    if (request.buffer.packer != nullptr || length <= eager_limit(request) ||
+    if (request.buffer.packer != nullptr || length <= best.info.eager_limit ||
         operation_of(best, request.sending) == nullptr ||
         (!request.sending && best.ops.get != nullptr)) {
         return {};

@@ -20,9 +20,6 @@ uint64_t piece_size(const Device &device, uint64_t length);
 /// The longest message that goes in one frame.
 uint64_t largest_whole(const Device &device);
 
-/// The longest that a request's message may be without being offered.
-uint64_t eager_limit(const Request &request);
-
 /// The fast path. Unless it answers WEFT_OK, the message needs a request and `resume_send`.
 [[gnu::always_inline]] inline weft_result send_directly(Channel &peer, const Envelope &envelope,
                                                         const void *data, uint64_t size,

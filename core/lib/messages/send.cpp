@@ -72,7 +72,7 @@ private:
 
     bool begin(Request &send) {
         const uint64_t size = send.buffer.size;
-        if (send.synchronous || size > eager_limit(send)) { return offer(send); }
+        if (send.synchronous || size > link_.device.info.eager_limit) { return offer(send); }
         if (Credit::cost(size) > peer_.credit) {
             if (peer_.allowance == Channel::Allowance::refused) { return offer(send); }
             if (std::exchange(peer_.allowance, Channel::Allowance::asked) ==
@@ -187,17 +187,6 @@ uint64_t piece_size(const Device &device, uint64_t length) {
 
 uint64_t largest_whole(const Device &device) {
     return std::min<uint64_t>(device.info.eager_limit, device.info.min_fragment);
-}
-
-/// On a full host one copy beats two, since no idle core makes the second. Only a collective's messages
-/// can take that way, as a program may count on its own to leave before they are received.
-uint64_t eager_limit(const Request &request) {
-    constexpr uint64_t worth_a_single_copy = uint64_t{128} << 10;
-    const Device &device = request.peer->out->device;
-    const bool copies_once = request.in_collective() && request.peer->messenger.engine.crowded &&
-                             device.info.scopes == WEFT_SCOPE_HOST && device.ops.get != nullptr;
-    return copies_once ? std::min<uint64_t>(worth_a_single_copy - 1, device.info.eager_limit)
-                       : device.info.eager_limit;
 }
 
 void enqueue(Request &request, Stage stage) {

@@ -40,6 +40,14 @@ TEST(Race, OneInterruptionDoesNotDecide) {
     EXPECT_LT(mean_cost(race, 200, 1, 2), 1.03F);
 }
 
+TEST(Timing, OnACrowdedHostCountsTheWorkOfBothEndsAndNoWait) {
+    using weft::sm::Timing;
+    const Timing timing{
+        .length = 4000, .crowded = true, .copied = 1000, .copying = Timing::Nanoseconds(500)};
+    EXPECT_FLOAT_EQ(timing.cost(Way::one_copy), 0.5);
+    EXPECT_FLOAT_EQ(timing.cost(Way::two_copies), 1);
+}
+
 void copy_piece(const SharedCopy::Piece &piece) {
     std::memcpy(piece.target, piece.source, piece.length);
 }
