@@ -25,7 +25,7 @@ template <class Body> [[gnu::always_inline]] inline weft_error unlocked(Body bod
 }
 
 template <class Body> [[gnu::always_inline]] inline weft_error locked(Body body) noexcept {
-    const Guard guard(process->engine);
+    Guard guard(process->engine); // GCC 12 would keep a const one in memory.
     return unlocked(body);
 }
 

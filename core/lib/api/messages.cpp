@@ -39,7 +39,7 @@ Buffer packed(const weft_packer *packer, void *context, uint64_t size, bool send
 weft_request *&handle_at(weft_request **place) { return required(place, "the place for the request"); }
 
 /// Whether the progress thread must keep away from the buffer's packer.
-bool calls_program(const Buffer &buffer) {
+[[gnu::always_inline]] inline bool calls_program(const Buffer &buffer) {
     return buffer.packer != nullptr && !job().messenger.background_packers.contains(buffer.packer);
 }
 
@@ -58,6 +58,14 @@ bool calls_program(const Buffer &buffer) {
     resume_send(send, result, 0);
     wait_for(process->engine, send);
     return outcome(send, nullptr);
+}
+
+/// Gives a request to a send for which the fast path answered `result`.
+[[gnu::noinline]] void continue_send(const Comm &comm, int tag, const Buffer &buffer, Channel &peer,
+                                     weft_result result, uint32_t flags, weft_request *&handle) {
+    handle = &process->requests.make(Envelope{comm.id, tag, comm.rank}, buffer, &peer);
+    resume_send(*handle, result, flags);
+    process->engine.note_started(buffer.size);
 }
 
 void post_send(weft_comm *comm, int rank, int tag, const Buffer &buffer, bool synchronous,
@@ -119,11 +127,11 @@ std::optional<Error> probe_failure(const Comm &comm, const Channel *peer, bool b
 weft_error weft_send(weft_comm *comm, int rank, int tag, const void *data, uint64_t size) {
     return locked([&] {
         Channel &peer = destination(comm, rank, tag);
-        const Buffer buffer = plain(data, size);
+        check_buffer(data, size);
         if (comm->revoked) [[unlikely]] { return record(*comm->failure); }
         const weft_result result = send_directly(peer, {comm->id, tag, comm->rank}, data, size, 0);
         if (result == WEFT_OK) [[likely]] { return WEFT_SUCCESS; }
-        return send_and_wait({comm->id, tag, comm->rank}, buffer, peer, result, false);
+        return send_and_wait({comm->id, tag, comm->rank}, plain(data, size), peer, result, false);
     });
 }
 
@@ -140,8 +148,10 @@ weft_error weft_isend(weft_comm *comm, int rank, int tag, const void *data, uint
     return locked([&] {
         Channel &peer = destination(comm, rank, tag);
         weft_request *&handle = handle_at(request);
-        const Buffer buffer = plain(data, size);
-        if (comm->revoked) [[unlikely]] { return post_send(comm, rank, tag, buffer, false, request); }
+        check_buffer(data, size);
+        if (comm->revoked) [[unlikely]] {
+            return post_send(comm, rank, tag, plain(data, size), false, request);
+        }
         const uint32_t flags = peer.burst_flags(process->engine.turns);
         const weft_result result = send_directly(peer, {comm->id, tag, comm->rank}, data, size, flags);
         peer.sent_in_burst(flags);
@@ -149,9 +159,7 @@ weft_error weft_isend(weft_comm *comm, int rank, int tag, const void *data, uint
             handle = &process->requests.finished;
             return;
         }
-        handle = &process->requests.make(Envelope{comm->id, tag, comm->rank}, buffer, &peer);
-        resume_send(*handle, result, flags);
-        process->engine.note_started(size);
+        continue_send(*comm, tag, plain(data, size), peer, result, flags, handle);
     });
 }
 

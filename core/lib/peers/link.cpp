@@ -49,6 +49,10 @@ void Link::tell(const wire::Header &header, std::string_view payload) {
     peer.schedule();
 }
 
+void Link::record(const wire::Header &header, std::string_view payload) const {
+    session->record(header.bytes(), payload);
+}
+
 void Link::signal(const wire::Header &header, std::string_view payload) {
     if (state != State::up) { return; }
     if (controls.empty() && transmit(header.bytes(), payload, 0) != WEFT_BUSY) { return; }

@@ -35,13 +35,13 @@ struct weft_peer {
     bool abandoned = false;      ///< By this end, so its transport may take long to let go of it.
 
     /// Only while it is clear.
-    weft_result send(const weft::wire::Header &header, const void *payload, size_t size,
-                     uint32_t flags) {
+    [[gnu::always_inline]] weft_result send(const weft::wire::Header &header, const void *payload,
+                                            size_t size, uint32_t flags) {
         if (!device.active) [[unlikely]] { activate(); }
         const weft_result result =
             device.ops.send(device.handle, handle, &header, sizeof header, payload, size, flags);
         if (session != nullptr && (result == WEFT_OK || result == WEFT_HELD)) {
-            session->record(header.bytes(), {static_cast<const char *>(payload), size});
+            record(header, {static_cast<const char *>(payload), size});
         }
         return result;
     }
@@ -84,4 +84,8 @@ struct weft_peer {
     /// It is being dialled, and the peer's host is known to have answered.
     [[nodiscard]] bool is_answered() const;
     [[nodiscard]] weft_link_health how_dial_failed(weft::Clock::duration took) const;
+
+private:
+    /// Out of line, since `send` is inlined where links mostly have no session.
+    void record(const weft::wire::Header &header, std::string_view payload) const;
 };

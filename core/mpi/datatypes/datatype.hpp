@@ -102,7 +102,7 @@ struct Buffer {
 };
 
 /// The fast way to take (address, count, datatype). It never fails: whatever is not `valid` is left to
-/// Buffer, which finds the fault or else the way to pack it.
+/// Buffer, which finds the fault or else the way to pack it. GCC 12 keeps a const one in memory.
 struct Direct {
     void *data = nullptr;
     uint64_t size = 0;

@@ -259,7 +259,7 @@ MPI_Request start_request(Verb verb, MPI_Win win, Here origin, Here result, Ther
 [[gnu::always_inline]] inline void Put(const void *data, MPI_Count count, MPI_Datatype type, int rank,
                                        MPI_Aint displacement, MPI_Count target_count,
                                        MPI_Datatype target_type, MPI_Win win) {
-    const Direct origin(data, count, type);
+    Direct origin(data, count, type);
     const Spot spot(win, {rank, displacement, target_count, target_type}, origin.size);
     if (!origin.valid || !spot.win) [[unlikely]] {
         return start_in_general(Verb::put, win, {data, count, type}, {},
@@ -274,7 +274,7 @@ MPI_Request start_request(Verb verb, MPI_Win win, Here origin, Here result, Ther
 [[gnu::always_inline]] inline void Get(void *data, MPI_Count count, MPI_Datatype type, int rank,
                                        MPI_Aint displacement, MPI_Count target_count,
                                        MPI_Datatype target_type, MPI_Win win) {
-    const Direct result(data, count, type);
+    Direct result(data, count, type);
     const Spot spot(win, {rank, displacement, target_count, target_type}, result.size);
     if (!result.valid || !spot.win) [[unlikely]] {
         return start_in_general(Verb::get, win, {}, {data, count, type},
@@ -289,7 +289,7 @@ MPI_Request start_request(Verb verb, MPI_Win win, Here origin, Here result, Ther
 /// For buffers that have the target's count and datatype. False if it takes an Access.
 [[gnu::always_inline]] inline bool start_atomic(MPI_Win win, const void *data, void *result,
                                                 const There &there, MPI_Op op) {
-    const Direct own(op == MPI_NO_OP ? result : data, there.count, there.type);
+    Direct own(op == MPI_NO_OP ? result : data, there.count, there.type);
     const Spot spot(win, there, own.size);
     weft_access access{};
     if (!own.valid || !spot.win || is_padded(spot.type->uniform) ||

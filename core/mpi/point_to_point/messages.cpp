@@ -99,6 +99,11 @@ template <Mode mode>
            (tag >= 0 || (wild && tag == MPI_ANY_TAG));
 }
 
+/// A wildcard receive that a death interrupts is posted again, and so must keep its arguments.
+template <Mode mode> [[gnu::always_inline]] inline bool may_restart(int peer) {
+    return mode == Mode::receive && peer == MPI_ANY_SOURCE && program_recovers();
+}
+
 /// For a source or tag that is known to be valid.
 int or_wildcard(int value) {
     static_assert(WEFT_ANY_SOURCE == -1 && WEFT_ANY_TAG == -1); // NOLINT(misc-redundant-expression)
@@ -109,7 +114,7 @@ template <Mode mode>
 [[gnu::always_inline]] inline void Send(const void *data, MPI_Count count, MPI_Datatype type, int dest,
                                         int tag, MPI_Comm handle) {
     const Comm *comm = Comm::find(handle);
-    const Direct buffer(data, count, type);
+    Direct buffer(data, count, type);
     if (!is_plain<mode>(comm, buffer, dest, tag)) [[unlikely]] {
         return run_transfer<mode>(data, count, type, dest, tag, handle, nullptr);
     }
@@ -120,7 +125,7 @@ template <Mode mode>
 [[gnu::always_inline]] inline void Recv(void *data, MPI_Count count, MPI_Datatype type, int source,
                                         int tag, MPI_Comm handle, MPI_Status *status) {
     const Comm *comm = Comm::find(handle);
-    const Direct buffer(data, count, type);
+    Direct buffer(data, count, type);
     if (!is_plain<Mode::receive>(comm, buffer, source, tag)) [[unlikely]] {
         return run_transfer<Mode::receive>(data, count, type, source, tag, handle, status);
     }
@@ -135,9 +140,8 @@ template <Mode mode>
 [[gnu::always_inline]] inline void Isend(const void *data, MPI_Count count, MPI_Datatype type, int peer,
                                          int tag, MPI_Comm handle, Out<MPI_Request> request) {
     const Comm *comm = Comm::find(handle);
-    const Direct buffer(data, count, type);
-    const bool may_restart = mode == Mode::receive && peer == MPI_ANY_SOURCE && program_recovers();
-    if (!is_plain<mode>(comm, buffer, peer, tag) || may_restart) [[unlikely]] {
+    Direct buffer(data, count, type);
+    if (!is_plain<mode>(comm, buffer, peer, tag) || may_restart<mode>(peer)) [[unlikely]] {
         *request = start_transfer<mode>(data, count, type, peer, tag, handle);
         return;
     }
@@ -240,7 +244,7 @@ void Sendrecv(const void *send, MPI_Count send_count, MPI_Datatype send_type, in
               MPI_Comm comm, auto *status_or_request) {
     if constexpr (std::is_same_v<decltype(status_or_request), MPI_Status *>) {
         const Comm *on = Comm::find(comm);
-        const Direct out(send, send_count, send_type), in(recv, recv_count, recv_type);
+        Direct out(send, send_count, send_type), in(recv, recv_count, recv_type);
         if (is_plain<Mode::standard>(on, out, dest, send_tag) &&
             is_plain<Mode::receive>(on, in, source, recv_tag)) [[likely]] {
             return exchange_directly(on->native, out, dest, send_tag, in, source, recv_tag,
