@@ -88,9 +88,9 @@ class Weft(Mpi):
             words += ["--launch-agent", os.environ["RIG_RSH"], "--bind-to", "none"]
         elif crowded(layout) or layout.spawns:
             words += ["--oversubscribe"]
-        return Launch(
-            words, self.settings | ({"WEFT_TRANSPORT": "tcp"} if layout.transport == "tcp" else {})
-        )
+        # coll-sm maps its own memory whatever the transport, and the peers are held to sockets.
+        tcp = {"WEFT_TRANSPORT": "tcp", "WEFT_COLL": "^sm"}
+        return Launch(words, self.settings | (tcp if layout.transport == "tcp" else {}))
 
 
 @dataclass
@@ -157,7 +157,7 @@ class IntelMpi(Mpi):
             env |= tcp | {"I_MPI_FABRICS": "shm:ofi", "FI_TCP_IFACE": "eth0", "I_MPI_PIN": "off"}
             return Launch(words, env | {"I_MPI_THREAD_YIELD": "2", "I_MPI_SPIN_COUNT": "1"})
         if layout.transport == "tcp":
-            env |= tcp | {"I_MPI_FABRICS": "ofi", "FI_TCP_IFACE": "lo"}
+            env |= tcp | {"I_MPI_FABRICS": "ofi", "FI_TCP_IFACE": "lo", "I_MPI_COLL_INTRANODE": "pt2pt"}
         return Launch([*words, "-bootstrap", "fork", "-hosts", "127.0.0.1"], env)
 
 
