@@ -81,9 +81,15 @@ def test_what_arrived_before_a_death_can_still_be_received(outlive):
     assert_all_name(1, outlive(2, *steps)[0], 1)
 
 
+def rank_5_waits_for_all(ranks):
+    """Through rank 4. Without it, losing rank 5 could fail a slow rank's previous collective."""
+    return ["^4,5 send 4 8", f"4 {ranks - 2}x recv -1 8", "4 send 5 8", "5 recv 4 8"]
+
+
 @pytest.mark.parametrize("collective", ["barrier", "allreduce 1", "allreduce 300000", "bcast 5 8"])
 def test_the_news_reaches_ranks_that_never_talked_to_the_dead_one(outlive, collective):
-    errors = outlive(8, "* barrier", "5 sleep 200", f"5 {KILL}", f"* try {collective}")
+    steps = ["* barrier", *rank_5_waits_for_all(8), "5 sleep 200", f"5 {KILL}"]
+    errors = outlive(8, *steps, f"* try {collective}")
     for said in errors.values():
         assert_all_name(5, said, 1)
 
@@ -131,7 +137,7 @@ def test_other_ways_of_waiting_for_a_rank_that_has_finalized_fail_too(steps):
 
 
 def test_a_collective_that_one_rank_never_enters_fails_on_all_once_that_finalizes():
-    said = job(7, PUPPET, "* 3x barrier", "^5 try allreduce 1").stdout
+    said = job(7, PUPPET, "* 3x barrier", *rank_5_waits_for_all(7), "^5 try allreduce 1").stdout
     assert said.count(f"with {ERR_PEER}: rank 5") == said.count("without entering allreduce #4") == 6, (
         said
     )
