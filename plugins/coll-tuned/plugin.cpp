@@ -80,7 +80,7 @@ private:
     /// Doubling takes lg p steps for each segment, and a chain one, once it is full.
     [[nodiscard]] bool prefers_chain(const weft_call &scan) const {
         const auto ranks = static_cast<size_t>(team().ranks);
-        const size_t segments = (scan.length + limits_.segment - 1) / limits_.segment;
+        const size_t segments = Segments(scan.length, limits_.segment).count();
         return may_chain_scan(team(), *scan.reducer) && segments + 2 >= ranks;
     }
 
