@@ -88,9 +88,10 @@ class Weft(Mpi):
             words += ["--launch-agent", os.environ["RIG_RSH"], "--bind-to", "none"]
         elif crowded(layout) or layout.spawns:
             words += ["--oversubscribe"]
-        # coll-sm maps its own memory whatever the transport, and the peers are held to sockets.
-        tcp = {"WEFT_TRANSPORT": "tcp", "WEFT_COLL": "^sm"}
-        return Launch(words, self.settings | (tcp if layout.transport == "tcp" else {}))
+        if layout.transport == "tcp":
+            # coll-sm maps its own memory whatever the transport, and the peers are held to sockets.
+            return Launch(words, {"WEFT_COLL": "^sm"} | self.settings | {"WEFT_TRANSPORT": "tcp"})
+        return Launch(words, self.settings)
 
 
 @dataclass
